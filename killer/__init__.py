@@ -1,0 +1,1 @@
+"""Asesino: cuts and bad links, the fault drill and the simulator."""

@@ -1,0 +1,1 @@
+"""The store, and what the store, the ecommerce and asesino share."""

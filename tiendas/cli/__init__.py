@@ -1,0 +1,1 @@
+"""The `tiendas` command, and what every command shares."""

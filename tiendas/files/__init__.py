@@ -1,0 +1,1 @@
+"""The config folder, and the stock and order files that people bring."""

@@ -1,0 +1,30 @@
+"""What counts as a product id or an order id, and when two of them are the same."""
+
+import re
+import unicodedata
+
+from tiendas.errors import BadInput
+from tiendas.limits import MAX_ID_CHARS, MAX_PRODUCT_CHARS
+
+# Control characters could drive a terminal, and lone surrogates cannot be stored.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def clean_id(value: object, what: str = "order id", max_chars: int = MAX_ID_CHARS) -> str:
+    """An id as text, without its outer spaces. Letter case is kept."""
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise BadInput(f"the {what} must be text or a whole number, not {type(value).__name__}")
+    text = str(value).strip()
+    if not text:
+        raise BadInput(f"the {what} is blank")
+    if len(text) > max_chars:
+        raise BadInput(f"the {what} {text[:20]!r}... is longer than {max_chars} characters")
+    if UNPRINTABLE.search(text):
+        raise BadInput(f"the {what} {text!r} has a control character")
+    return text
+
+
+def product_key(value: object) -> str:
+    """The one spelling under which a product is stored and sent, whatever its letter case."""
+    folded = unicodedata.normalize("NFC", clean_id(value, "product").casefold().upper())
+    return clean_id(folded, "product", MAX_PRODUCT_CHARS)

@@ -1,0 +1,1 @@
+"""What an operator does to stores from outside them, through their side doors."""

@@ -1,0 +1,1 @@
+"""Messages, sealing, fragments and resends. No I/O."""

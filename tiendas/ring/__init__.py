@@ -1,0 +1,1 @@
+"""Delegation around the ring. No I/O."""

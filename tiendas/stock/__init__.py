@@ -1,0 +1,1 @@
+"""The Guardian's rules: products, locks, reservations and ledger entries. No I/O."""

@@ -1,0 +1,1 @@
+"""The store process: its actors, its server and its database."""
