@@ -1,0 +1,91 @@
+"""What the text of one cell means: a quantity, a product, an order id or a name."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from tiendas.errors import BadInput
+from tiendas.limits import MAX_TEXT_CHARS, MAX_UNITS
+from tiendas.names import UNPRINTABLE, clean_id, product_key
+
+# Every cell travels as text. One that is neither text nor a number (a date, a list, an error)
+# is this mark, which no id may hold, and then a description.
+NOT_TEXT = "\0\0"
+
+_TWO_MEANINGS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_NUMBER = re.compile(
+    r"""(?P<sign>[-+\u2212]?)
+    (?P<whole>[0-9]* | [1-9][0-9]{0,2} (?P<group>[.,'\u2019\s]) [0-9]{3} (?:(?P=group)[0-9]{3})*)
+    (?: (?!(?P=group)) [.,] (?P<fraction>[0-9]*) )?""",
+    re.VERBOSE,
+)
+_ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
+
+T = TypeVar("T")
+
+
+class Memo(dict[str, T]):
+    """A reading of cells that is worked out once for each distinct cell."""
+
+    def __init__(self, read: Callable[[str], T]) -> None:
+        self._read = read
+
+    def __missing__(self, cell: str) -> T:
+        value = self[cell] = self._read(cell)
+        return value
+
+
+def read_units(cell: str, what: str = "quantity") -> int:
+    """A whole number, 0 or more. Nothing is rounded and nothing is guessed."""
+    _require_text(cell, what)
+    text = cell.strip()
+    if not text:
+        raise BadInput(f"the {what} is blank, and a blank is not zero; fill it in")
+    if _TWO_MEANINGS.fullmatch(text):
+        thousands = re.sub("[.,]", "", text)
+        decimal = text.replace(",", ".").rstrip("0").rstrip(".")
+        raise BadInput(
+            f"the {what} {text!r} is ambiguous: it could mean {thousands} or {decimal}; "
+            "write it with digits only"
+        )
+    number = _NUMBER.fullmatch(text) if len(text) <= 40 else None
+    if not number or not (number["whole"] or number["fraction"]):
+        raise BadInput(f"the {what} {text[:40]!r} is not a plain number; write it with digits only")
+    if (number["fraction"] or "").strip("0"):
+        raise BadInput(f"the {what} {text!r} is not a whole number; count in whole units")
+    units = int(re.sub("[^0-9]", "", number["whole"]) or 0)
+    if units and number["sign"] not in ("", "+"):
+        raise BadInput(f"the {what} {text} is negative")
+    if units > MAX_UNITS:
+        raise BadInput(f"the {what} {text} is over the limit of {MAX_UNITS}")
+    return units
+
+
+def read_product(cell: str) -> str:
+    """The key of the product that a cell names."""
+    _require_text(cell, "product")
+    key = product_key(cell)
+    if "E+" in key and _ROUNDED_CODE.fullmatch(key):
+        raise BadInput(
+            f"the product {key} is a long code that a spreadsheet has rounded; "
+            "format the column as text and enter the code again"
+        )
+    return key
+
+
+def read_id(cell: str, what: str) -> str:
+    _require_text(cell, what)
+    return clean_id(cell, what)
+
+
+def read_name(cell: str) -> str:
+    """A product name on one line. A name is only shown, so an odd one is tidied, not refused."""
+    if cell.startswith(NOT_TEXT):
+        return ""
+    return UNPRINTABLE.sub(" ", cell).strip()[:MAX_TEXT_CHARS]
+
+
+def _require_text(cell: str, what: str) -> None:
+    if cell.startswith(NOT_TEXT):
+        found = cell.removeprefix(NOT_TEXT)[:40]
+        raise BadInput(f"the {what} must be text or a number, not {UNPRINTABLE.sub('?', found)}")

@@ -1,0 +1,100 @@
+"""The rows of an order file, checked one by one and kept in about 40 bytes each."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress
+from operator import ne
+
+from tiendas.errors import BadInput
+from tiendas.files.batch import Batch
+from tiendas.files.cells import Memo, read_id, read_product, read_units
+from tiendas.names import clean_id
+
+
+class OrderRows:
+    """Columns with an item a row. A run is a stretch of neighbouring rows of one order."""
+
+    def __init__(self, max_quantity: int) -> None:
+        self.max_quantity = max_quantity
+        self.named = False
+        self.headings: Sequence[str] = ()
+        self.numbers = array("i")
+        self.products: list[str] = []  # equal cells share one string
+        self.quantities = array("q")
+        self.starts_run = bytearray()
+        self.run_hashes = array("q")
+        self.faults: dict[int, str] = {}  # by index in the columns
+        self.cancelled: list[int] = []
+        self._run_ids: list[str] = []  # a batch's ids in one string, a line each
+        self._last_owner: str | int | None = None
+        self._product = Memo(read_product)
+        self._quantity = Memo(self._read_quantity)
+
+    def add(self, batch: Batch) -> None:
+        self.named = "order" in batch.columns
+        self.headings = self.headings or batch.headings
+        if not batch.numbers:
+            return
+        first = len(self.numbers)
+        ids, products, quantities = self._read_columns(batch) or self._read_rows(batch, first)
+        self.numbers.extend(batch.numbers)
+        self.products += products
+        self.quantities.fromlist(quantities)
+        marks = enumerate(batch.columns.get("cancelled", ()), first)
+        self.cancelled += [row for row, mark in marks if mark.strip()]
+        self._add_runs(ids, batch.numbers)
+
+    def run_ids(self) -> Iterator[str]:
+        return chain.from_iterable(lines.split("\n") for lines in self._run_ids)
+
+    def _read_columns(self, batch: Batch) -> tuple[list[str], list[str], list[int]] | None:
+        """A batch with nothing wrong in it, read a column at a time because that is faster."""
+        if batch.faults:
+            return None
+        try:
+            return (
+                list(map(clean_id, batch.columns.get("order", ()))),
+                list(map(self._product.__getitem__, batch.columns["product"])),
+                list(map(self._quantity.__getitem__, batch.columns["quantity"])),
+            )
+        except BadInput:
+            return None
+
+    def _read_rows(self, batch: Batch, first: int) -> tuple[list[str], list[str], list[int]]:
+        """A batch with bad rows, which keep their order id if they have one."""
+        size = len(batch.numbers)
+        ids, products, quantities = [""] * size, [""] * size, [0] * size
+        for place in range(size):
+            try:
+                if self.named:
+                    ids[place] = read_id(batch.columns["order"][place], "order id")
+                products[place] = self._product[batch.columns["product"][place]]
+                quantities[place] = self._quantity[batch.columns["quantity"][place]]
+            except BadInput as error:
+                self.faults[first + place] = str(error)
+        self.faults.update((first + place, why) for place, why in batch.faults.items())
+        return ids, products, quantities
+
+    def _add_runs(self, ids: list[str], numbers: Sequence[int]) -> None:
+        # A row without an order id belongs to nobody but its own row number.
+        owners: Sequence[str | int] = ids if self.named else numbers
+        if self.named and "" in ids:
+            owners = [order or number for order, number in zip(ids, numbers, strict=True)]
+        starts = bytes(map(ne, owners, chain([self._last_owner], owners)))
+        self._last_owner = owners[-1]
+        self.starts_run += starts
+        if self.named and (new_ids := list(compress(ids, starts))):
+            self._run_ids.append("\n".join(new_ids))
+            self.run_hashes.fromlist(list(map(hash, new_ids)))
+
+    def _read_quantity(self, cell: str) -> int:
+        units = read_units(cell)
+        if units == 0:
+            raise BadInput("the quantity is 0; an order is for 1 or more")
+        if units > self.max_quantity:
+            raise BadInput(f"the quantity {units} is {over_limit(self.max_quantity)}")
+        return units
+
+
+def over_limit(max_quantity: int) -> str:
+    return f"over the limit of {max_quantity} a line (max_quantity in network.toml)"

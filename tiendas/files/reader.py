@@ -1,0 +1,73 @@
+"""The one way in for stock and order files: from a path to batches of rows."""
+
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tiendas.errors import BadInput
+from tiendas.files.batch import Batch
+from tiendas.files.bounds import MAX_FILE_BYTES, MAX_ROWS, MEGABYTE
+from tiendas.files.delimited import delimited_batches
+from tiendas.files.headings import ColumnFinder, FileKind
+from tiendas.files.json_rows import json_batches
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[]{])')
+
+
+def read_batches(path: Path, kind: FileKind, columns: Mapping[str, str] | None) -> Iterator[Batch]:
+    """The rows of a file in any format. Whatever is wrong with it is a BadInput that names it."""
+    try:
+        rows = 0
+        for batch in _open(path, ColumnFinder(kind, columns or {})):
+            rows += len(batch.numbers)
+            if rows > MAX_ROWS:
+                raise BadInput(f"it has more than {MAX_ROWS} rows; split it")
+            yield batch
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def _open(path: Path, finder: ColumnFinder) -> Iterator[Batch]:
+    data = _read_bytes(path)
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        from tiendas.files.workbook import workbook_batches
+
+        return workbook_batches(data, finder)
+    text = _decode(data)
+    if path.suffix.lower() in _JSON_ENDINGS or _JSON_START.match(text):
+        return json_batches(text, finder)
+    return delimited_batches(text, finder)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise BadInput("it is a folder, a pipe or a device; give the path of a file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise BadInput(f"it is larger than {MAX_FILE_BYTES // MEGABYTE} MB; split it")
+        return path.read_bytes()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise BadInput(f"cannot be read ({reason}); check the path and its permissions") from None
+
+
+def _decode(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Product codes are not prose, so the scoring of how a text looks is turned off. What is left
+    # is the byte-order mark, then UTF-8 if every byte fits, then Windows-1252.
+    match = from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise BadInput("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
+    return str(match)
