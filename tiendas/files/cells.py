@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import TypeVar
 
 from tiendas.errors import BadInput
@@ -19,6 +20,7 @@ _NUMBER = re.compile(
     (?: (?!(?P=group)) [.,] (?P<fraction>[0-9]*) )?""",
     re.VERBOSE,
 )
+_EXPONENT = re.compile(r"[0-9](?:\.([0-9]{1,20}))?([eE])\+?([0-9]{1,2})")
 _ROUNDED_CODE = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
 
 T = TypeVar("T")
@@ -41,6 +43,7 @@ def read_units(cell: str, what: str = "quantity") -> int:
     text = cell.strip()
     if not text:
         raise BadInput(f"the {what} is blank, and a blank is not zero; fill it in")
+    text = _without_exponent(text)
     if _TWO_MEANINGS.fullmatch(text):
         thousands = re.sub("[.,]", "", text)
         decimal = text.replace(",", ".").rstrip("0").rstrip(".")
@@ -82,7 +85,16 @@ def read_name(cell: str) -> str:
     """A product name on one line. A name is only shown, so an odd one is tidied, not refused."""
     if cell.startswith(NOT_TEXT):
         return ""
-    return UNPRINTABLE.sub(" ", cell).strip()[:MAX_TEXT_CHARS]
+    return UNPRINTABLE.sub(" ", cell).replace("\xa0", " ").strip()[:MAX_TEXT_CHARS]
+
+
+def _without_exponent(text: str) -> str:
+    """Programs write an exact 1e+05, but a spreadsheet's 1.23E+05 may be rounded, so it stays."""
+    if match := _EXPONENT.fullmatch(text):
+        decimals, letter, power = match.groups("")
+        if letter == "e" or len(decimals) >= int(power):
+            return f"{Decimal(text).normalize():f}"
+    return text
 
 
 def _require_text(cell: str, what: str) -> None:

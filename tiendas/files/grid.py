@@ -53,7 +53,7 @@ def grid_batches(rows: Iterator[Row], title_rows: int, finder: ColumnFinder) -> 
 
 def _is_regular(rows: list[Row], headings: Row, quantity_place: int) -> bool:
     """Whether `_tidy` would leave these rows alone, found without a Python step for each."""
-    if set(map(len, rows)) != {len(headings)} or not headings[-1].strip():
+    if set(map(len, rows)) != {len(headings)}:
         return False
     quantities = {cell.strip() for cell in set(map(itemgetter(quantity_place), rows))}
     return quantities.isdisjoint(("", headings[quantity_place].strip()))
@@ -63,7 +63,10 @@ def _tidy(
     numbers: range, rows: list[Row], headings: Row
 ) -> tuple[list[int], list[Row], dict[int, str]]:
     """Drop empty rows and repeated headings, pad short rows and mark long ones."""
-    width = max(place for place, heading in enumerate(headings, 1) if heading.strip())
+    width = len(headings)
+    last_named = max(place for place, heading in enumerate(headings) if heading.strip())
+    # Some programs end every row but the headings with a delimiter.
+    shortest = min((len(row) for row in rows if not is_blank(row) and row != headings), default=0)
     kept_numbers: list[int] = []
     kept: list[Row] = []
     faults = {}
@@ -71,10 +74,11 @@ def _tidy(
         if is_blank(row) or row == headings:
             continue
         # An unquoted 1,200 or 0,5 spills into the next cell, and must not be read as 1 or 0.
-        if not is_blank(row[width:]):
+        pushed_cells = row[last_named:] if len(row) > shortest else row[last_named + 1 :]
+        if len(row) > width and not is_blank(pushed_cells):
             faults[len(kept)] = (
                 f"it has more cells than the {width} headings; "
-                "give the last column a heading, or quote the cell that holds a separator"
+                "remove the extra ones, or quote the cell that holds a separator"
             )
         kept_numbers.append(number)
         kept.append(row + [""] * (width - len(row)))

@@ -14,6 +14,8 @@ from tiendas.files.json_values import Pairs, Value, entries, is_array
 
 _LINES_KEYS = {"lines", "lineas", "items", "lineitems", "products", "productos", "articulos"}
 
+_MAX_RECORD_KEYS = 500
+
 _Cells = dict[str, Value]  # by field; "fault" says what is wrong with the row as a whole
 _Row = tuple[int, _Cells]
 
@@ -77,7 +79,14 @@ class _Flattener:
         is_stock = self._finder.kind is STOCK
         if not whole:
             return iter(())
-        if len(keys) <= 100 and not self._layout(keys).fault:
+        if len(keys) <= _MAX_RECORD_KEYS and not self._layout(keys).fault:
+            has_other_keys = len(self._layout(keys).places) < len(keys)
+            only_numbers = all(isinstance(value, str) and value.isdigit() for _, value in whole)
+            if is_stock and has_other_keys and only_numbers:
+                raise BadInput(
+                    "the object could be one row, or a table of products named like headings; "
+                    'write it as a list of rows: [{"product": "A", "quantity": 2}]'
+                )
             return self._record_rows([whole])
         lists = [value for _, value in whole if isinstance(value, list)]
         if len(lists) == 1 and all(isinstance(item, tuple) for item in lists[0]):

@@ -14,6 +14,10 @@ from tiendas.files.json_rows import json_batches
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+_NOT_TEXT = (
+    "it is not a workbook, nor text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; "
+    "save it as CSV UTF-8"
+)
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[]{])')
 
 
@@ -37,6 +41,8 @@ def _open(path: Path, finder: ColumnFinder) -> Iterator[Batch]:
 
         return workbook_batches(data, finder)
     text = _decode(data)
+    if "\0" in text:
+        raise BadInput(_NOT_TEXT)
     if path.suffix.lower() in _JSON_ENDINGS or _JSON_START.match(text):
         return json_batches(text, finder)
     return delimited_batches(text, finder)
@@ -69,5 +75,5 @@ def _decode(data: bytes) -> str:
         preemptive_behaviour=False,
     ).best()
     if match is None:
-        raise BadInput("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
+        raise BadInput(_NOT_TEXT)
     return str(match)

@@ -11,6 +11,7 @@ from tiendas.files.headings import STOCK, fold
 from tiendas.files.reader import read_batches
 from tiendas.limits import MAX_PRODUCTS, MAX_UNITS
 
+_TOTAL_LABELS = {"TOTAL", "TOTAL:", "TOTALS", "TOTALES", "GRAND TOTAL", "TOTAL GENERAL", "SUMA"}
 _NOT_STOCKED = "not stocked"  # Shopify, for a location that does not carry the product
 _NOT_TRACKED = ("", "parent")  # WooCommerce, for a product whose units it does not count
 
@@ -59,6 +60,9 @@ class _Tally:
         self.has_stores = False
         self._repeated: list[str] = []
         self._untracked: list[str] = []
+        self._totals: list[str] = []
+        self._rows_so_far = 0
+        self._units_so_far = 0
         self._units = Memo(read_units)
         self._safety = Memo(lambda cell: read_units(cell, "safety stock"))
         self._store = Memo(lambda cell: _find_store(cell, stores))
@@ -89,6 +93,11 @@ class _Tally:
     ) -> None:
         key = read_product(product)
         units = self._units[quantity]
+        if key in _TOTAL_LABELS and self._is_sum_so_far(units):
+            self._totals.append(f"row {number}")
+            return
+        self._rows_so_far += 1
+        self._units_so_far += units
         safety_units = self._safety[safety] if safety.strip() else None
         store_id = self._store[store] if self.has_stores else None
         table = self.by_store.get(store_id) or self.by_store.setdefault(store_id, StockTable())
@@ -107,9 +116,14 @@ class _Tally:
         if safety_units is not None:
             table.safety[key] = safety_units
 
+    def _is_sum_so_far(self, units: int) -> bool:
+        """What tells a sheet's total row from a product that is called Total."""
+        return not self.has_stores and self._rows_so_far > 1 and units == self._units_so_far > 0
+
     def notes(self) -> list[str]:
         lists = {
             "Repeated products were added up": self._repeated,
+            "Left out as the total of the rows above": self._totals,
             "Left out because WooCommerce does not track their stock": self._untracked,
         }
         return [

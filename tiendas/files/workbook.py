@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -64,12 +65,20 @@ def _check_unpacked_size(data: bytes) -> None:
 def _read_sheets(data: bytes) -> dict[str, list[bytes]]:
     """Each visible sheet as runs of rows, still in JSON, which is far smaller than lists."""
     command = [sys.executable, "-P", "-m", workbook_process.__name__]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     try:
         output = subprocess.run(
-            command, input=data, capture_output=True, timeout=MAX_WORKBOOK_READ_S, check=True
+            command,
+            input=data,
+            env=env,
+            capture_output=True,
+            timeout=MAX_WORKBOOK_READ_S,
+            check=True,
         ).stdout
     except subprocess.SubprocessError:
         raise BadInput(_UNREADABLE) from None
+    except OSError as error:
+        raise BadInput(f"the workbook reader did not start ({error}); save it as CSV") from None
     sheets: dict[str, list[bytes]] = {}
     for line in output.splitlines():
         name, _, rows = line.partition(b"\t")
