@@ -8,6 +8,8 @@ from tiendas.limits import MAX_ID_CHARS, MAX_PRODUCT_CHARS
 
 # Control characters could drive a terminal, and lone surrogates cannot be stored.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# What a paste from a web page or a spreadsheet brings along unseen.
+_LOOKALIKES = str.maketrans("\xa0\u202f", "  ", "\xad\u200b\u200e\u200f\u2060\ufeff")
 
 
 def clean_id(value: object, what: str = "order id", max_chars: int = MAX_ID_CHARS) -> str:
@@ -26,5 +28,11 @@ def clean_id(value: object, what: str = "order id", max_chars: int = MAX_ID_CHAR
 
 def product_key(value: object) -> str:
     """The one spelling under which a product is stored and sent, whatever its letter case."""
-    folded = unicodedata.normalize("NFC", clean_id(value, "product").casefold().upper())
+    folded = clean_id(value, "product").translate(_LOOKALIKES).casefold().upper()
+    folded = unicodedata.normalize("NFC", folded)
     return clean_id(folded, "product", MAX_PRODUCT_CHARS)
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal or forge a line of a log."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

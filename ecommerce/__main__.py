@@ -1,0 +1,3 @@
+from ecommerce.cli.main import main
+
+main()

@@ -1,0 +1,67 @@
+"""Commands for after a disk has forgotten."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ecommerce.cli.orders import Hold
+from ecommerce.cli.shared import Channel, OrderId, show_result, show_results
+from ecommerce.client import Client
+from ecommerce.core import DEFAULT_CHANNEL
+from ecommerce.model import UNFINISHED
+from ecommerce.rules.roster import listing
+from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir
+from tiendas.cli.output import Output
+from tiendas.operator.side_doors import stamp
+from tiendas.protocol.values import Status
+
+
+class Finding(StrEnum):
+    CONFIRMED = "confirmed"
+    RESERVED = "reserved"
+    CANCELLED = "cancelled"
+
+
+def reconcile(
+    channel: Channel = DEFAULT_CHANNEL, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False
+) -> None:
+    """Make the journal and the stores agree, after either has lost data. Safe to run any time."""
+    out = Output(as_json)
+    with Client(config, channel=channel) as client:
+        done = client.reconcile()
+        left = [each for each in client.statuses(done.unfinished) if each.status in UNFINISHED]
+    left = [each for each in left if each.status is not Status.UNAVAILABLE]
+    show_results(out, left)
+    reopened = f"{listing(done.reopened)} brought up to date" if done.reopened else None
+    learnt = f"{done.learnt:,} orders learnt from the ledgers" if done.learnt else None
+    figures = {"learnt": done.learnt, "reopened": done.reopened, "silent": done.silent}
+    out.result(
+        {"channel": channel, **figures, "unfinished": len(left)},
+        f"Channel {channel}: {', '.join(filter(None, (learnt, reopened))) or 'nothing was lost'}.",
+    )
+    if done.silent:
+        out.note(
+            f"Not checked, for want of an answer: {listing(done.silent)}. Run this again later."
+        )
+    if any(each.status is Status.UNKNOWN for each in left):
+        out.note(
+            "Nobody can vouch for the unknown orders. Ask the store, then run `ecommerce settle "
+            "ORDER --as confirmed` (it was collected), `reserved` (it still waits) or `cancelled`."
+        )
+    raise typer.Exit(bool(left or done.silent))
+
+
+def settle(
+    order: OrderId,
+    finding: Annotated[Finding, typer.Option("--as", help="What really became of it.")],
+    hold: Hold = None,
+    author: Author = None,
+    channel: Channel = DEFAULT_CHANNEL,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Record what a person found out about an `unknown` order."""
+    with Client(config, channel=channel) as client:
+        result = client.settle(order, finding.value, author=stamp(author).author, hold=hold)
+        show_result(Output(as_json), result)

@@ -1,0 +1,52 @@
+"""What the ecommerce's commands share: their options, and how results are shown."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from ecommerce.model import UNFINISHED, Result
+from tiendas.cli.output import Output, shown
+
+Channel = Annotated[
+    str,
+    typer.Option(
+        envvar="TIENDAS_CHANNEL", metavar="NAME", help="The web shop. Each has its own journal."
+    ),
+]
+OrderId = Annotated[str, typer.Argument(metavar="ORDER", help="The order's id.")]
+Timeout = Annotated[
+    str | None, typer.Option(metavar="TIME", help="How long to wait for an order, as in 30s.")
+]
+
+
+def remarks(result: Result) -> str:
+    said = [result.reason, "placed before" if result.replayed else None]
+    said += [f"code {result.code}" if result.code else None, "ready" if result.ready else None]
+    if result.expires_at:
+        said.append(f"until {result.expires_at.astimezone():%Y-%m-%d %H:%M}")
+    said += [f"handed over {shown(result.handed)}" if result.handed else None]
+    said += [f"short of {shown(result.short)}" if result.short else None]
+    said += [
+        f"store {part.store}: {shown(part.lines)}" + (f" (code {part.code})" if part.code else "")
+        for part in result.parts
+    ]
+    return "; ".join(filter(None, said))
+
+
+def show_results(out: Output, results: Sequence[Result]) -> None:
+    out.lines(results)
+    if results and not out.as_json:
+        rows = [
+            (each.order, each.status, each.stores, each.visited, each.skipped, remarks(each))
+            for each in results
+        ]
+        out.table(("order", "status", "stores", "visited", "skipped", "remarks"), rows)
+
+
+def show_result(out: Output, result: Result, *, done: bool = True) -> None:
+    """Ends the command, with status 1 if the order is unfinished or not `done`."""
+    where = f" at store {shown(result.stores)}" if result.stores else ""
+    more = f" ({said})" if (said := remarks(result)) else ""
+    out.result(result, f"{result.order} is {result.status}{where}{more}")
+    raise typer.Exit(result.status in UNFINISHED or not done)

@@ -1,0 +1,180 @@
+"""The thread that drives a tracker with a real socket, clock and journal."""
+
+import os
+import secrets
+import selectors
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from random import Random
+
+from ecommerce.journal.journal import Journal
+from ecommerce.journal.sql import Sql
+from ecommerce.journal.sqlite import FORMAT
+from ecommerce.rules.roster import Ring
+from ecommerce.rules.tracker import Call, Chain, Tracker
+from tiendas import clock, storage, udp
+from tiendas.errors import BadInput, TiendasError
+from tiendas.files.config import Config
+from tiendas.packing import Damaged
+from tiendas.protocol.sealing import SESSION_BYTES
+
+RELOAD_S = 0.5
+FAREWELL_S = 1.0  # on closing, for the orders in flight
+
+
+class Listener:
+    """A caller, as the tracker knows it. `hear` runs on the engine's thread and must not block.
+
+    It is given lists of results, an errand's value, or an exception.
+    """
+
+    def __init__(self, hear: Callable[[object], None]) -> None:
+        self.hear = hear
+
+
+class Engine:
+    def __init__(self, config: Config, channel: str, sql: Sql) -> None:
+        self.failure: Exception | None = None
+        self._config = config
+        self._sql = sql
+        self._calls: deque[Call] = deque()
+        self._listeners: set[Listener] = set()
+        self._leave_at: float | None = None
+        self._turn = threading.Lock()
+        with _forking, storage.explained(sql.name, FORMAT):
+            journal = Journal(sql, secrets.randbits(62))
+            session = os.urandom(SESSION_BYTES)
+            self._tracker = Tracker(channel, self._chain(), journal, session, Random(), clock.now())
+            self._socket = udp.bind_client(config.network.on_loopback)
+            self._bell = udp.Bell()
+            _engines.add(self)
+        self._thread = threading.Thread(target=self._run, name="ecommerce", daemon=True)
+        self._thread.start()
+
+    def submit(self, listener: Listener, call: Call) -> None:
+        """The listener stays known, to be told if the engine stops, until it is dismissed."""
+        self._listeners.add(listener)
+        self._calls.append(call)
+        self._bell.ring()
+        if self.failure:
+            listener.hear(self.failure)
+
+    def dismiss(self, listener: Listener, *, withdraw: bool = False) -> None:
+        self._listeners.discard(listener)
+        if withdraw:
+            self._calls.append(lambda tracker: tracker.queue.withdraw(listener))
+            self._bell.ring()
+
+    def close(self) -> None:
+        self._calls.append(lambda tracker: tracker.queue.withdraw(None))
+        self._leave_at = time.monotonic() + FAREWELL_S
+        self._bell.ring()
+        self._thread.join()
+
+    def _chain(self) -> Chain:
+        network = self._config.network
+        ring = Ring(
+            tuple(store.id for store in network.active),
+            frozenset(store.id for store in network.active if store.paused),
+            frozenset(store.id for store in network.stores if store.retired),
+        )
+        return Chain(ring, network.addresses, self._config.keyring)
+
+    def _run(self) -> None:
+        try:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self._socket, selectors.EVENT_READ)
+                selector.register(self._bell, selectors.EVENT_READ)
+                self._serve(selector)
+            udp.write(self._socket, self._tracker.desk.link.flush(time.monotonic(), hurry=True))
+            self.failure = TiendasError("the client is closed")
+        except Damaged as error:
+            self.failure = storage.explain(error, self._sql.name, FORMAT)
+        except Exception as error:
+            self.failure = error
+        with self._turn:
+            self._sql.close()
+        self._socket.close()
+        self._bell.close()
+        for listener in self._listeners.copy():
+            listener.hear(self.failure)
+
+    def _serve(self, selector: selectors.BaseSelector) -> None:
+        tracker, calls = self._tracker, self._calls
+        reload_at = 0.0
+        while True:
+            timeout = udp.timeout(min(tracker.deadline, reload_at), time.monotonic())
+            readable = [key.fileobj for key, _ in selector.select(timeout)]
+            if self._bell in readable:
+                self._bell.silence()
+            datagrams = list(udp.read(self._socket)) if self._socket in readable else []
+            now = clock.now()
+            if now.steady >= reload_at:
+                reload_at = now.steady + RELOAD_S
+                with suppress(BadInput):  # half saved, most likely; the stores' logs report it
+                    if self._config.reload():
+                        tracker.configure(self._chain())
+            with self._turn:
+                try:
+                    output = tracker.step(
+                        [calls.popleft() for _ in range(len(calls))], datagrams, now
+                    )
+                except BaseException:
+                    self._sql.close()
+                    raise
+            udp.write(self._socket, output.datagrams)
+            for listener, news in (*output.results.items(), *output.endings):
+                if isinstance(listener, Listener):
+                    listener.hear(news)
+            if self._leave_at and (now.steady >= self._leave_at or tracker.can_leave):
+                return
+
+    def suspend(self) -> None:
+        """A database connection that is open across a fork is unsafe on both sides."""
+        self._turn.acquire()
+        self._sql.close()
+
+    def resume(self) -> None:
+        self._turn.release()
+
+    def abandon(self) -> None:
+        """In a forked child, which has the engine's sockets but not its thread."""
+        self.failure = TiendasError("this call was begun before the process forked")
+        self._socket.close()
+        self._bell.close()
+
+    @property
+    def is_running(self) -> bool:
+        return self.failure is None and self._thread.is_alive()
+
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_suspended: list[Engine] = []
+_forking = threading.Lock()
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    _suspended[:] = _engines
+    for engine in _suspended:
+        engine.suspend()
+
+
+def _after_fork(then: Callable[[Engine], None]) -> None:
+    while _suspended:
+        engine = _suspended.pop()
+        engine.resume()
+        then(engine)
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(lambda _: None),
+        after_in_child=lambda: _after_fork(Engine.abandon),
+    )

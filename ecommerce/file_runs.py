@@ -1,0 +1,81 @@
+"""Places the orders of a file, or tells what placing them would do."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ecommerce.client import Client
+from ecommerce.core import Options
+from ecommerce.journal.fates import status_of
+from ecommerce.model import OTHER_LINES, Order, Result
+from ecommerce.rules.desk import Desk
+from ecommerce.rules.errands import Errand, at_once
+from ecommerce.rules.intake import rejection
+from ecommerce.rules.roster import Roster
+from ecommerce.stream import CHUNK
+from tiendas.files.orders import OrderFile
+from tiendas.files.runs import Run, next_run, with_ids
+from tiendas.protocol.values import Status
+
+Preview = tuple[str, str, dict[str, int], str | None]  # order, what it would be, lines, reason
+
+
+def place_file(
+    client: Client, name: str, file: OrderFile, options: Options, *, again: bool
+) -> Iterator[list[Result]]:
+    run = _agree_on_run(client, name, file, again=again, record=True)
+    rejected: list[Result] = []
+
+    def orders() -> Iterator[Order]:
+        done = 0
+        for ids, baskets in with_ids(name, file, run, CHUNK):
+            if not all(baskets):
+                rows = list(enumerate(zip(ids, baskets, strict=True), done))
+                rejected.extend(rejection(o, file.rejected[at]) for at, (o, b) in rows if not b)
+                yield from (Order(*order) for _, order in rows if order[1])
+            else:
+                yield from map(Order, ids, baskets)
+            done += len(ids)
+
+    yield from client.place_batches(orders(), **options)
+    if rejected:
+        yield rejected
+
+
+def preview_file(
+    client: Client, name: str, file: OrderFile, *, again: bool
+) -> Iterator[list[Preview]]:
+    run, done = _agree_on_run(client, name, file, again=again, record=False), 0
+    for ids, baskets in with_ids(name, file, run, CHUNK):
+        known = client.run(partial(lambda desk, _, ids: at_once(desk.journal.find(ids)), ids=ids))
+        rows: list[Preview] = []
+        for index, (order, lines) in enumerate(zip(ids, baskets, strict=True)):
+            fate = known.get(index)
+            if not lines or (fate and fate.lines != lines):
+                rows.append(
+                    (order, "rejected", lines, file.rejected.get(done + index, OTHER_LINES))
+                )
+            elif fate and status_of(fate) is not Status.UNAVAILABLE:
+                rows.append((order, "already placed", lines, None))
+            else:
+                rows.append((order, "new", lines, None))
+        done += len(ids)
+        yield rows
+
+
+def _agree_on_run(
+    client: Client, name: str, file: OrderFile, *, again: bool, record: bool
+) -> Run | None:
+    """A compare-and-set, as another process may be starting on a file of the same name."""
+    memo = f"file {name!a}"
+
+    def swap(desk: Desk, _: Roster, old: str | None, new: str) -> Errand[bool]:
+        desk.journal.lock()
+        if unchanged := desk.journal.memo(memo) == old:
+            desk.journal.set_memo(memo, new)
+        return at_once(unchanged)
+
+    while True:
+        last = client.run(lambda desk, _: at_once(desk.journal.memo(memo)))
+        run = next_run(name, file, last, again=again)
+        if not run or not record or client.run(partial(swap, old=last, new=run.as_text())):
+            return run

@@ -1,0 +1,269 @@
+"""A channel's journal. Whoever changes it calls `lock`, reads what stands, and only then writes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec.msgpack import Decoder
+
+from ecommerce.journal import fates
+from ecommerce.journal.fates import News
+from ecommerce.journal.index import Index, Run
+from ecommerce.journal.records import Fate, Lot, Standing
+from ecommerce.journal.sql import Sql
+from ecommerce.model import Event
+from tiendas.packing import pack, unpack
+from tiendas.protocol.messages import Reply
+from tiendas.protocol.values import Reservation, Status
+
+CACHED_LINES = 60_000
+A_PERSON = -1  # whom an `unknown` order waits for
+
+_ids, _lots, _fates = Decoder(list[str]), Decoder(Lot), Decoder(Fate)
+_runs, _events = Decoder(tuple[bytes, bytes]), Decoder(Event)
+_standings, _texts = Decoder(Standing), Decoder(str)
+
+
+class _Unpacked(NamedTuple):
+    lot: Lot
+    slots: dict[str, int]
+
+
+class Journal:
+    def __init__(self, sql: Sql, fresh_id: int) -> None:
+        """`fresh_id` must be random. It is used if the journal is new."""
+        self._sql = sql
+        self._locked = self._synced = self._caught_up = False
+        self._index = Index()
+        self._cache: dict[int, _Unpacked] = {}
+        self._cached_lines = 0
+        if self.memo("id") is None:
+            self.lock()
+            self.set_memo("id", self.memo("id") or str(fresh_id))
+            self.commit()
+        self.id = int(self.memo("id") or 0)
+
+    def lock(self, *, synced: bool = True) -> None:
+        """Holds off other processes until `commit`. What a store can tell again needs no sync."""
+        if self._locked and synced and not self._synced:
+            self.commit()
+        if not self._locked:
+            self._sql.begin(synced=synced)
+            self._locked, self._synced, self._caught_up = True, synced, False
+
+    def commit(self) -> None:
+        if self._locked:
+            self._sql.commit()
+        self._locked = self._caught_up = False
+
+    # Orders
+
+    @property
+    def last_lot(self) -> int:
+        self._catch_up()
+        return self._index.through
+
+    def find(self, ids: list[str], since: int = 0) -> dict[int, Fate]:
+        """The known orders, by their index. Those last decided by lot `since` may be left out."""
+        self._catch_up()
+        by_lot: defaultdict[int, list[int]] = defaultdict(list)
+        lots_left = self._index.candidates(ids, since)
+        found: dict[int, Fate] = {}
+        while lots_left:  # it goes round again only if two ids have the same hash
+            by_lot.clear()
+            for index, numbers in lots_left.items():
+                by_lot[numbers.pop(0)].append(index)
+            for number, indexes in by_lot.items():
+                read = self.fates_in(number, [ids[index] for index in indexes])
+                found.update({index: read[ids[index]] for index in indexes if ids[index] in read})
+            lots_left = {index: n for index, n in lots_left.items() if n and index not in found}
+        return found
+
+    def fates(self, ids: Iterable[str]) -> dict[str, Fate]:
+        return {fate.order: fate for fate in self.find(list(ids)).values()}
+
+    def fates_in(self, number: int, ids: Iterable[str] | None = None) -> dict[str, Fate]:
+        lot, slots = self._unpacked(number)
+        if ids is not None:
+            slots = {order: slots[order] for order in ids if order in slots}
+        # In this order, since another process may write the rows and then clear `pending`.
+        pending = bool(self._sql.rows("SELECT 1 FROM pending WHERE lot = ?", (number,)))
+        query = "SELECT slot, fate FROM fates WHERE lot = ? AND slot BETWEEN ? AND ?"
+        span = min(slots.values(), default=0), max(slots.values(), default=0)
+        own = dict(self._sql.rows(query, (number, *span)))
+        return {
+            order: unpack(_fates, own[slot])
+            if slot in own
+            else lot.fate(order, number, slot, pending=pending)
+            for order, slot in slots.items()
+        }
+
+    def lot(self, number: int) -> Lot:
+        return self._unpacked(number).lot
+
+    def add_lot(self, ids: list[str], lot: Lot, *, kept: bool = False) -> int:
+        """The caller has seen, under the lock, that none of these orders is decided."""
+        assert self._locked and self._synced
+        number = self.last_lot + 1
+        self._sql.write("INSERT INTO lots VALUES (?, ?, ?)", [(number, pack(ids), pack(lot))])
+        if lot.store is not None and not kept:
+            self._sql.write("INSERT INTO pending VALUES (?, ?, ?)", [(number, lot.store, lot.at)])
+        self._index.add(number, ids)
+        if run := self._index.fold():
+            packed = pack((run.hashes.tobytes(), run.lots.tobytes()))
+            self._sql.write("INSERT INTO runs VALUES (?, ?)", [(run.through, packed)])
+        return number
+
+    def clear_pending(self, number: int) -> None:
+        """From now on, those of the lot's orders that have no row of their own count as kept."""
+        assert self._locked
+        self._sql.write("DELETE FROM pending WHERE lot = ?", [(number,)])
+
+    def rows_in(self, number: int) -> int:
+        return int(self._sql.rows("SELECT count(*) FROM fates WHERE lot = ?", (number,))[0][0])
+
+    def save(self, changed: Iterable[Fate]) -> None:
+        assert self._locked and self._synced
+        self._sql.write(
+            "INSERT INTO fates VALUES (?, ?, ?, ?) ON CONFLICT (lot, slot) "
+            "DO UPDATE SET waits_for = excluded.waits_for, fate = excluded.fate",
+            [(fate.lot, fate.slot, _waits_for(fate), pack(fate)) for fate in changed],
+        )
+
+    def pending_lots(self) -> list[tuple[int, int, float]]:
+        """The number, store and time of each lot whose store has not been heard to keep it."""
+        return self._sql.rows("SELECT lot, store, at FROM pending ORDER BY lot")
+
+    def awaited_stores(self) -> list[int]:
+        query = "SELECT DISTINCT waits_for FROM fates WHERE waits_for >= 0"
+        return [store for (store,) in self._sql.rows(query)]
+
+    def waiting_for(self, store: int, most: int) -> list[str]:
+        query = "SELECT fate FROM fates WHERE waits_for = ? LIMIT ?"
+        return [unpack(_fates, packed).order for (packed,) in self._sql.rows(query, (store, most))]
+
+    # Stores
+
+    def standing(self, store: int) -> Standing:
+        packed = self._memo(f"store {store}")
+        return Standing() if packed is None else unpack(_standings, packed)
+
+    def set_standing(self, store: int, standing: Standing) -> None:
+        self._set_memo(f"store {store}", pack(standing))
+
+    def rely_on(self, store: int, reply: Reply) -> bool:
+        """Notes how far the store's ledger went. False for a reply from before a reconciliation."""
+        standing = self.standing(store)
+        if standing.generation != reply.generation:
+            return False
+        if standing.mark is None or standing.mark.position < reply.mark.position:
+            standing.mark = reply.mark
+            self.set_standing(store, standing)
+        return True
+
+    def take_reports(
+        self, store: int, reply: Reply, reports: list[Reservation], utc: float
+    ) -> bool:
+        self.lock()
+        if not self.rely_on(store, reply):
+            return False
+        known = self.fates({report.order: None for report in reports})
+        changed = {}
+        for report in reports:
+            fate = known.get(report.order)
+            if fate and (part := fates.part_of(fate, store, report)):
+                before = part.status, part.version
+                news = fates.take_report(fate, part, report, reply.generation, utc - reply.at)
+                self._add_events(fate, store, news, utc)
+                if before != (part.status, part.version):
+                    changed[fate.order] = fate
+        self.save(changed.values())
+        return True
+
+    def impose(self, ids: Iterable[str], store: int, status: Status, utc: float) -> None:
+        """Sets the status of these orders' open parts at a store that cannot speak for them."""
+        self.lock()
+        for fate in self.fates(ids).values():
+            for part in fate.parts:
+                if part.store == store:
+                    self._add_events(fate, store, fates.impose(fate, part, status), utc)
+                    self.save([fate])
+
+    # Events and memos
+
+    def events(self, after: int, most: int) -> list[Event]:
+        query = "SELECT event FROM events WHERE number > ? ORDER BY number LIMIT ?"
+        return [unpack(_events, packed) for (packed,) in self._sql.rows(query, (after, most))]
+
+    @property
+    def last_event(self) -> int:
+        return self._sql.rows("SELECT max(number) FROM events")[0][0] or 0
+
+    def memo(self, name: str) -> str | None:
+        packed = self._memo(name)
+        return None if packed is None else unpack(_texts, packed)
+
+    def set_memo(self, name: str, text: str) -> None:
+        self._set_memo(name, pack(text))
+
+    def _memo(self, name: str) -> bytes | None:
+        rows = self._sql.rows("SELECT memo FROM memos WHERE name = ?", (name,))
+        return rows[0][0] if rows else None
+
+    def _set_memo(self, name: str, packed: bytes) -> None:
+        assert self._locked
+        upsert = "INSERT INTO memos VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET memo = "
+        self._sql.write(upsert + "excluded.memo", [(name, packed)])
+
+    def _add_events(self, fate: Fate, store: int, news: list[News], utc: float) -> None:
+        for kind, lines in news:
+            about = fate.order, fates.status_of(fate), store, lines
+            # Tied to the clock, so that a cursor from a lost journal skips nothing in the next.
+            cursor = max(self.last_event + 1, int(utc * 1000))
+            event = Event(cursor, kind, *about, datetime.fromtimestamp(utc, UTC))
+            self._sql.write("INSERT INTO events VALUES (?, ?)", [(event.cursor, pack(event))])
+
+    def _catch_up(self) -> None:
+        """Learns the ids that other processes have added."""
+        if self._caught_up:
+            return
+        self._caught_up = True
+        index, rows = self._index, self._sql.rows
+        if (rows("SELECT max(number) FROM lots")[0][0] or 0) == index.through:
+            return
+        query = "SELECT through, run FROM runs WHERE through > ? ORDER BY through"
+        if runs := list(self._read_runs(rows(query, (index.runs_through,)))):
+            index.add_runs(runs)
+        query = "SELECT number, ids FROM lots WHERE number > ? ORDER BY number"
+        for number, packed in rows(query, (index.through,)):
+            index.add(number, unpack(_ids, packed))
+
+    @staticmethod
+    def _read_runs(rows: list[tuple[int, bytes]]) -> Iterator[Run]:
+        rows.reverse()
+        while rows:  # popped, so that each is freed once it is unpacked
+            through, packed = rows.pop()
+            yield Run.from_bytes(through, *unpack(_runs, packed))
+
+    def _unpacked(self, number: int) -> _Unpacked:
+        if (unpacked := self._cache.pop(number, None)) is None:
+            ((ids, lot),) = self._sql.rows("SELECT ids, lot FROM lots WHERE number = ?", (number,))
+            slots = {order: slot for slot, order in enumerate(unpack(_ids, ids))}
+            unpacked = _Unpacked(unpack(_lots, lot), slots)
+            self._cached_lines += _weight(unpacked)
+            while self._cache and self._cached_lines > CACHED_LINES:
+                self._cached_lines -= _weight(self._cache.pop(next(iter(self._cache))))
+        self._cache[number] = unpacked
+        return unpacked
+
+
+def _weight(unpacked: _Unpacked) -> int:
+    return 10 + sum(map(len, unpacked.lot.baskets))
+
+
+def _waits_for(fate: Fate) -> int | None:
+    for part in fate.parts:
+        if fates.is_unanswered(fate, part):
+            return part.store
+    return A_PERSON if any(part.status is Status.UNKNOWN for part in fate.parts) else None

@@ -1,0 +1,72 @@
+"""What a journal stores. New fields go last, with a default, so that stored values still open."""
+
+from msgspec import Struct
+
+from tiendas.protocol.values import Mark, Status, Token
+
+
+class Part(Struct, array_like=True, gc=False):
+    """What one store was asked to keep for an order, and what it last said of that."""
+
+    store: int
+    token: Token
+    place: int
+    lines: dict[str, int]
+    status: Status = Status.PENDING
+    sequence: int = 0  # of the last wish that the store carried out
+    version: tuple[int, int] = (0, 0)  # the generation and ledger position of the last report
+    expires_at: float = 0.0
+    handed: dict[str, int] = {}
+    short: dict[str, int] = {}
+    ready: bool = False
+
+
+class Fate(Struct, array_like=True, gc=False):
+    """One order, whole. It gets a row of its own once it differs from the rest of its lot."""
+
+    order: str
+    lines: dict[str, int]
+    lot: int
+    slot: int
+    wish: Status
+    hold_s: float
+    parts: list[Part]
+    verdict: Status = Status.UNAVAILABLE  # of an order with no parts
+    reason: str = ""
+    sequence: int = 1  # raised whenever the parts are to be asked for something new
+    plan: int = 0  # names a split
+    formed: bool = False  # every part of the split was held at once
+    promoted: bool = False  # so its parts were allowed past `held`
+
+
+class Lot(Struct, frozen=True, array_like=True, gc=False):
+    """Orders that were decided together, as columns. It never changes once written."""
+
+    at: float
+    baskets: list[dict[str, int]]
+    wish: Status
+    hold_s: float
+    store: int | None = None  # None for a verdict, or for a split
+    token: Token = (0, 0)
+    places: list[int] | None = None
+    verdict: Status = Status.UNAVAILABLE
+    reason: str = ""
+
+    def fate(self, order: str, number: int, slot: int, *, pending: bool) -> Fate:
+        lines, parts = self.baskets[slot], []
+        if self.store is not None:
+            part = Part(self.store, self.token, self.places[slot] if self.places else slot, lines)
+            if not pending:
+                part.status, part.sequence, part.expires_at = self.wish, 1, self.at + self.hold_s
+                part.handed = lines if self.wish is Status.CONFIRMED else {}
+            parts.append(part)
+        wanted = self.wish, self.hold_s
+        return Fate(order, lines, number, slot, *wanted, parts, self.verdict, self.reason)
+
+
+class Standing(Struct, array_like=True, gc=False):
+    """What a journal knows of one store."""
+
+    generation: int = 0
+    mark: Mark | None = None  # the furthest point of its ledger that the journal relies on
+    cursor: int = 0  # how far its feed has been read

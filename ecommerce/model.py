@@ -1,0 +1,90 @@
+"""What a caller of the client gives and gets."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from tiendas.errors import Refused
+from tiendas.protocol.values import Status
+
+UNFINISHED = frozenset({Status.UNAVAILABLE, Status.PENDING, Status.UNKNOWN})
+OTHER_LINES = "this order id was placed before with other lines"
+
+
+class UnknownOrder(Refused):
+    """The channel's journal has no order of that id."""
+
+
+class Order(Struct, frozen=True, gc=False):
+    """The id makes a repeat harmless. `lines` gives the units of each product."""
+
+    id: str
+    lines: Mapping[str, int]
+
+
+class Share(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One store's part of a split order."""
+
+    store: int
+    status: Status
+    lines: dict[str, int]
+    code: str | None = None
+
+
+class Result(Struct, frozen=True, gc=False, omit_defaults=True):
+    order: str
+    status: Status
+    stores: tuple[int, ...]
+    visited: tuple[int, ...]
+    skipped: tuple[int, ...]
+    replayed: bool = False  # the order had been placed before
+    reason: str | None = None
+    code: str | None = None  # for the customer to show at the counter
+    expires_at: datetime | None = None
+    ready: bool = False  # the staff have picked it
+    handed: dict[str, int] | None = None  # when only some units have been handed over
+    short: dict[str, int] | None = None  # promised units that the store no longer has
+    parts: tuple[Share, ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        """The order's JSON line."""
+        line: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return line
+
+
+EventKind = Literal["picked_up", "expired", "short", "ready", "unknown"]
+
+
+class Event(Struct, frozen=True, gc=False):
+    """Something that happened to an order at a store, without the ecommerce asking for it."""
+
+    cursor: int  # pass it as `after` to resume
+    kind: EventKind
+    order: str
+    status: Status  # the whole order's, afterwards
+    store: int
+    lines: dict[str, int]  # the units concerned
+    at: datetime  # when the ecommerce learnt of it
+
+
+class Availability(Struct, frozen=True, gc=False):
+    """What the web could take just then. It is a glance, and promises nothing."""
+
+    stores: dict[int, dict[str, int]]
+    silent: tuple[int, ...]  # these did not answer, which is not the same as having none
+    at: datetime
+
+
+class Terms(Struct, frozen=True):
+    """How orders are to be placed. Orders on the same terms share a batch."""
+
+    wish: Status = Status.CONFIRMED
+    hold_s: float = 0.0
+    stores: tuple[int, ...] = ()  # only these, in this order
+    split: bool = False
+    entry: int | None = None
+    timeout_s: float = 30.0
+    simulated: bool = False  # play a customer who comes for the pickup, perhaps too late

@@ -1,0 +1,1 @@
+"""Order tracking: finding a store, deciding, and following up. No I/O."""

@@ -1,0 +1,90 @@
+"""What every part of the tracker works with: the link, the journal, the time, and the callers."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from math import inf
+from random import Random
+from typing import NamedTuple
+
+from ecommerce.journal.journal import Journal
+from ecommerce.model import Result
+from tiendas.protocol.link import Link
+from tiendas.protocol.messages import Query, Question, Reply
+from tiendas.protocol.values import Now
+
+ANSWER_S = 1.5
+
+Caller = Hashable  # whoever is to be told; the rules only hand it back
+OnReply = Callable[[Reply | None], None]  # None if no reply came
+
+
+class Batch(NamedTuple):
+    ids: list[str]
+    baskets: list[dict[str, int]]
+    callers: list[Caller]
+
+    def pick(self, indexes: list[int] | None) -> "Batch":
+        if indexes is None:
+            return self
+        ids, baskets, callers = self
+        return Batch(
+            [ids[index] for index in indexes],
+            [baskets[index] for index in indexes],
+            [callers[index] for index in indexes],
+        )
+
+    def cut(self, part: slice) -> "Batch":
+        return Batch(self.ids[part], self.baskets[part], self.callers[part])
+
+    @property
+    def lines(self) -> int:
+        return sum(map(len, self.baskets))
+
+
+class Desk:
+    def __init__(
+        self, channel: str, link: Link, journal: Journal, random: Random, now: Now
+    ) -> None:
+        self.channel = channel
+        self.link = link
+        self.journal = journal
+        self.random = random
+        self.now = now
+        self.results: defaultdict[Caller, list[Result]] = defaultdict(list)
+        self.endings: list[tuple[Caller, object]] = []  # an errand's value, or an exception
+        self.last_query = 0
+        self._asked: dict[int, tuple[int, float, OnReply]] = {}
+
+    def tell(self, callers: list[Caller], results: list[Result]) -> None:
+        if callers and callers.count(callers[0]) == len(callers):
+            self.results[callers[0]] += results
+        else:
+            for caller, result in zip(callers, results, strict=True):
+                self.results[caller].append(result)
+
+    def fail(self, callers: list[Caller], error: Exception) -> None:
+        self.endings += [(caller, error) for caller in dict.fromkeys(callers)]
+
+    def answer_s(self, store: int) -> float:
+        return ANSWER_S + 8 * (self.link.round_trip_s(store) or 0)
+
+    def ask(self, store: int, question: Question, on_reply: OnReply, extra_s: float = 0) -> None:
+        self.last_query += 1
+        standing = self.journal.standing(store)
+        known = self.journal.id, standing.generation, standing.mark
+        self.link.send(store, Query(self.last_query, self.channel, *known, question))
+        give_up_at = self.now.steady + self.answer_s(store) + extra_s
+        self._asked[self.last_query] = store, give_up_at, on_reply
+
+    def settle_query(self, store: int, number: int, reply: Reply | None) -> None:
+        if number in self._asked and self._asked[number][0] == store:
+            self._asked.pop(number)[2](reply)
+
+    def time_out_queries(self) -> None:
+        for number, (store, give_up_at, _) in list(self._asked.items()):
+            if give_up_at <= self.now.steady:
+                self.settle_query(store, number, None)
+
+    @property
+    def deadline(self) -> float:
+        return min([give_up_at for _, give_up_at, _ in self._asked.values()], default=inf)

@@ -1,0 +1,301 @@
+"""Orders after their decision: has the store keep them, carries wishes, and tells the callers."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import repeat
+from math import inf
+
+from ecommerce.journal import fates
+from ecommerce.journal.records import Fate, Lot
+from ecommerce.model import OTHER_LINES, Result, Terms, UnknownOrder
+from ecommerce.rules.desk import Batch, Caller, Desk
+from ecommerce.rules.intake import rejection
+from ecommerce.rules.results import NO_TRAIL, Trail, result_of
+from ecommerce.rules.roster import Roster
+from tiendas.errors import Refused
+from tiendas.protocol.messages import Denial, Denied, Keep, KeepResult, Reply, Reports, Want, Wish
+from tiendas.protocol.values import LIVE, Status
+
+WISHES_A_QUERY = 500
+REFRESH_S = 2.0  # after this long without the store, a caller gets what the journal last heard
+CUSTOMER_S = (0.5, 1.5)
+SWEEP_S = 2.0
+SWEEP_ORDERS = 2_000
+
+
+@dataclass(slots=True)
+class Waiter:
+    caller: Caller
+    give_up_at: float
+    terms: Terms | None = None  # with `lines`, for a caller that is placing the order
+    lines: dict[str, int] | None = None
+    trail: Trail = NO_TRAIL
+    replayed: bool = False
+    fresh_after: int | None = None  # it wants the stores' answers to queries later than this
+    refresh_until: float = inf
+    customer_at: float | None = None
+
+
+@dataclass(slots=True)
+class _Watch:
+    waiters: list[Waiter] = field(default_factory=list)
+    asking: set[int] = field(default_factory=set)  # stores
+    answered: dict[int, int] = field(default_factory=dict)  # the last query, by store
+
+
+class Follower:
+    def __init__(self, desk: Desk, roster: Roster) -> None:
+        self._desk = desk
+        self._journal = desk.journal
+        self._roster = roster
+        self.keeping_lines = 0
+        self.reopened: list[tuple[str, Waiter]] = []  # undecided again, for the seeker to take
+        self._keeping: set[int] = set()
+        self._watches: dict[str, _Watch] = {}
+        self._to_review: dict[str, None] = {}
+        self._timers: list[tuple[float, str]] = []
+        self._stalled: defaultdict[int, dict[str, None]] = defaultdict(dict)
+        self._sweep_at = -inf
+
+    @property
+    def idle(self) -> bool:
+        return not self._keeping and not any(watch.asking for watch in self._watches.values())
+
+    @property
+    def deadline(self) -> float:
+        if self._to_review:
+            return -inf
+        return min(self._sweep_at, self._timers[0][0] if self._timers else inf)
+
+    def keep(
+        self, number: int, lot: Lot, batch: Batch, terms: Terms, trail: Trail, give_up_at: float
+    ) -> None:
+        """Sends KEEP for a lot, once. After any hitch its orders are followed one by one."""
+        assert lot.store is not None
+        store, lines = lot.store, batch.lines
+        self.keeping_lines += lines
+        self._keeping.add(number)
+
+        def on_reply(reply: Reply | None) -> None:
+            self.keeping_lines -= lines
+            self._keeping.remove(number)
+            if reply and reply.response == KeepResult(True):
+                self._journal.lock(synced=False)
+                if self._journal.rely_on(store, reply):
+                    self._journal.clear_pending(number)
+                    if lot.wish is Status.CONFIRMED and not self._journal.rows_in(number):
+                        same = map(repeat, (lot.wish, (store,), *trail))
+                        self._desk.tell(batch.callers, list(map(Result, batch.ids, *same)))
+                        return
+            for order, basket, caller in zip(*batch, strict=True):
+                self.watch(order, Waiter(caller, give_up_at, terms, basket, trail))
+
+        self._desk.ask(store, Keep(number, lot.token, lot.places, lot.wish, lot.hold_s), on_reply)
+
+    def replay(self, fate: Fate, waiter: Waiter) -> None:
+        """Takes over an order that turned out to be in the journal."""
+        status = fates.status_of(fate)
+        waiter.replayed = status is not Status.UNAVAILABLE
+        if status in fates.FINAL:
+            self._tell(fate, waiter)
+        else:
+            self.watch(fate.order, self._refreshing(waiter))
+
+    def wish(
+        self, caller: Caller, ids: list[str], wish: Status | None, hold_s: float, timeout_s: float
+    ) -> None:
+        self._journal.lock()
+        known = self._journal.fates(ids).values()
+        self._journal.save([fate for fate in known if fates.make_wish(fate, wish, hold_s)])
+        self.look_up(caller, ids, timeout_s)
+
+    def look_up(self, caller: Caller, ids: list[str], timeout_s: float) -> None:
+        for order in ids:
+            self.watch(order, self._refreshing(Waiter(caller, self._desk.now.steady + timeout_s)))
+
+    def watch(self, order: str, waiter: Waiter | None = None) -> None:
+        watch = self._watches.setdefault(order, _Watch())
+        if waiter:
+            watch.waiters.append(waiter)
+        self._to_review[order] = None
+
+    def tick(self) -> None:
+        now = self._desk.now.steady
+        while self._timers and self._timers[0][0] <= now:
+            self._to_review[heapq.heappop(self._timers)[1]] = None
+        for store in list(self._stalled):
+            if self._roster.is_reachable(store) or store in self._roster.ring.retired:
+                self._to_review |= self._stalled.pop(store)
+            else:
+                self._roster.ask_after([store])
+        if now >= self._sweep_at:
+            self._sweep_at = now + SWEEP_S
+            self._sweep()
+        if self._to_review:
+            ids, self._to_review = [each for each in self._to_review if each in self._watches], {}
+            self._review(ids)
+        if not self._watches:
+            self._timers.clear()
+            self._stalled.clear()
+
+    def _refreshing(self, waiter: Waiter) -> Waiter:
+        waiter.fresh_after = self._desk.last_query
+        waiter.refresh_until = min(waiter.give_up_at, self._desk.now.steady + REFRESH_S)
+        return waiter
+
+    def _review(self, ids: list[str]) -> None:
+        """Reads each order afresh, answers whoever can be answered, and asks for the rest."""
+        known = self._journal.fates(ids)
+        wishes: defaultdict[int, list[Wish]] = defaultdict(list)
+        for order in ids:
+            watch = self._watches[order]
+            if (fate := known.get(order)) is None:
+                error = UnknownOrder(f"channel {self._desk.channel!r} has no order {order}")
+                self._desk.fail(
+                    [waiter.caller for waiter in self._watches.pop(order).waiters], error
+                )
+                continue
+            if self._has_moved_on(fate, watch):
+                self._to_review[order] = None
+                continue
+            stores = {part.store for part in fate.parts if fates.is_unanswered(fate, part)}
+            watch.waiters = [
+                each for each in watch.waiters if self._waits(fate, watch, each, stores)
+            ]
+            for part in fate.parts:
+                if part.store in stores - watch.asking:
+                    if not self._roster.is_reachable(part.store):
+                        self._stalled[part.store][order] = None
+                    elif not self._is_refused(part.store, watch):
+                        watch.asking.add(part.store)
+                        wishes[part.store].append(fates.wish_for(fate, part))
+            if not watch.waiters and not watch.asking:
+                del self._watches[order]  # if it is not finished, a sweep finds it again
+        for store, all_wishes in wishes.items():
+            for start in range(0, len(all_wishes), WISHES_A_QUERY):
+                want = Want(all_wishes[start : start + WISHES_A_QUERY])
+                on_reply = partial(self._take_answer, store, want, self._desk.last_query + 1)
+                self._desk.ask(store, want, on_reply)
+
+    def _has_moved_on(self, fate: Fate, watch: _Watch) -> bool:
+        """Makes the changes that need no store: a customer arrives, or a store is retired."""
+        now, journal = self._desk.now, self._journal
+        for part in fate.parts:
+            is_open = part.status in LIVE or part.status is Status.PENDING
+            if is_open and part.store in self._roster.ring.retired:
+                journal.impose([fate.order], part.store, Status.UNKNOWN, now.utc)
+                return True
+        for waiter in watch.waiters:
+            if waiter.terms and (waiter.customer_at or inf) <= now.steady:
+                waiter.customer_at, waiter.give_up_at = inf, now.steady + waiter.terms.timeout_s
+                journal.lock()
+                fresh = journal.fates_in(fate.lot, [fate.order]).values()
+                journal.save([each for each in fresh if fates.make_wish(each, Status.CONFIRMED, 0)])
+                return True
+        return False
+
+    def _waits(self, fate: Fate, watch: _Watch, waiter: Waiter, stores: set[int]) -> bool:
+        """Answers the waiter if it is time. If not, adds the stores it waits for to `stores`."""
+        now, status = self._desk.now.steady, fates.status_of(fate)
+        stale = [
+            part.store
+            for part in fate.parts
+            if waiter.fresh_after is not None
+            and part.status not in fates.OVER
+            and part.store not in self._roster.ring.retired
+            and watch.answered.get(part.store, 0) <= waiter.fresh_after
+        ]
+        if waiter.lines not in (None, fate.lines):
+            wake_at = now
+        elif status is Status.UNAVAILABLE and waiter.terms and now < waiter.give_up_at:
+            self.reopened.append((fate.order, waiter))
+            return False
+        elif status is Status.PENDING:
+            wake_at = waiter.give_up_at
+        elif stale and now < waiter.refresh_until:
+            wake_at = waiter.refresh_until
+            stores.update(stale)
+        elif status is Status.RESERVED and waiter.terms and waiter.terms.simulated:
+            waiter.customer_at = waiter.customer_at or now + self._desk.random.uniform(*CUSTOMER_S)
+            wake_at = now if waiter.customer_at == inf else waiter.customer_at
+        else:
+            wake_at = now
+        if wake_at > now:
+            heapq.heappush(self._timers, (wake_at, fate.order))
+            return True
+        reason = None
+        if status is Status.PENDING:
+            silent = [part.store for part in fate.parts if fates.is_unanswered(fate, part)]
+            reason = f"decided, but {self._roster.excuse(silent)}"
+        elif stale:
+            reason = f"as last heard: {self._roster.excuse(stale)}"
+        self._tell(fate, waiter, reason)
+        return False
+
+    def _tell(self, fate: Fate, waiter: Waiter, reason: str | None = None) -> None:
+        if waiter.lines in (None, fate.lines):
+            result = result_of(fate, waiter.trail, replayed=waiter.replayed, reason=reason)
+        else:
+            result = rejection(fate.order, OTHER_LINES)
+        self._desk.results[waiter.caller].append(result)
+
+    def _is_refused(self, store: int, watch: _Watch) -> bool:
+        if refused := self._roster.is_barred_at(store):
+            self._desk.fail([waiter.caller for waiter in watch.waiters], Refused(self._roster.bar))
+            watch.waiters = []
+        return refused
+
+    def _take_answer(self, store: int, want: Want, number: int, reply: Reply | None) -> None:
+        journal, utc = self._journal, self._desk.now.utc
+        ids, heard = [wish.order for wish in want.wishes], False
+        if reply and isinstance(reply.response, Reports):
+            heard = journal.take_reports(store, reply, reply.response.reservations, utc)
+        elif reply and isinstance(reply.response, Denied):
+            journal.lock()
+            if reply.generation == journal.standing(store).generation:
+                heard = self._take_denial(store, reply.response.why, want.wishes)
+        for order in ids:
+            if watch := self._watches.get(order):
+                watch.asking.discard(store)
+                if heard:
+                    watch.answered[store] = number
+                self._to_review[order] = None
+
+    def _take_denial(self, store: int, why: Denial, wishes: Collection[Wish]) -> bool:
+        if why is not Denial.FROZEN:
+            self._roster.set_bar(store)
+            return False
+        ids = [wish.order for wish in wishes]
+        self._journal.impose(ids, store, Status.UNKNOWN, self._desk.now.utc)
+        self._roster.ask_after([store])
+        return True
+
+    def _sweep(self) -> None:
+        """Finishes what a crash, or a caller that gave up, left undone in any process."""
+        journal = self._journal
+        for number, store, at in journal.pending_lots():
+            recent = abs(self._desk.now.utc - at) < SWEEP_S
+            if not recent and number not in self._keeping and self._can_pursue(store):
+                everyone = journal.fates_in(number).values()
+                self._pursue(e.order for e in everyone if fates.status_of(e) is Status.PENDING)
+                if journal.rows_in(number) == len(everyone):
+                    journal.lock()
+                    journal.clear_pending(number)
+        for store in journal.awaited_stores():
+            if self._can_pursue(store):
+                self._pursue(journal.waiting_for(store, SWEEP_ORDERS))
+
+    def _can_pursue(self, store: int) -> bool:
+        roster = self._roster
+        if not roster.is_reachable(store) or roster.is_barred_at(store):
+            roster.ask_after([store])
+            return store in roster.ring.retired
+        return True
+
+    def _pursue(self, ids: Iterable[str]) -> None:
+        for order in ids:
+            if order not in self._watches:
+                self.watch(order)

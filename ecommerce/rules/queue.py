@@ -1,0 +1,156 @@
+"""Orders that wait for room in the window, and how they become searches."""
+
+from bisect import bisect_right
+from collections import defaultdict, deque
+from itertools import accumulate
+from math import inf
+
+from ecommerce.model import Terms
+from ecommerce.rules.desk import Batch, Caller, Desk
+from ecommerce.rules.follower import Follower, Waiter
+from ecommerce.rules.roster import Roster
+from ecommerce.rules.searches import Search
+from ecommerce.rules.seeker import Seeker
+from tiendas.stock.locks import others
+
+BATCH_LINES = 2_000
+WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP
+BATCHES_A_STEP = 2  # then the socket is read again, so that answers are not kept waiting
+TWIN_PAUSE_S = 0.05
+SPLIT_WINDOW_LINES = 200  # each order of a split lap travels alone
+
+
+class Queue:
+    def __init__(self, desk: Desk, roster: Roster, seeker: Seeker, follower: Follower) -> None:
+        self._desk = desk
+        self._roster = roster
+        self._seeker = seeker
+        self._follower = follower
+        self._waiting: dict[Terms, deque[Batch]] = {}
+        self._twins: deque[tuple[float, Terms, Batch]] = deque()
+
+    def add(self, batch: Batch, terms: Terms) -> None:
+        self._waiting.setdefault(terms, deque()).append(batch)
+
+    def withdraw(self, caller: Caller | None) -> None:
+        """Drops what one caller, or with None everyone, has not had sent yet."""
+        for terms, batches in list(self._waiting.items()):
+            kept = deque(
+                each for each in batches if caller and each.callers != [caller] * len(each.ids)
+            )
+            if kept:
+                self._waiting[terms] = kept
+            else:
+                del self._waiting[terms]
+
+    @property
+    def deadline(self) -> float:
+        if self._has_work():
+            return -inf
+        return self._twins[0][0] if self._twins else inf
+
+    def tick(self) -> None:
+        while self._twins and self._twins[0][0] <= self._desk.now.steady:
+            _, terms, batch = self._twins.popleft()
+            self.add(batch, terms)
+        self._search_again()
+        for _ in range(BATCHES_A_STEP):
+            if self._has_work():
+                terms = next(iter(self._waiting))
+                self._admit(self._take(terms), terms)
+
+    def _has_work(self) -> bool:
+        if not self._waiting or not self._roster.ready:
+            return False
+        seeker = self._seeker
+        window = SPLIT_WINDOW_LINES if next(iter(self._waiting)).split else WINDOW_LINES
+        busy = seeker.load.total() + self._follower.keeping_lines
+        return busy + seeker.paused_lines // 4 < window
+
+    def _take(self, terms: Terms) -> Batch:
+        """Whatever is waiting on these terms, up to a batch. The terms then go to the back."""
+        batches = self._waiting.pop(terms)
+        room = SPLIT_WINDOW_LINES if terms.split else BATCH_LINES
+        if self._is_hinted(terms):  # it is about to be dealt out among the stores
+            room = min(room * len(self._roster.open_ring), WINDOW_LINES // 2)
+        taken = Batch([], [], [])
+        while batches and room > 0:
+            batch = batches.popleft()
+            if (lines := batch.lines) > room:
+                fits = bisect_right(list(accumulate(map(len, batch.baskets))), room) or 1
+                if fits < len(batch.ids):
+                    batches.appendleft(batch.cut(slice(fits, None)))
+                batch = batch.cut(slice(fits))
+            room -= lines
+            for column, more in zip(taken, batch, strict=True):
+                column.extend(more)  # type: ignore[attr-defined]
+        if batches:
+            self._waiting[terms] = batches
+        return taken
+
+    def _admit(self, batch: Batch, terms: Terms) -> None:
+        journal, give_up_at = self._desk.journal, self._desk.now.steady + terms.timeout_s
+        since = journal.last_lot
+        known = journal.find(batch.ids)
+        for index, fate in known.items():
+            waiter = Waiter(batch.callers[index], give_up_at, terms, batch.baskets[index])
+            self._follower.replay(fate, waiter)
+        batch = self._without_twins(batch.pick(others(known, len(batch.ids))), terms)
+        if not batch.ids:
+            return
+        for entry, indexes in self._deal(batch, terms).items():
+            route = self._route(terms, entry)
+            self._seeker.launch(Search(batch.pick(indexes), terms, route, give_up_at, since))
+
+    def _search_again(self) -> None:
+        """Orders whose offer lapsed, or that were left `unavailable`, go ahead of new ones."""
+        if not self._follower.reopened or not self._roster.ready:
+            return
+        groups: defaultdict[tuple[Terms, float], Batch] = defaultdict(lambda: Batch([], [], []))
+        for order, waiter in self._follower.reopened:
+            assert waiter.terms and waiter.lines
+            batch = groups[waiter.terms, waiter.give_up_at]
+            batch.ids.append(order)
+            batch.baskets.append(waiter.lines)
+            batch.callers.append(waiter.caller)
+        self._follower.reopened.clear()
+        for (terms, give_up_at), batch in groups.items():
+            route = self._route(terms, terms.entry)
+            self._seeker.launch(
+                Search(self._without_twins(batch, terms), terms, route, give_up_at, 0)
+            )
+
+    def _without_twins(self, batch: Batch, terms: Terms) -> Batch:
+        """An id that is there twice goes once. Its twin follows, and finds it in the journal."""
+        if len(set(batch.ids)) == len(batch.ids):
+            return batch
+        firsts = {order: index for index, order in reversed(list(enumerate(batch.ids)))}
+        twins = batch.pick(others(firsts.values(), len(batch.ids)))
+        self._twins.append((self._desk.now.steady + TWIN_PAUSE_S, terms, twins))
+        return batch.pick(sorted(firsts.values()))
+
+    def _is_hinted(self, terms: Terms) -> bool:
+        return bool(self._seeker.hints) and not terms.stores and terms.entry is None
+
+    def _deal(self, batch: Batch, terms: Terms) -> dict[int | None, list[int] | None]:
+        """Each order enters where its first product was last found. Only the entry changes."""
+        if not self._is_hinted(terms):
+            return {terms.entry: None}
+        hands: defaultdict[int | None, list[int]] = defaultdict(list)
+        entries = map(self._seeker.hints.get, map(next, map(iter, batch.baskets)))
+        for index, entry in enumerate(entries):
+            hands[entry].append(index)
+        return dict(hands)
+
+    def _route(self, terms: Terms, entry: int | None) -> tuple[int, ...]:
+        roster, load = self._roster, self._seeker.load
+        route = terms.stores or roster.open_ring
+        if entry is None and not terms.stores:
+            usable = [store for store in route if roster.is_usable(store)]
+            known = [store for store in usable if store in roster.greeted_at] or usable
+            least = min([load[store] for store in known], default=0)
+            idlest = [store for store in known if load[store] == least]
+            entry = self._desk.random.choice(idlest) if idlest else None
+        if entry is None or entry not in route:
+            return route
+        return route[route.index(entry) :] + route[: route.index(entry)]

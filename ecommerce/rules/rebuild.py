@@ -1,0 +1,113 @@
+"""Rebuilds a lost or outdated journal from the stores' ledgers."""
+
+from collections import defaultdict
+
+from ecommerce.journal import fates
+from ecommerce.journal.records import Fate, Lot, Part
+from ecommerce.rules.desk import Desk
+from ecommerce.rules.errands import Errand, insist
+from tiendas.protocol.messages import Feed, ReadFeed, Reply
+from tiendas.protocol.records import Changed, Kept
+from tiendas.protocol.values import LIVE, Reservation, Status, Token, less, pick, total
+from tiendas.stock.locks import others
+
+PROMOTED_HOLD_S = 48 * 3600.0  # what was wished for a half-promoted split is lost with the journal
+
+# The latest word on each part of one attempt to fill an order, by store.
+Attempt = dict[int, tuple[Reply, Reservation]]
+
+
+class Rebuilder:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._journal = desk.journal
+        self.learnt = 0
+        # Splits, and tokens that the journal does not have, are weighed once all is read.
+        self._attempts: defaultdict[str, dict[int | Token, Attempt]] = defaultdict(dict)
+
+    def read(self, store: int) -> Errand[None]:
+        after, more = 0, True
+        while more:
+            reply, feed = yield from insist(store, ReadFeed(after, everything=True), Feed)
+            self._journal.lock()
+            reports: list[Reservation] = []
+            for entry in feed.entries:
+                if isinstance(entry.record, Kept):
+                    unplaced = self._add_if_new(store, reply, entry.record, entry.at)
+                    reports += entry.record.reservations(entry.position, unplaced)
+                elif isinstance(entry.record, Changed):
+                    reports += entry.record.reservations
+            self._take(store, reply, reports)
+            after, more = feed.through, feed.more
+        standing = self._journal.standing(store)
+        standing.cursor = after
+        self._journal.set_standing(store, standing)
+
+    def finish(self) -> None:
+        self._journal.lock()
+        known = self._journal.fates(self._attempts)
+        for order, attempts in self._attempts.items():
+            best = max(attempts.values(), key=_weight)
+            fate = known.get(order)
+            if fate is None or (_stands_for_nothing(fate) and _weight(best) > 0):
+                self._adopt(order, best)
+
+    def _add_if_new(self, store: int, reply: Reply, kept: Kept, at: float) -> list[int]:
+        """Adds the whole orders that the journal lacks. Returns the places of the others."""
+        places = kept.places or list(range(len(kept.ids)))
+        if kept.plan or kept.sequence > 1:
+            return places
+        known = self._journal.find(kept.ids)
+        new = others(known, len(places))
+        if ids := pick(kept.ids, new):
+            hold_s, at = kept.expires_at - at, at + self._desk.now.utc - reply.at
+            chosen = store, kept.token, pick(places, new)
+            lot = Lot(at, pick(kept.baskets, new), kept.status, hold_s, *chosen)
+            self._journal.add_lot(ids, lot, kept=True)
+            self.learnt += len(ids)
+        return pick(places, list(known))
+
+    def _take(self, store: int, reply: Reply, reports: list[Reservation]) -> None:
+        self._journal.take_reports(store, reply, reports, self._desk.now.utc)
+        known = self._journal.fates({report.order: None for report in reports})
+        for report in reports:
+            fate = known.get(report.order)
+            if fate is None or fates.part_of(fate, store, report) is None:
+                name = report.plan.id if report.plan else report.token
+                self._attempts[report.order].setdefault(name, {})[store] = reply, report
+
+    def _adopt(self, order: str, attempt: Attempt) -> None:
+        reports = [report for _, report in attempt.values()]
+        plan, utc = reports[0].plan, self._desk.now.utc
+        lines = plan.lines if plan else reports[0].lines
+        parts = [Part(store, *each.key, each.lines) for store, (_, each) in attempt.items()]
+        missing = less(lines, total(*[part.lines for part in parts]))
+        if missing:
+            parts.append(Part(parts[0].store, (0, 0), 0, missing, Status.GONE))
+        statuses = {report.status for report in reports}
+        # Only a promoted split has a part past `held`, and an unknown part may have been.
+        promoted = bool(statuses - {Status.HELD, Status.CANCELLED, Status.EXPIRED})
+        wish = Status.RESERVED if promoted else Status.HELD
+        hold_s = PROMOTED_HOLD_S if promoted and Status.HELD in statuses else 0.0
+        number = self._journal.add_lot([order], Lot(utc, [lines], wish, hold_s))
+        sequence = 1 + max(report.sequence for report in reports)
+        fate = Fate(order, lines, number, 0, wish, hold_s, parts, sequence=sequence)
+        fate.plan, fate.formed, fate.promoted = plan.id if plan else 0, not missing, promoted
+        self._journal.save([fate])
+        for store, (reply, report) in attempt.items():
+            self._journal.take_reports(store, reply, [report], utc)
+        self.learnt += 1
+
+
+def _weight(attempt: Attempt) -> int:
+    """An order has at most one attempt that took units; the rest are splits that fell apart."""
+    reports = [report for _, report in attempt.values()]
+    if any(each.handed or each.status in (*LIVE, Status.UNKNOWN) for each in reports):
+        return 2
+    plan = reports[0].plan
+    return int(not plan or not less(plan.lines, total(*[each.lines for each in reports])))
+
+
+def _stands_for_nothing(fate: Fate) -> bool:
+    """Whether no store holds, or has handed over, anything under the journal's own decision."""
+    return not any(part.handed or part.status in LIVE for part in fate.parts)

@@ -1,0 +1,156 @@
+"""After a disk forgets: a journal learns from the ledgers, or a restored store from it."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ecommerce.journal import fates
+from ecommerce.journal.journal import A_PERSON, Journal
+from ecommerce.journal.records import Fate, Part, Standing
+from ecommerce.model import UnknownOrder
+from ecommerce.rules.desk import Desk
+from ecommerce.rules.errands import TRIES, Errand, insist, read_news
+from ecommerce.rules.rebuild import Rebuilder
+from ecommerce.rules.roster import PHASE, REBUILDING, TRUSTED, Roster, is_ahead, listing
+from tiendas.errors import NoAnswer, Refused
+from tiendas.protocol.messages import Fence, Greeting, Hello, Reply, Reports, Settle, Thaw
+from tiendas.protocol.values import CLOSED, Plan, Reservation, Status
+
+LINES_A_QUERY = 2_000
+MAX_LISTED_ORDERS = 100_000
+
+
+class Reconciled(Struct, frozen=True):
+    learnt: int  # orders that the journal took from the ledgers
+    reopened: tuple[int, ...]  # stores that had lost data and were told what the journal knows
+    silent: tuple[int, ...]
+    unfinished: list[str]  # orders that were pending or unknown at the end
+
+
+def reconcile(desk: Desk, roster: Roster) -> Errand[Reconciled]:
+    """Safe to interrupt and to repeat."""
+    journal, stores = desk.journal, roster.ring.stores
+    replies: dict[int, Reply] = {}
+    for _ in range(TRIES - 1):
+        replies |= yield {store: Hello(bind=False) for store in stores if store not in replies}
+    greetings = {s: r.response for s, r in replies.items() if isinstance(r.response, Greeting)}
+    silent = tuple(store for store in stores if store not in greetings)
+    journal.lock()
+    ahead = any(is_ahead(greeting, store, desk) for store, greeting in greetings.items())
+    rebuilding = ahead or journal.memo(PHASE) == REBUILDING
+    if silent and (rebuilding or journal.memo(PHASE) is None):
+        raise NoAnswer(
+            f"{listing(silent)} did not answer, and a journal can only be rebuilt from every "
+            "ledger. Start what is down; if a store is gone for good, use `tiendas retire`"
+        )
+    journal.set_memo(PHASE, REBUILDING if rebuilding else TRUSTED)
+    awaiting = tuple(store for store, greeting in greetings.items() if greeting.awaited)
+    for store in greetings if rebuilding else awaiting:
+        yield from _fence(journal, store, replies[store], greetings[store])
+    rebuilder = Rebuilder(desk)
+    if rebuilding:
+        for store in stores:
+            yield from rebuilder.read(store)
+        rebuilder.finish()
+        journal.set_memo(PHASE, TRUSTED)
+    for store in awaiting:
+        yield from _replay(desk, store)
+    for store in roster.ring.retired:
+        _disown(desk, store)
+    roster.start_over(roster.ring)
+    yield from read_news(desk, roster)
+    return Reconciled(rebuilder.learnt, awaiting, silent, unfinished(journal))
+
+
+def unfinished(journal: Journal) -> list[str]:
+    waiting = [
+        order
+        for store in (A_PERSON, *journal.awaited_stores())
+        for order in journal.waiting_for(store, MAX_LISTED_ORDERS)
+    ]
+    for number, _, _ in journal.pending_lots():
+        lot = journal.fates_in(number).values()
+        waiting += [fate.order for fate in lot if fates.status_of(fate) is Status.PENDING]
+    return list(dict.fromkeys(waiting))
+
+
+def settle(
+    desk: Desk, roster: Roster, order: str, status: Status, hold_s: float, author: str
+) -> Errand[None]:
+    """Records what a person found out about an `unknown` order."""
+    fate = desk.journal.fates([order]).get(order)
+    if fate is None:
+        raise UnknownOrder(f"channel {desk.channel!r} has no order {order}")
+    parts = [part for part in fate.parts if part.status is Status.UNKNOWN]
+    if not parts:
+        raise Refused(f"order {order} is {fates.status_of(fate)}; only an unknown one is settled")
+    for part in parts:
+        if part.store not in roster.ring.retired:
+            told = [_as_reservation(desk.channel, fate, part, status)]
+            yield from _tell(desk, part.store, Settle(told, hold_s, author, "settled by a person"))
+        elif status in CLOSED:
+            desk.journal.impose([order], part.store, status, desk.now.utc)
+        else:
+            raise Refused(f"store {part.store} is retired, so nothing can stay reserved there")
+
+
+def _fence(journal: Journal, store: int, reply: Reply, greeting: Greeting) -> Errand[None]:
+    """Starts a new generation, so that nothing said before the loss counts after it."""
+    journal.lock()
+    generation = 1 + max(greeting.generation, journal.standing(store).generation)
+    journal.set_standing(store, Standing(generation, reply.mark, reply.mark.position))
+    yield from insist(store, Fence(greeting.journal), Greeting)
+
+
+def _replay(desk: Desk, store: int) -> Errand[None]:
+    told: list[Reservation] = []
+    lines = 0
+    for fate, part in _parts_at(desk.journal, store):
+        status = part.status
+        if status not in CLOSED:  # only the counter knew whether a collectable one was collected
+            status = Status.HELD if fates.was_never_collectable(fate) else Status.UNKNOWN
+        told.append(_as_reservation(desk.channel, fate, part, status))
+        lines += len(part.lines)
+        if lines >= LINES_A_QUERY:
+            yield from _tell(desk, store, _replayed(desk, told))
+            told, lines = [], 0
+    if told:
+        yield from _tell(desk, store, _replayed(desk, told))
+    yield from insist(store, Thaw(), Greeting)
+
+
+def _replayed(desk: Desk, told: list[Reservation]) -> Settle:
+    return Settle(told, fates.SPLIT_HOLD_S, desk.channel, "replayed from the journal")
+
+
+def _tell(desk: Desk, store: int, question: Settle) -> Errand[None]:
+    reply, reports = yield from insist(store, question, Reports)
+    desk.journal.take_reports(store, reply, reports.reservations, desk.now.utc)
+
+
+def _disown(desk: Desk, store: int) -> None:
+    journal, memo = desk.journal, f"retired {store}"
+    if not journal.memo(memo):
+        parts = _parts_at(journal, store)
+        still_open = [fate.order for fate, part in parts if part.status not in CLOSED]
+        journal.impose(still_open, store, Status.UNKNOWN, desk.now.utc)
+        journal.set_memo(memo, "its open orders are unknown")
+
+
+def _parts_at(journal: Journal, store: int) -> Iterator[tuple[Fate, Part]]:
+    for number in range(1, journal.last_lot + 1):
+        home = journal.lot(number).store
+        if home == store or (home is None and journal.rows_in(number)):
+            for fate in journal.fates_in(number).values():
+                for part in fate.parts:
+                    if part.store == store and part.status is not Status.GONE:
+                        yield fate, part
+
+
+def _as_reservation(channel: str, fate: Fate, part: Part, status: Status) -> Reservation:
+    return Reservation(
+        *(part.token, part.place, channel, fate.order, part.lines, status),
+        sequence=part.sequence,
+        handed=part.lines if status is Status.CONFIRMED else part.handed,
+        plan=Plan(fate.plan, fate.lines) if fate.plan else None,
+    )

@@ -1,0 +1,78 @@
+"""A batch of undecided orders, and how far the search for their stock has come."""
+
+from dataclasses import dataclass, field, replace
+
+from ecommerce.journal.records import Part
+from ecommerce.model import Terms
+from ecommerce.rules.desk import Batch
+from ecommerce.rules.results import Trail
+from tiendas.protocol.values import less, total
+
+
+@dataclass(slots=True)
+class Gathering:
+    """The parts that have been offered for one order on its split lap."""
+
+    parts: list[Part] = field(default_factory=list)
+    busy: bool = False
+
+
+@dataclass(slots=True)
+class Search:
+    batch: Batch
+    terms: Terms
+    route: tuple[int, ...]  # every store that may fill them, in the order of asking
+    give_up_at: float
+    since: int  # the journal had none of these orders up to this lot
+    said_no: tuple[int, ...] = ()
+    setbacks: int = 0
+    one_by_one: bool = False  # no delegation, as the answers of other stores may not reach us
+    gathering: Gathering | None = None
+
+    @property
+    def unasked(self) -> tuple[int, ...]:
+        return tuple(store for store in self.route if store not in self.said_no)
+
+    @property
+    def wanted(self) -> list[dict[str, int]]:
+        if self.gathering is None:
+            return self.batch.baskets
+        return [less(self.batch.baskets[0], total(*[part.lines for part in self.gathering.parts]))]
+
+    def narrowed(self, indexes: list[int] | None) -> "Search":
+        return replace(self, batch=self.batch.pick(indexes))
+
+    def trail(self, visited: tuple[int, ...] = ()) -> Trail:
+        """With `visited` ending in the store that filled them; without it, to the route's end."""
+        seen = tuple(dict.fromkeys((*self.said_no, *visited)))
+        passed = self.route
+        if visited and visited[-1] in passed:
+            passed = passed[: passed.index(visited[-1])]
+        return seen, tuple(store for store in passed if store not in seen)
+
+
+class Lap:
+    """One sending of a search. It ends when every order has had an answer, or time is up."""
+
+    def __init__(self, search: Search, entry: int, wait_s: float, now: float) -> None:
+        self.search = search
+        self.entry = entry
+        self.wait_s = wait_s
+        self.due = min(now + wait_s, max(search.give_up_at, now))
+        self.lines = search.batch.lines
+        self._open: set[int] | None = None  # None while no order has had an answer
+
+    @property
+    def is_over(self) -> bool:
+        return self._open is not None and not self._open
+
+    def close(self, slots: list[int] | None) -> list[int] | None:
+        """Marks these slots (None: all) as answered, and returns those that were still open."""
+        if self._open is None:
+            self._open = set() if slots is None else set(range(len(self.search.batch.ids)))
+            if slots is None:
+                return None
+        before = len(self._open)
+        fresh = self._open.copy() if slots is None else self._open.intersection(slots)
+        self._open -= fresh
+        return slots if slots and before - len(self._open) == len(slots) else sorted(fresh)

@@ -1,0 +1,3 @@
+from killer.cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""The `asesino` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir, launch, new_app
+from tiendas.cli.output import Output
+from tiendas.errors import BadInput
+from tiendas.files.config import Config
+from tiendas.files.durations import parse_duration
+from tiendas.operator.chain import Chain
+from tiendas.operator.side_doors import stamp
+from tiendas.protocol.commands import Cut, Reconnect, Switched
+
+MAX_DELAY_S = 10
+
+app = new_app("Cuts a store's network (-k) and restores it. The store goes on trading meanwhile.")
+
+
+@app.callback(invoke_without_command=True)
+def asesino(
+    context: typer.Context,
+    store: Annotated[int | None, typer.Option("--id", metavar="ID", help="The store.")] = None,
+    kill: Annotated[bool, typer.Option("--kill", "-k", help="Cut its network.")] = False,
+    lasting: Annotated[
+        str | None, typer.Option("--for", metavar="TIME", help="Restore it after, say, 30s.")
+    ] = None,
+    loss: Annotated[
+        float, typer.Option(metavar="PERCENT", help="Lose this share of datagrams, each way.")
+    ] = 0,
+    delay: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Delay each way by, say, 50ms.")
+    ] = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    if context.invoked_subcommand:
+        return
+    if store is None:
+        raise BadInput("say which store, as in: asesino --id 0 -k")
+    action = _action(kill, lasting, loss, delay)
+    with Chain(Config(config, "admin")) as chain:
+        title = chain.config.network.store(store).title
+        switched, _ = chain.write(store, action, stamp(), Switched)
+    line: dict[str, object] = {"store": store, "state": "cut" if kill else "up"}
+    state = "cut" if kill else "restored" if switched.changed else "connected"
+    if isinstance(action, Reconnect) and (action.loss or action.delay_s):
+        line |= {"loss": loss, "delay_ms": action.delay_s * 1000}
+        state = f"on a bad link ({loss:g}% loss, {action.delay_s * 1000:g} ms delay)"
+    sentence = f"{title} is {'' if switched.changed else 'already '}{state}"
+    Output(as_json).result(
+        line | {"changed": switched.changed},
+        sentence + (f"; it is restored in {lasting}" if lasting else ""),
+    )
+
+
+def _action(kill: bool, lasting: str | None, loss: float, delay: str | None) -> Cut | Reconnect:
+    for_s = None if lasting is None else parse_duration(lasting, "--for")
+    delay_s = parse_duration(delay, "--delay") if delay else 0.0
+    if not 0 <= loss <= 100 or delay_s > MAX_DELAY_S:
+        raise BadInput(f"--loss goes from 0 to 100, and --delay up to {MAX_DELAY_S}s")
+    if kill and (loss or delay_s):
+        raise BadInput("a cut link carries nothing: use either -k, or --loss and --delay")
+    if for_s is not None and not (kill or loss or delay_s):
+        raise BadInput("--for limits a fault: add -k, --loss or --delay")
+    return Cut(for_s) if kill else Reconnect(loss / 100, delay_s, for_s)
+
+
+def main() -> None:
+    launch(app, "asesino", sys.argv[1:])

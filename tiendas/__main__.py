@@ -1,0 +1,3 @@
+from tiendas.cli.main import main
+
+main()

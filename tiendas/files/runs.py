@@ -1,0 +1,77 @@
+"""Orders with no ids are known by their file's name and their place in it."""
+
+from collections.abc import Iterator
+from hashlib import blake2s
+
+import msgspec
+from msgspec import Struct
+
+from tiendas.errors import BadInput, Refused
+from tiendas.files.orders import OrderFile
+from tiendas.names import UNPRINTABLE
+
+_CHUNK = 10_000
+_MAX_NAME_CHARS = 150
+_as_lines = msgspec.json.Encoder(order="deterministic").encode_lines
+
+
+class Run(Struct, frozen=True):
+    """What a file held when it was last run."""
+
+    round: int  # raised by --again
+    orders: int
+    digest: str
+    rejected: list[int]  # places that were never placed, and so may be corrected
+
+    def as_text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def next_run(name: str, file: OrderFile, last: str | None, *, again: bool) -> Run | None:
+    """Refuses a file that changed other than by growing. None for a file with its own ids."""
+    if file.named and again:
+        raise BadInput(f"the orders of {name} have ids, so --again cannot make them new")
+    if file.named or not len(file):
+        return None
+    before = msgspec.json.decode(last, type=Run) if last else None
+    rejected = sorted(file.rejected)
+    number = before.round + again if before else 1
+    run = Run(number, len(file), _digest(file, len(file), rejected), rejected)
+    if before and not again and run != before:
+        grown = len(file) >= before.orders
+        if not grown or _digest(file, before.orders, before.rejected) != before.digest:
+            raise Refused(
+                f"{name} has changed since its {before.orders:,} orders were placed, and they have "
+                "no ids to tell old from new. Add --again to place all of it as new orders"
+            )
+    return run
+
+
+def with_ids(
+    name: str, file: OrderFile, run: Run | None, size: int
+) -> Iterator[tuple[list[str], list[dict[str, int]]]]:
+    """The file's orders in chunks, every one with an id."""
+    prefix = UNPRINTABLE.sub("?", name).strip()
+    if prefix != name or len(prefix) > _MAX_NAME_CHARS:
+        tail = blake2s(name.encode(errors="backslashreplace"), digest_size=6).hexdigest()
+        prefix = f"{prefix[:_MAX_NAME_CHARS]}~{tail}"
+    if run and run.round > 1:
+        prefix += f"/{run.round}"  # no file's name has a slash
+    done = 0
+    for ids, baskets in file.chunks(size):
+        places = range(done + 1, done + len(baskets) + 1)
+        yield ([f"{prefix}#{place}" for place in places] if run else ids), baskets
+        done += len(baskets)
+
+
+def _digest(file: OrderFile, count: int, left_out: list[int]) -> str:
+    digest, done, blank = blake2s(digest_size=16), 0, set(left_out)
+    for _, chunk in file.chunks(_CHUNK):
+        baskets = chunk[: count - done]
+        if blank:
+            baskets = [{} if place in blank else lines for place, lines in enumerate(baskets, done)]
+        digest.update(_as_lines(baskets))
+        done += len(baskets)
+        if done == count:
+            break
+    return digest.hexdigest()

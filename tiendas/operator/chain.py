@@ -1,0 +1,130 @@
+"""The chain as an operator sees it: typed calls to its stores, with long reads paged."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from msgspec.structs import replace
+
+from tiendas import clock
+from tiendas.errors import Refused
+from tiendas.files.config import Config
+from tiendas.operator.side_doors import SILENCE_S, SideDoors
+from tiendas.protocol import commands
+from tiendas.protocol.commands import Answer, Failure, StockRow, StoreStatus
+from tiendas.protocol.records import Entry, Stamp
+from tiendas.protocol.values import Reservation
+
+if TYPE_CHECKING:
+    from tiendas.store.keeper import Keeper
+
+T = TypeVar("T")
+
+
+class Chain:
+    """For one thread at a time. A store that is stopped on this machine is read from its file."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.doors = SideDoors(config)
+        self._stopped: dict[int, Keeper | None] = {}
+        self._files = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.doors.close()
+        self._files.close()
+
+    def statuses(self, silence_s: float = SILENCE_S) -> dict[int, StoreStatus]:
+        """Of the stores that answer, all asked at once."""
+        asks = {store.id: commands.ReadStatus() for store in self.config.network.active}
+        answers = self.doors.ask_each(asks, silence_s=silence_s)
+        return {store: self._expect(store, each, StoreStatus) for store, each in answers.items()}
+
+    def write(
+        self, store: int, action: commands.Action, by: Stamp, expected: type[T]
+    ) -> tuple[T, bool]:
+        """The outcome, and whether the ref had been used for this before."""
+        answer = self.doors.ask(store, action, by)
+        return self._expect(store, answer, expected), answer.replayed
+
+    def read(self, store: int, question: commands.Read, expected: type[T]) -> T:
+        keeper = self._keeper_if_stopped(store)
+        if keeper is None:
+            return self._expect(store, self.doors.ask(store, question), expected)
+        with keeper.database.explained():
+            return self._expect(store, Answer(0, keeper.stockroom.reader.read(question)), expected)
+
+    def is_read_from_file(self, store: int) -> bool:
+        return self._keeper_if_stopped(store) is not None
+
+    def stock_pages(self, store: int, search: str = "") -> Iterator[commands.StockPage]:
+        start: int | None = 0
+        while start is not None:
+            page = self.read(store, commands.ReadStock(None, start, search), commands.StockPage)
+            start = page.next
+            yield page
+
+    def stock(self, store: int, products: Sequence[str] | None = None) -> Iterator[StockRow]:
+        """Every product, or those of these keys that the store knows."""
+        if products is None:
+            for page in self.stock_pages(store):
+                yield from page.rows
+        for start in range(0, len(products or ()), 2_000):
+            asked = commands.ReadStock(list((products or ())[start : start + 2_000]))
+            yield from self.read(store, asked, commands.StockPage).rows
+
+    def ledger(
+        self, store: int, mentioning: str = "", since_s: float | None = None
+    ) -> Iterator[Entry]:
+        """Oldest first, up to about where the ledger ended when this began."""
+        end = self.read(store, commands.ReadStatus(), StoreStatus).position
+        question = commands.ReadLedger(0, mentioning, since_s)
+        while question.after < end:
+            page = self.read(store, question, commands.LedgerPage)
+            yield from page.entries
+            if not page.more:
+                return
+            question = commands.ReadLedger(page.through, mentioning)
+
+    def reservations(
+        self, store: int, question: commands.ReadReservations
+    ) -> Iterator[Reservation]:
+        while True:
+            page = self.read(store, question, commands.Reservations)
+            yield from page.reservations
+            if page.next is None:
+                return
+            question = replace(question, start=page.next)
+
+    def _expect(self, store: int, answer: Answer, expected: type[T]) -> T:
+        if isinstance(answer.outcome, Failure):
+            raise Refused(f"{self.config.network.store(store).title}: {answer.outcome.message}")
+        assert isinstance(answer.outcome, expected)
+        return answer.outcome
+
+    def _keeper_if_stopped(self, store: int) -> "Keeper | None":
+        if store not in self._stopped:
+            self._stopped[store] = None
+            if self.config.database(store).exists():
+                # Imported here so that a sale at the counter does not pay for them.
+                from tiendas.store.tenancy import is_running
+
+                if not is_running(self.config, store):
+                    self._stopped[store] = self._open_file(store)
+        return self._stopped[store]
+
+    def _open_file(self, store: int) -> "Keeper":
+        from tiendas.store.database import Database
+        from tiendas.store.keeper import Keeper
+
+        database = Database(self.config.database(store), store, read_only=True)
+        self._files.callback(database.close)
+        with database.explained():
+            database.sql.execute("BEGIN")  # one view of it, even if the store starts meanwhile
+        return Keeper(database, store, clock.now())

@@ -1,0 +1,117 @@
+"""Carries commands to stores' side doors, and waits for the answers."""
+
+import getpass
+import os
+import secrets
+import select
+import time
+from collections.abc import Mapping
+from typing import Self
+
+from tiendas import udp
+from tiendas.errors import NoAnswer
+from tiendas.files.config import Config
+from tiendas.names import clean_id
+from tiendas.protocol.commands import Action, Answer, Command, NetworkAction
+from tiendas.protocol.link import Link
+from tiendas.protocol.peers import operator_peer, side_door
+from tiendas.protocol.records import Stamp
+from tiendas.protocol.sealing import SESSION_BYTES
+
+SILENCE_S = 2.0
+SLOW_ANSWER_S = 60.0  # for a store that has ACKed the command, and so is working on it
+ASK_AGAIN_S = 1.0
+
+
+def stamp(author: str | None = None, reason: str | None = None, ref: str | None = None) -> Stamp:
+    """With no ref it gets a random one, so that our own resends are safe to repeat."""
+    return Stamp(
+        clean_id(author or os.environ.get("TIENDAS_AUTHOR") or _login(), "author"),
+        clean_id(reason, "reason", 400) if reason else "",
+        secrets.token_hex(6) if ref is None else clean_id(ref, "ref"),
+    )
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "operator"
+
+
+class SideDoors:
+    """For one thread at a time. `config` must hold the admin key."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        session = os.urandom(SESSION_BYTES)
+        addresses = config.network.side_addresses
+        self._link = Link(operator_peer(session), session, config.keyring, addresses)
+        self._socket = udp.bind_client(config.network.on_loopback)
+        self._last_number = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def ask(self, store: int, action: Action, by: Stamp | None = None) -> Answer:
+        answer = self.ask_each({store: action}, by).get(store)
+        if answer is None:
+            who = self.config.network.store(store)
+            host, port = who.side_address
+            writes = by and not isinstance(action, NetworkAction)
+            again = (
+                f" To try again without doing it twice, add --ref {by.ref}" if by and writes else ""
+            )
+            raise NoAnswer(
+                f"{who.title} did not answer at {host}:{port}. Start it with `tiendas local "
+                f"{store}`; if it is running, `tiendas doctor` may tell why.{again}"
+            )
+        return answer
+
+    def ask_each(
+        self, actions: Mapping[int, Action], by: Stamp | None = None, silence_s: float = SILENCE_S
+    ) -> dict[int, Answer]:
+        """Asks all at once. The stores that stay silent are left out."""
+        link, network = self._link, self.config.network
+        link.configure(self.config.keyring, network.side_addresses)
+        self._last_number += 1
+        waiting = {
+            side_door(network.store(store).id): Command(self._last_number, action, by or stamp())
+            for store, action in actions.items()
+        }
+        began = time.monotonic()
+        give_up_at = dict.fromkeys(waiting, began + silence_s)
+        ask_at = dict.fromkeys(waiting, began)
+        answers = {}
+        while waiting:
+            now = time.monotonic()
+            link.take_undelivered(now)
+            for door in list(waiting):
+                if now >= give_up_at[door] or now >= began + SLOW_ANSWER_S:
+                    del waiting[door]
+                elif now >= ask_at[door] and not link.is_sending(door):
+                    link.send(door, waiting[door])
+                    ask_at[door] = now + ASK_AGAIN_S + (now - began)
+            udp.write(self._socket, link.flush(now))
+            if waiting:
+                select.select([self._socket], [], [], udp.timeout(link.deadline, now, 0.05))
+            now = time.monotonic()
+            for datagram, source in udp.read(self._socket):
+                for door, answer in link.receive(datagram, source, now):
+                    if isinstance(answer, Answer) and answer.number == self._last_number:
+                        waiting.pop(door, None)
+                        answers[door] = answer
+            for door in waiting:
+                if link.heard_at(door) >= began:
+                    give_up_at[door] = link.heard_at(door) + 5 * silence_s
+        udp.write(self._socket, link.flush(time.monotonic(), hurry=True))
+        link.drop_outgoing()  # a command that was given up on must not go out later
+        return {
+            store: answers[side_door(store)] for store in actions if side_door(store) in answers
+        }

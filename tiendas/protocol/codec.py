@@ -1,0 +1,88 @@
+"""Messages to MessagePack and back. It also settles who may say what to whom."""
+
+from ipaddress import IPv4Address
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.msgpack import Decoder
+
+from tiendas.protocol.commands import Answer, Command
+from tiendas.protocol.drops import BadDatagram, Drop
+from tiendas.protocol.messages import (
+    BetweenStores,
+    FromEcommerce,
+    Keep,
+    Order,
+    Query,
+    Settle,
+    ToEcommerce,
+    Want,
+)
+from tiendas.protocol.peers import Peer, is_ecommerce, is_operator, is_side_door, is_store
+from tiendas.protocol.values import CLOSED, LIVE, WISHES, Status, less
+
+T = TypeVar("T")
+
+encode = msgspec.msgpack.Encoder().encode
+
+_ROUTES: list[tuple[Any, Any, Decoder[Any]]] = [
+    (is_ecommerce, is_store, Decoder(FromEcommerce)),
+    (is_store, is_ecommerce, Decoder(ToEcommerce)),
+    (is_store, is_store, Decoder(BetweenStores)),
+    (is_operator, is_side_door, Decoder(Command)),
+    (is_side_door, is_operator, Decoder(Answer)),
+]
+
+
+def check_route(sender: Peer, recipient: Peer) -> Decoder[Any]:
+    for may_send, may_receive, decoder in _ROUTES:
+        if may_send(sender) and may_receive(recipient):
+            return decoder
+    raise BadDatagram(Drop.FORBIDDEN)
+
+
+def parse(decoder: Decoder[T], payload: bytes) -> T:
+    try:
+        return decoder.decode(payload)
+    except (msgspec.DecodeError, ValueError, RecursionError, OverflowError, MemoryError) as error:
+        raise BadDatagram(Drop.MALFORMED) from error
+
+
+def decode(payload: bytes, sender: Peer, recipient: Peer) -> object:
+    message = parse(check_route(sender, recipient), payload)
+    if not _is_coherent(message, sender):
+        raise BadDatagram(Drop.MALFORMED)
+    return message
+
+
+def _is_coherent(message: object, sender: Peer) -> bool:
+    """The checks that span fields; types and ranges are checked as they are decoded."""
+    match message:
+        case Order(ids=ids, slots=slots, origin=origin):
+            return (
+                len(ids) == len(message.baskets) == len(set(ids))
+                and (slots is None or len(slots) == len(ids))
+                and (not message.partial or len(ids) == 1)
+                and (origin is None) == is_ecommerce(sender)
+                and (origin is None or (is_ecommerce(origin.peer) and _is_host(origin.host)))
+            )
+        case Query(question=Keep(places=places, wish=wish)):
+            return wish in WISHES[:-1] and (places is None or 0 < len(places) == len(set(places)))
+        case Query(question=Want(wishes=wishes)):
+            return all(each.wish in WISHES for each in wishes)
+        case Query(question=Settle(reservations=reservations)):
+            return len({each.key for each in reservations}) == len(reservations) and all(
+                each.channel == message.channel
+                and each.status in CLOSED | LIVE | {Status.UNKNOWN}
+                and not less(each.handed, each.lines)
+                for each in reservations
+            )
+    return True
+
+
+def _is_host(host: str) -> bool:
+    try:
+        IPv4Address(host)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,285 @@
+"""What travels through a store's side door: an operator's commands and their answers."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from tiendas.limits import MAX_ORDER_LINES
+from tiendas.protocol.records import Entry, Note, Remembered, Stamp
+from tiendas.protocol.values import (
+    Basket,
+    Levels,
+    Lines,
+    Name,
+    Number,
+    Product,
+    Reservation,
+    Seconds,
+    StoreId,
+    Tagged,
+    Text,
+    Token,
+    Transfer,
+    Value,
+)
+
+# The network
+
+
+class Cut(Tagged, frozen=True):
+    for_s: Seconds | None = None
+
+
+class Reconnect(Tagged, frozen=True):
+    """Ends a cut. The link that follows is good, unless it is given loss or delay."""
+
+    loss: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    delay_s: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    for_s: Seconds | None = None
+
+
+class Probe(Tagged, frozen=True):
+    """Makes the store try its link to every other; `StoreStatus` then has the results."""
+
+
+class Switched(Tagged, frozen=True):
+    changed: bool
+
+
+# Reads
+
+
+class ReadStatus(Tagged, frozen=True):
+    pass
+
+
+class Traffic(Value, frozen=True):
+    """What the server knows of a running store. Counts are since it started."""
+
+    cut: bool
+    loss: float
+    delay_s: float
+    network_digest: str
+    key_digests: dict[str, list[str]]
+    suspects: list[int]
+    round_trips_s: dict[int, float]
+    delegated: dict[int, int]  # orders, by the store that they went to
+    dropped: dict[str, int]
+    counts: dict[str, int]
+
+
+class StoreStatus(Tagged, frozen=True):
+    at: float
+    position: int
+    products: int
+    reservations: int
+    locked_orders: int
+    awaiting: list[str]  # channels that must reconcile before it takes orders again
+    unread: list[str]  # channels that may not have read its latest news
+    undelivered_notes: int
+    memos: dict[str, str]
+    traffic: Traffic | None = None  # None when read from a stopped store's file
+
+
+class ReadStock(Tagged, frozen=True):
+    """The named products, or else a page of those whose id or name holds `search`."""
+
+    products: Annotated[list[Product], Meta(max_length=MAX_ORDER_LINES)] | None = None
+    start: Number = 0
+    search: Text = ""
+
+
+class StockRow(Value, frozen=True):
+    key: str
+    product: str  # as it was first spelt
+    name: str
+    on_hand: int
+    reserved: int  # held or reserved
+    locked: int
+    safety: int
+    damaged: int
+    in_transit: int  # sent from here, and not yet arrived
+
+    @property
+    def available(self) -> int:
+        return max(0, self.on_hand - self.reserved - self.locked)
+
+    @property
+    def available_online(self) -> int:
+        return max(0, self.available - self.safety)
+
+
+class StockPage(Tagged, frozen=True):
+    rows: list[StockRow]
+    position: int
+    next: int | None
+
+
+class ReadLedger(Tagged, frozen=True):
+    """A page of entries. With `mentioning`, those that cannot hold that text are left out."""
+
+    after: Number = 0
+    mentioning: Text = ""
+    since_s: Seconds | None = None  # start no earlier than this long ago
+
+
+class LedgerPage(Tagged, frozen=True):
+    entries: list[Entry]
+    through: int
+    more: bool
+
+
+class ReadReservations(Tagged, frozen=True):
+    which: Literal["open", "to_pick", "to_put_back"]
+    start: Number = 0
+    order: Name | None = None  # an order id or a pickup code
+
+
+class Reservations(Tagged, frozen=True):
+    reservations: list[Reservation]
+    next: int | None = None
+
+
+class ReadTransfers(Tagged, frozen=True):
+    """One transfer in any state, or else all the open ones."""
+
+    id: Name | None = None
+
+
+class Transfers(Tagged, frozen=True):
+    transfers: list[Transfer]
+
+
+# Writes
+
+
+class Sell(Tagged, frozen=True):
+    lines: Basket
+    override: bool = False  # the goods are in the customer's hand, whatever the books say
+
+
+class SaleStatus(StrEnum):
+    SOLD = "sold"
+    INSUFFICIENT_STOCK = "insufficient_stock"
+    NO_PRODUCT = "no_product"
+
+
+class Sale(Tagged, frozen=True):
+    status: SaleStatus
+    available: dict[str, int] = {}  # of the products that there were too few of
+
+
+class Pickup(Tagged, frozen=True):
+    order: Name  # or its pickup code
+    channel: Name | None = None
+    only: Basket | None = None
+
+
+class MarkReady(Tagged, frozen=True):
+    order: Name
+    channel: Name | None = None
+
+
+class MarkPutBack(Tagged, frozen=True):
+    order: Name | None = None  # None clears the whole list
+    channel: Name | None = None
+
+
+class Return(Tagged, frozen=True):
+    """Goes to the store that sold the goods, which alone can tell that they come back once."""
+
+    # Unconstrained text: msgspec 0.23 crashes on a constrained type in a union with a tuple.
+    sale: str | tuple[Token, Number]  # a counter sale's ref, or a reservation's key
+    lines: Basket | None  # None for all that has not come back yet
+    damaged: bool
+    store: StoreId  # where the goods are now
+
+
+class ReturnTaken(Tagged, frozen=True):
+    lines: dict[str, int]
+    note: Note | None  # for the other store, if they came back at another
+
+
+class Describe(Tagged, frozen=True):
+    labels: dict[Product, Text] = {}
+    names: dict[Product, Text] = {}
+    safety: Levels = {}
+
+
+class Receive(Tagged, frozen=True):
+    lines: Levels
+    describe: Describe = Describe()
+
+
+class Count(Tagged, frozen=True):
+    counted: Levels
+    age_s: Seconds | None  # None is refused if these products have moved lately
+    describe: Describe = Describe()
+    dry_run: bool = False
+
+
+class Adjusted(Tagged, frozen=True):
+    levels: dict[str, tuple[int, int]]  # units on hand before and after, where they differ
+    superseded: list[str] = []  # products that a later count has settled
+    short: list[str] = []  # orders that can no longer be filled
+
+
+class SendTransfer(Tagged, frozen=True):
+    target: StoreId
+    lines: Lines
+
+
+class ReceiveTransfer(Tagged, frozen=True):
+    id: Name
+    received: Lines | None = None  # None for all that is still missing and not damaged
+    damaged: Lines = {}
+    close: bool = False
+
+
+class Deliver(Tagged, frozen=True):
+    """Brings a note by hand, without waiting for the network."""
+
+    note: Note
+
+
+class Done(Tagged, frozen=True):
+    pass
+
+
+class Failure(Tagged, frozen=True):
+    message: str
+
+
+NetworkAction = Cut | Reconnect | Probe
+Read = ReadStatus | ReadStock | ReadLedger | ReadReservations | ReadTransfers
+CounterAction = Sell | Pickup | Return | MarkReady | MarkPutBack
+BackOfficeAction = (
+    Receive | Count | Describe | SendTransfer | ReceiveTransfer | Deliver | Remembered
+)
+Action = NetworkAction | Read | CounterAction | BackOfficeAction
+Outcome = (
+    Switched
+    | StoreStatus
+    | StockPage
+    | LedgerPage
+    | Reservations
+    | Transfers
+    | Sale
+    | ReturnTaken
+    | Adjusted
+    | Done
+    | Failure
+)
+
+
+class Command(Tagged, frozen=True):
+    number: Number
+    action: Action
+    stamp: Stamp
+
+
+class Answer(Tagged, frozen=True):
+    number: Number
+    outcome: Outcome
+    replayed: bool = False  # the ref was known, and this is the answer that it got then

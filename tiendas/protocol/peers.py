@@ -1,0 +1,40 @@
+"""Who speaks. A peer is a number that also tells its role, and the role picks the key."""
+
+from tiendas.limits import MAX_STORE_ID
+
+Peer = int
+Address = tuple[str, int]
+Datagram = tuple[bytes, Address]
+
+_SIDE_DOOR = 1 << 16
+_OPERATOR = 1 << 60
+_ECOMMERCE = 1 << 61
+
+
+def side_door(store: int) -> Peer:
+    """A store's network socket goes by the store's id; this names its other socket."""
+    return _SIDE_DOOR | store
+
+
+def ecommerce_peer(session: bytes) -> Peer:
+    return _ECOMMERCE | int.from_bytes(session[:7])
+
+
+def operator_peer(session: bytes) -> Peer:
+    return _OPERATOR | int.from_bytes(session[:7])
+
+
+def is_store(peer: Peer) -> bool:
+    return peer <= MAX_STORE_ID
+
+
+def is_side_door(peer: Peer) -> bool:
+    return peer >> 16 == 1
+
+
+def is_operator(peer: Peer) -> bool:
+    return peer >> 60 == 1
+
+
+def is_ecommerce(peer: Peer) -> bool:
+    return peer >> 61 == 1

@@ -1,0 +1,34 @@
+"""Where a batch of orders goes next: to the following store, or back to its ecommerce."""
+
+from collections.abc import Container
+
+from msgspec.structs import replace
+
+from tiendas.protocol.messages import NoStock, Order
+
+
+def may_consider(order: Order, store: int) -> bool:
+    """False for an order that has gone round in a loop, or that was not meant for this store."""
+    return order.route[:1] == (store,) and store not in order.visited
+
+
+def skip_next(order: Order) -> Order:
+    return replace(order, route=order.route[1:], skipped=(*order.skipped, order.route[0]))
+
+
+def skip_silent(order: Order, listed: Container[int], suspects: Container[int]) -> Order:
+    """Passes over the suspects at once, so that a silent store costs one timeout in all."""
+    while order.route and (order.route[0] in suspects or order.route[0] not in listed):
+        order = skip_next(order)
+    return order
+
+
+def end_lap(order: Order) -> NoStock:
+    """The stores that the lap never reached count as skipped, not as having said no."""
+    unasked = tuple(store for store in order.route if store not in order.visited)
+    return NoStock(order.lap, order.slots, order.visited, order.skipped + unasked, order.busy)
+
+
+def shed(order: Order) -> NoStock:
+    """Tells the ecommerce to come back later."""
+    return NoStock(order.lap, order.slots, order.visited, order.skipped, order.all_slots())

@@ -1,0 +1,136 @@
+"""The server's rules: what waits for the Guardian, what is delegated, and what a cut does."""
+
+from collections import Counter, deque
+from collections.abc import Mapping
+from math import inf
+
+from msgspec.structs import replace
+
+from tiendas.protocol.link import Link
+from tiendas.protocol.messages import Offer, Order, Origin
+from tiendas.protocol.peers import Address, Datagram, Peer, is_operator
+from tiendas.protocol.sealing import Keyring
+from tiendas.ring import delegation
+from tiendas.stock.stockroom import Request, Step
+
+MAX_WAITING_LINES = 60_000
+MAX_WAITING_REQUESTS = 2_000
+LINES_A_STEP = 4_000  # a counter sale waits for at most one step
+REQUESTS_A_STEP = 200
+MAX_DELEGATED_BYTES = 2**20  # waiting to go to one store
+
+
+class Switchboard:
+    def __init__(
+        self, store: int, session: bytes, keyring: Keyring, addresses: Mapping[int, Address]
+    ) -> None:
+        self.store = store
+        self.link = Link(store, session, keyring, addresses)
+        self.is_cut = False
+        self.counts: Counter[str] = Counter()
+        self.delegated: Counter[int] = Counter()
+        self._others = frozenset(addresses) - {store}
+        self._urgent: deque[Request] = deque()
+        self._orders: deque[tuple[Peer, Order, int]] = deque()
+        self._waiting_lines = 0
+        self.announce()
+
+    def configure(self, keyring: Keyring, addresses: Mapping[int, Address]) -> None:
+        self.link.configure(keyring, addresses)
+        self._others = frozenset(addresses) - {self.store}
+
+    def cut(self) -> None:
+        """Drops the delegations in flight. Locks are left to lapse."""
+        self.is_cut = True
+        self.link.drop_outgoing()
+        self._urgent.clear()
+        self._orders.clear()
+        self._waiting_lines = 0
+
+    def reconnect(self) -> None:
+        self.is_cut = False
+        self.announce()
+
+    def announce(self) -> None:
+        for peer in self.link.known_peers():
+            if peer != self.store and not is_operator(peer) and not self.is_cut:
+                self.link.probe(peer)
+
+    def receive(self, datagram: bytes, source: Address, now: float) -> None:
+        for sender, message in () if self.is_cut else self.link.receive(datagram, source, now):
+            if isinstance(message, Order):
+                self._queue_order(sender, message)
+            elif len(self._urgent) < MAX_WAITING_REQUESTS:
+                self._urgent.append((sender, message))
+            else:
+                self.counts["requests_shed"] += 1
+
+    def take_work(self) -> list[Request]:
+        """The Guardian's next batch. What finishes an order goes before what starts one."""
+        urgent = self._urgent
+        work = [urgent.popleft() for _ in range(min(len(urgent), REQUESTS_A_STEP))]
+        room = LINES_A_STEP
+        while self._orders and room > 0 and not urgent:
+            sender, order, lines = self._orders.popleft()
+            self._waiting_lines -= lines
+            room -= lines
+            work.append((sender, order))
+        return work
+
+    def dispatch(self, step: Step) -> None:
+        """Sends what a committed step produced."""
+        if self.is_cut:
+            return
+        for peer, message in step.sends:
+            self.link.send(peer, message)
+            self.counts["offers"] += isinstance(message, Offer)
+        for order in step.onward:
+            self._delegate(order)
+
+    def flush(self, now: float) -> list[Datagram]:
+        for _, message in self.link.take_undelivered(now):
+            if isinstance(message, Order):
+                for store in self._others.intersection(message.route[1:]):
+                    self.link.probe(store)  # if these are silent too, find out in one timeout
+                self._delegate(delegation.skip_next(message))
+        return self.link.flush(now)
+
+    @property
+    def deadline(self) -> float:
+        return -inf if self._urgent or self._orders else self.link.deadline
+
+    def _queue_order(self, sender: Peer, order: Order) -> None:
+        if order.origin is None:
+            order = replace(order, origin=Origin(sender, *self.link.address_of(sender)))
+        else:
+            self.link.introduce(order.origin.peer, (order.origin.host, order.origin.port))
+        self.counts["orders_received"] += len(order.ids)
+        lines = sum(map(len, order.baskets)) + 10  # a batch costs something, however small
+        if not delegation.may_consider(order, self.store):
+            self._tell_origin(order, delegation.end_lap(order))
+        elif self._orders and self._waiting_lines + lines > MAX_WAITING_LINES:
+            self._shed(order)
+        else:
+            self._orders.append((sender, order, lines))
+            self._waiting_lines += lines
+
+    def _delegate(self, order: Order) -> None:
+        for suspect in self.link.suspects.intersection(order.route):
+            self.link.probe(suspect)
+        order = delegation.skip_silent(order, self._others, self.link.suspects)
+        if not order.route:
+            self.counts["orders_unfilled"] += len(order.ids)
+            self._tell_origin(order, delegation.end_lap(order))
+        elif self.link.queued_bytes(order.route[0]) > MAX_DELEGATED_BYTES:
+            self._shed(order)
+        else:
+            self.delegated[order.route[0]] += len(order.ids)
+            self.link.send(order.route[0], order)
+
+    def _shed(self, order: Order) -> None:
+        self.counts["orders_shed"] += len(order.ids)
+        self._tell_origin(order, delegation.shed(order))
+
+    def _tell_origin(self, order: Order, message: object) -> None:
+        assert order.origin
+        self.link.send(order.origin.peer, message)

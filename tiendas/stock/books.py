@@ -1,0 +1,128 @@
+"""A store's lasting state. It changes only by applying ledger entries, live or on a restart."""
+
+from msgspec import Struct
+
+from tiendas.protocol import records
+from tiendas.protocol.records import Entry, Note
+from tiendas.protocol.values import (
+    CLOSED,
+    Mark,
+    Reservation,
+    Status,
+    Token,
+    Transfer,
+    tally,
+)
+
+Key = tuple[Token, int]
+
+MAX_PUT_BACK = 20_000
+ANY_CHANNEL = ""  # awaited by a restored store that knew of no channel
+
+
+class Binding(Struct, array_like=True):
+    journal: int
+    generation: int
+    decision: int = 0
+    last_news: int = 0  # the position of the last entry in the channel's feed
+
+
+class Books(Struct, array_like=True):
+    """Stored whole as a snapshot, so new fields go last."""
+
+    position: int = 0
+    boot: int = 0
+    boot_ends: dict[int, int] = {}  # the last position of each earlier boot
+    whole_boots: set[int] = set()  # those of which nothing is forgotten
+    on_hand: dict[str, int] = {}
+    reserved: dict[str, int] = {}
+    damaged: dict[str, int] = {}
+    safety: dict[str, int] = {}
+    labels: dict[str, str] = {}
+    names: dict[str, str] = {}
+    open: dict[Key, Reservation] = {}
+    to_put_back: dict[Key, Reservation] = {}
+    transfers: dict[str, Transfer] = {}  # the open ones
+    notes: dict[str, Note] = {}
+    bindings: dict[str, Binding] = {}
+    awaiting: set[str] = set()
+    ever_frozen: bool = False
+    memos: dict[str, str] = {}
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.boot, self.position)
+
+    def remembers(self, mark: Mark) -> bool:
+        end = self.position if mark.boot == self.boot else self.boot_ends.get(mark.boot, -1)
+        return mark.position <= end
+
+    def apply(self, entry: Entry) -> None:
+        tally(self.on_hand, *records.movements(entry.record))
+        match record := entry.record:
+            case records.Kept():
+                binding = self.bindings[record.channel]
+                binding.decision = max(binding.decision, record.decision)
+                if record.status is not Status.CONFIRMED:
+                    self._replace(record.reservations(entry.position))
+            case records.Changed():
+                self._replace(record.reservations)
+                self.bindings[record.reservations[0].channel].last_news = entry.position
+            case records.Moved():
+                self._add_damaged(record.damaged)
+            case records.Shipped(transfer=transfer):
+                self._add_damaged(record.damaged)
+                self.transfers[transfer.id] = transfer
+                if transfer.closed or (transfer.lines and not transfer.missing):
+                    del self.transfers[transfer.id]
+            case records.Described():
+                self.labels.update(record.labels)
+                self.names.update(record.names)
+                self.safety.update(record.safety)
+                for product in (*record.names, *record.safety):
+                    self.on_hand.setdefault(product, 0)
+            case records.PutBack():
+                for key in record.keys:
+                    del self.to_put_back[key]
+            case records.Note():
+                self.notes[record.key] = record
+            case records.NoteDelivered():
+                del self.notes[record.key]
+            case records.Started():
+                self.boot_ends[self.boot] = self.position
+                self.boot = record.boot
+                self.whole_boots.add(record.boot)
+            case records.Bound():
+                self.bindings[record.channel] = Binding(record.journal, record.generation)
+            case records.Frozen():
+                self.awaiting.update(record.channels)
+                self.whole_boots &= {self.boot}
+                self.ever_frozen = True
+            case records.Thawed():
+                self.awaiting -= {record.channel, ANY_CHANNEL}
+            case records.Remembered():
+                self.memos[record.key] = record.text
+        self.position = entry.position
+
+    def _add_damaged(self, lines: dict[str, int]) -> None:
+        tally(self.damaged, [lines])
+        for product in lines:
+            self.on_hand.setdefault(product, 0)
+
+    def _replace(self, reservations: list[Reservation]) -> None:
+        for new in reservations:
+            key = new.key
+            if old := self.open.get(key):
+                tally(self.reserved, [old.remaining], -1)
+            if new.status not in CLOSED:
+                self.open[key] = new
+                tally(self.reserved, [new.remaining])
+            elif old:
+                del self.open[key]
+                no_show = old.status is Status.RESERVED and new.status is not Status.CANCELLED
+                if new.remaining and (old.ready or no_show):
+                    self.to_put_back[key] = new
+        excess = len(self.to_put_back) - MAX_PUT_BACK
+        if excess > 0:
+            for key in list(self.to_put_back)[: excess + MAX_PUT_BACK // 10]:
+                del self.to_put_back[key]

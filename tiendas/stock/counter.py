@@ -1,0 +1,125 @@
+"""Work at the counter: sales, pickups and returns. A refusal comes before any write."""
+
+from msgspec.structs import replace
+
+from tiendas.errors import Refused
+from tiendas.protocol import commands, records
+from tiendas.protocol.commands import Sale, SaleStatus
+from tiendas.protocol.records import Moved, Stamp, Why
+from tiendas.protocol.values import Reservation, Status, less, total
+from tiendas.stock.ledger import Ledger
+from tiendas.stock.notes import Notes
+from tiendas.stock.reads import Reader
+from tiendas.stock.reservations import Reservations, handed_over
+from tiendas.stock.shelf import Shelf, in_words
+
+_NOT_COLLECTABLE = {
+    Status.HELD: "is only held: the web shop has not marked it as paid",
+    Status.UNKNOWN: "is frozen since the store lost data: see `ecommerce settle`",
+    Status.EXPIRED: "has expired",
+    Status.PARTIAL: "has expired",
+}
+
+
+class Counter:
+    def __init__(
+        self,
+        ledger: Ledger,
+        reservations: Reservations,
+        shelf: Shelf,
+        reader: Reader,
+        notes: Notes,
+    ) -> None:
+        self._ledger = ledger
+        self._reservations = reservations
+        self._shelf = shelf
+        self._reader = reader
+        self._notes = notes
+
+    def do(self, action: commands.CounterAction, stamp: Stamp) -> commands.Outcome:
+        match action:
+            case commands.Sell():
+                return self._sell(action, stamp)
+            case commands.Pickup():
+                return self._hand_over(action, stamp)
+            case commands.Return():
+                return self._take_back(action, stamp)
+            case commands.MarkReady():
+                ready = replace(self._collectable(action.order, action.channel), ready=True)
+                return commands.Reservations(self._reservations.change(stamp, [ready]))
+            case commands.MarkPutBack():
+                return self._put_back(action, stamp)
+
+    def _sell(self, sale: commands.Sell, stamp: Stamp) -> Sale:
+        too_few = self._shelf.too_few(sale.lines)
+        if too_few and not sale.override:
+            some = all(too_few.values())
+            return Sale(SaleStatus.INSUFFICIENT_STOCK if some else SaleStatus.NO_PRODUCT, too_few)
+        if too_few:
+            stamp = replace(stamp, reason=f"override: {stamp.reason}"[:500].removesuffix(": "))
+            if found := less(sale.lines, self._ledger.books.on_hand):
+                self._ledger.write(stamp, Moved(Why.FOUND, found))
+        changes = {product: -units for product, units in sale.lines.items()}
+        self._ledger.write(stamp, Moved(Why.SALE, changes))
+        self._shelf.mind_losses(too_few)
+        return Sale(SaleStatus.SOLD)
+
+    def _hand_over(self, pickup: commands.Pickup, stamp: Stamp) -> commands.Reservations:
+        reservation = self._collectable(pickup.order, pickup.channel)
+        lines = pickup.only or reservation.remaining
+        if less(lines, reservation.remaining):
+            waiting = in_words(reservation.remaining)
+            raise Refused(f"order {reservation.order} has only this waiting: {waiting}")
+        if less(lines, less(reservation.remaining, reservation.short)):
+            raise Refused(
+                f"order {reservation.order} is short of {in_words(reservation.short)}: "
+                "hand over what there is with --only, or receive more first"
+            )
+        changed = self._reservations.change(stamp, [handed_over(reservation, lines)])
+        return commands.Reservations(changed)
+
+    def _collectable(self, name: str, channel: str | None) -> Reservation:
+        found = [each for each in self._reservations.named(name) if channel in (None, each.channel)]
+        if not found:
+            raise Refused(
+                f"no order {name} is waiting here; `tiendas history --order` tells its story"
+            )
+        if len(found) > 1:
+            channels = ", ".join(sorted(each.channel for each in found))
+            raise Refused(f"{name} names several orders: add --channel (one of {channels})")
+        (reservation,) = self._reservations.expire(found) or found
+        if reservation.status is not Status.RESERVED:
+            raise Refused(f"order {reservation.order} {_NOT_COLLECTABLE[reservation.status]}")
+        return reservation
+
+    def _put_back(self, action: commands.MarkPutBack, stamp: Stamp) -> commands.Reservations:
+        listed = self._reader.to_put_back(action.order)
+        listed = [each for each in listed if action.channel in (None, each.channel)]
+        if listed:
+            self._ledger.write(stamp, records.PutBack([each.key for each in listed]))
+        elif action.order:
+            raise Refused(f"order {action.order} is not on the put-back list")
+        return commands.Reservations(listed)
+
+    def _take_back(self, action: commands.Return, stamp: Stamp) -> commands.ReturnTaken:
+        if isinstance(action.sale, str):
+            subject = records.sale_subject(action.sale)
+            past = [entry.record for entry in self._ledger.about(subject)]
+            changes = total(*[each.changes for each in past if isinstance(each, Moved)])
+            sold = {product: -units for product, units in changes.items()}
+        else:
+            token, place = action.sale
+            subject = records.order_subject(token, place)
+            past = [entry.record for entry in self._ledger.about(subject)]
+            sold = total(*[r.handed for r in self._ledger.reservations(token, [place]).values()])
+        if not sold:
+            raise Refused("this store handed over nothing under that sale")
+        left = less(sold, total(*[e.lines for e in past if isinstance(e, records.Returned)]))
+        lines = action.lines or left
+        if not left:
+            raise Refused("all of that sale has been returned already")
+        if less(lines, left):
+            raise Refused(f"only this can still be returned: {in_words(left)}")
+        self._ledger.write(stamp, records.Returned(subject, lines, action.store))
+        note = self._notes.tell(action.store, records.Credit(lines, action.damaged, stamp), stamp)
+        return commands.ReturnTaken(lines, note)

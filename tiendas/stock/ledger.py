@@ -1,0 +1,94 @@
+"""The ledger as the rules see it: what is on disk, and the batch that is about to join it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple, Protocol, TypeVar
+
+from tiendas.protocol.commands import Outcome
+from tiendas.protocol.records import Changed, Entry, Kept, Record, Stamp, subject_of, token_subject
+from tiendas.protocol.values import Now, Reservation, Token
+from tiendas.stock.books import Books
+
+T = TypeVar("T")
+
+MAX_ENTRY_LINES = 5_000  # a larger movement is several entries, so that a page stays small
+THE_STORE = Stamp("store")
+
+
+class Receipt(NamedTuple):
+    """What a ref was used for, and how that ended."""
+
+    digest: bytes
+    outcome: Outcome
+
+
+class Page(NamedTuple):
+    entries: list[Entry]
+    through: int
+
+
+class Archive(Protocol):
+    """Read-only access to what is committed."""
+
+    def about(self, subject: str) -> list[Entry]: ...
+    def receipt(self, ref: str) -> Receipt | None: ...
+    def page(self, after: int, mentioning: str = "") -> Page: ...
+    def feed(self, channel: str, after: int) -> list[Entry]: ...
+    def newest_first(self) -> Iterator[Entry]: ...
+    def position_before(self, utc: float) -> int: ...
+
+
+class Writes(NamedTuple):
+    entries: list[Entry]
+    receipts: dict[str, Receipt]
+
+
+class Ledger:
+    def __init__(self, books: Books, archive: Archive, now: Now) -> None:
+        self.books = books
+        self.archive = archive
+        self.now = now
+        self._writes = Writes([], {})
+
+    def write(self, stamp: Stamp, record: Record) -> Entry:
+        entry = Entry(self.books.position + 1, self.now.utc, stamp, record)
+        self.books.apply(entry)
+        self._writes.entries.append(entry)
+        return entry
+
+    def take_writes(self) -> Writes:
+        writes, self._writes = self._writes, Writes([], {})
+        return writes
+
+    def receipt(self, ref: str) -> Receipt | None:
+        return self._writes.receipts.get(ref) or self.archive.receipt(ref)
+
+    def keep_receipt(self, ref: str, receipt: Receipt) -> None:
+        self._writes.receipts[ref] = receipt
+
+    def about(self, subject: str) -> list[Entry]:
+        uncommitted = [entry for entry in self._writes.entries if subject_of(entry) == subject]
+        return self.archive.about(subject) + uncommitted
+
+    def newest_first(self) -> Iterator[Entry]:
+        yield from reversed(self._writes.entries)
+        yield from self.archive.newest_first()
+
+    def reservations(self, token: Token, places: Iterable[int]) -> dict[int, Reservation]:
+        """The present state of those of these places that were ever kept."""
+        live = self.books.open
+        found = {place: live.get((token, place)) for place in places}
+        closed = {place for place, reservation in found.items() if reservation is None}
+        for entry in self.about(token_subject(token)) if closed else ():
+            if isinstance(entry.record, Kept):
+                changes = entry.record.reservations(entry.position, closed)
+            elif isinstance(entry.record, Changed):
+                changes = entry.record.reservations
+            found.update({each.place: each for each in changes if each.place in closed})
+        return {place: reservation for place, reservation in found.items() if reservation}
+
+
+def in_parts(table: dict[str, T]) -> Iterator[dict[str, T]]:
+    rows = iter(table.items())
+    while part := dict(islice(rows, MAX_ENTRY_LINES)):
+        yield part

@@ -1,0 +1,166 @@
+"""Units set aside for offers. Locks live in memory only, and lapse by themselves."""
+
+from collections import OrderedDict
+from collections.abc import Collection
+from math import inf
+from typing import NamedTuple
+
+from tiendas.protocol.values import Token, pick, tally
+from tiendas.stock.books import Books
+
+LOCK_S = 10.0
+MAX_LOCKED_LINES = 150_000
+
+
+class Lock:
+    """The orders of one batch that were locked together, under one token."""
+
+    def __init__(
+        self,
+        token: Token,
+        channel: str,
+        ids: list[str],
+        baskets: list[dict[str, int]],
+        lapses_at: float,
+    ) -> None:
+        self.token = token
+        self.channel = channel
+        self.ids = ids
+        self.baskets = baskets
+        self.lapses_at = lapses_at
+        self.lines = sum(map(len, baskets))
+        self.freed: set[int] = set()
+
+    def holds(self, places: Collection[int] | None) -> bool:
+        if places is None:
+            return not self.freed
+        return self.freed.isdisjoint(places) and all(place < len(self.ids) for place in places)
+
+
+class Shortfall(NamedTuple):
+    """The orders that were not locked, by their index."""
+
+    refused: list[int]
+    busy: list[int]  # those of them that other locks alone stood in the way of
+
+
+class Locks:
+    def __init__(self, books: Books) -> None:
+        self._books = books
+        self._locks: OrderedDict[Token, Lock] = OrderedDict()  # oldest first
+        self._by_order: dict[str, dict[str, Lock]] = {}
+        self._last_number = 0
+        self._lines = 0
+        self.units: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return sum(len(lock.ids) - len(lock.freed) for lock in self._locks.values())
+
+    @property
+    def full(self) -> bool:
+        return self._lines >= MAX_LOCKED_LINES
+
+    @property
+    def deadline(self) -> float:
+        return next(iter(self._locks.values())).lapses_at if self._locks else inf
+
+    def get(self, token: Token, channel: str) -> Lock | None:
+        lock = self._locks.get(token)
+        return lock if lock and lock.channel == channel else None
+
+    def unpromised(self, product: str) -> int:
+        """What the web could take if nothing were locked."""
+        books = self._books
+        withheld = books.reserved.get(product, 0) + books.safety.get(product, 0)
+        return books.on_hand.get(product, 0) - withheld
+
+    def lock(
+        self, channel: str, ids: list[str], baskets: list[dict[str, int]], now: float
+    ) -> tuple[Lock | None, Shortfall]:
+        """Locks each basket that is there whole, first come first served."""
+        # The hottest loop of the store: `unpromised` is spelt out to save a call on every line.
+        books, locked = self._books, self.units
+        on_hand, reserved, safety = books.on_hand.get, books.reserved.get, books.safety.get
+        shortfall = Shortfall([], [])
+        for index, lines in enumerate(baskets):
+            for product, units in lines.items():
+                withheld = reserved(product, 0) + safety(product, 0) + locked.get(product, 0)
+                if on_hand(product, 0) - withheld < units:
+                    shortfall.refused.append(index)
+                    if locked.get(product) and self._would_fit(lines):
+                        shortfall.busy.append(index)
+                    break
+            else:
+                for product, units in lines.items():
+                    locked[product] = locked.get(product, 0) + units
+        if len(shortfall.refused) == len(ids):
+            return None, shortfall
+        taken = others(shortfall.refused, len(ids))
+        self._last_number += 1
+        token = books.boot, self._last_number
+        lock = Lock(token, channel, pick(ids, taken), pick(baskets, taken), now + LOCK_S)
+        self._locks[token] = lock
+        self._by_order.setdefault(channel, {}).update(dict.fromkeys(lock.ids, lock))
+        self._lines += lock.lines
+        return lock, shortfall
+
+    def held_for(self, channel: str, ids: list[str]) -> dict[int, tuple[Lock, int]]:
+        """The lock and place of each order that has one already, by the order's index."""
+        by_order = self._by_order.get(channel)
+        if not by_order or by_order.keys().isdisjoint(ids):
+            return {}
+        locks = {index: by_order[order] for index, order in enumerate(ids) if order in by_order}
+        places = {
+            lock: {order: place for place, order in enumerate(lock.ids)}
+            for lock in set(locks.values())
+        }
+        return {index: (lock, places[lock][ids[index]]) for index, lock in locks.items()}
+
+    def free(self, lock: Lock, places: Collection[int] | None = None) -> None:
+        """Frees those of the places that are still locked."""
+        if places is None and not lock.freed:
+            freeing = None
+        else:
+            wanted = range(len(lock.ids)) if places is None else sorted(set(places))
+            freeing = [each for each in wanted if each < len(lock.ids) and each not in lock.freed]
+            lock.freed.update(freeing)
+        tally(self.units, pick(lock.baskets, freeing), -1)
+        by_order = self._by_order[lock.channel]
+        for order in pick(lock.ids, freeing):
+            if by_order.get(order) is lock:
+                del by_order[order]
+        if freeing is None or len(lock.freed) == len(lock.ids):
+            del self._locks[lock.token]
+            self._lines -= lock.lines
+
+    def release(self, token: Token, places: Collection[int] | None) -> None:
+        if token in self._locks:
+            self.free(self._locks[token], places)
+
+    def lapse(self, now: float) -> None:
+        while self.deadline <= now:
+            self.free(next(iter(self._locks.values())))
+
+    def free_channel(self, channel: str | None) -> None:
+        """Frees every lock of a channel, or of them all."""
+        for lock in list(self._locks.values()):
+            if channel in (None, lock.channel):
+                self.free(lock)
+
+    def free_uncovered(self, products: Collection[str]) -> None:
+        """After units have vanished, frees the locks on those products that are now overdrawn."""
+        overdrawn = {each for each in products if self.units.get(each, 0) > self.unpromised(each)}
+        for lock in list(self._locks.values()) if overdrawn else ():
+            hit = [place for place, lines in enumerate(lock.baskets) if overdrawn & lines.keys()]
+            self.free(lock, hit)
+
+    def _would_fit(self, lines: dict[str, int]) -> bool:
+        return all(self.unpromised(product) >= units for product, units in lines.items())
+
+
+def others(indexes: Collection[int], count: int) -> list[int] | None:
+    """The indexes below `count` that are not among these; None if that is all of them."""
+    if not indexes:
+        return None
+    left_out = set(indexes)
+    return [index for index in range(count) if index not in left_out]

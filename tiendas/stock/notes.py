@@ -1,0 +1,96 @@
+"""News that must reach another store: transfers and returned goods. Either end may be offline."""
+
+from math import inf
+
+from msgspec.structs import replace
+
+from tiendas.protocol.commands import Done
+from tiendas.protocol.records import (
+    Credit,
+    Moved,
+    Note,
+    NoteDelivered,
+    Shipment,
+    Shipped,
+    Stamp,
+    Why,
+)
+from tiendas.protocol.values import Transfer
+from tiendas.stock.ledger import THE_STORE, Ledger, Receipt
+from tiendas.stock.reads import Reader
+
+RESEND_S = 1.0
+NOTES_A_ROUND = 50  # for each store
+
+
+class Notes:
+    def __init__(self, store: int, ledger: Ledger, reader: Reader) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._books = ledger.books
+        self._reader = reader
+        self._resend_at = -inf
+        self._fresh: list[Note] = []
+
+    @property
+    def deadline(self) -> float:
+        return self._resend_at if self._books.notes else inf
+
+    def tell(self, store: int, news: Credit | Shipment, stamp: Stamp) -> Note | None:
+        """Returns the note, unless the news is for this store and has been acted on."""
+        if store == self._store:
+            self._act_on(news)
+            return None
+        note = Note(f"{self._books.boot:x} {self._books.position + 1}", store, news)
+        if not self._books.notes:
+            self._resend_at = self._ledger.now.steady + RESEND_S
+        self._ledger.write(stamp, note)
+        self._fresh.append(note)
+        return note
+
+    def take(self, note: Note) -> bool:
+        """Acts on another store's note, once. False if it is not meant for this one."""
+        ref = f"\0note {note.key}"  # no person can type this ref
+        if note.to == self._store and not self._ledger.receipt(ref):
+            self._act_on(note.news)
+            self._ledger.keep_receipt(ref, Receipt(b"", Done()))
+        return note.to == self._store
+
+    def delivered(self, key: str, by: int) -> None:
+        if key in self._books.notes and self._books.notes[key].to == by:
+            self._ledger.write(THE_STORE, NoteDelivered(key))
+
+    def due(self) -> list[Note]:
+        due, self._fresh = self._fresh, []
+        if self.deadline <= self._ledger.now.steady:
+            self._resend_at = self._ledger.now.steady + RESEND_S
+            by_store: dict[int, list[Note]] = {}
+            for note in self._books.notes.values():
+                by_store.setdefault(note.to, []).append(note)
+            due = [note for notes in by_store.values() for note in notes[:NOTES_A_ROUND]]
+        return due
+
+    def _act_on(self, news: Credit | Shipment) -> None:
+        if isinstance(news, Credit):
+            fit, damaged = ({}, news.lines) if news.damaged else (news.lines, {})
+            self._ledger.write(news.stamp, Moved(Why.RETURN, fit, damaged))
+            return
+        told = news.transfer
+        known = self._reader.transfer(told.id)
+        merged = _merge(known, told) if known else told
+        if merged != known:
+            other = told.target if told.source == self._store else told.source
+            self._ledger.write(Stamp(f"store {other}"), Shipped(merged))
+
+
+def _merge(known: Transfer, told: Transfer) -> Transfer:
+    def most(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
+        return {key: max(one.get(key, 0), other.get(key, 0)) for key in one | other}
+
+    return replace(
+        known,
+        lines=known.lines or told.lines,
+        received=most(known.received, told.received),
+        damaged=most(known.damaged, told.damaged),
+        closed=known.closed or told.closed,
+    )

@@ -1,0 +1,132 @@
+"""Answers to questions about the books. Each is a page, small enough not to hold up a sale."""
+
+from itertools import islice
+
+from tiendas.protocol import commands
+from tiendas.protocol.codes import as_typed, pickup_code
+from tiendas.protocol.commands import StockRow
+from tiendas.protocol.messages import Feed, ReadFeed
+from tiendas.protocol.records import Kept, Shipped, feed_of, transfer_subject
+from tiendas.protocol.values import Reservation, Status, Transfer, total
+from tiendas.stock.ledger import Ledger
+from tiendas.stock.locks import Locks
+from tiendas.stock.reservations import Reservations
+
+PAGE_PRODUCTS = 2_000
+SEARCH_PRODUCTS = 10_000
+PAGE_RESERVATIONS = 500
+
+
+class Reader:
+    def __init__(self, store: int, ledger: Ledger, locks: Locks, open_: Reservations) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._books = ledger.books
+        self._locks = locks
+        self._reservations = open_
+        self._catalogue: list[str] = []  # products are only ever added, so pages are stable
+        self._read_through: dict[str, int] = {}
+
+    def read(self, question: commands.Read) -> commands.Outcome:
+        match question:
+            case commands.ReadStatus():
+                return self._status()
+            case commands.ReadStock():
+                return self.stock(question)
+            case commands.ReadLedger():
+                return self._ledger_page(question)
+            case commands.ReadReservations():
+                return self._reservation_page(question)
+            case commands.ReadTransfers(id=None):
+                return commands.Transfers(list(self._books.transfers.values()))
+        transfer = self.transfer(question.id or "")
+        return commands.Transfers([transfer] if transfer else [])
+
+    def stock(self, question: commands.ReadStock) -> commands.StockPage:
+        books, after = self._books, None
+        if question.products is not None:
+            keys = [key for key in question.products if key in books.on_hand]
+        else:
+            if len(self._catalogue) < len(books.on_hand):
+                self._catalogue += islice(books.on_hand, len(self._catalogue), None)
+            end = question.start + (SEARCH_PRODUCTS if question.search else PAGE_PRODUCTS)
+            keys = self._catalogue[question.start : end]
+            if text := question.search.upper():
+                name = books.names.get
+                keys = [key for key in keys if text in key or text in name(key, "").upper()]
+            after = end if end < len(self._catalogue) else None
+        sent = [each for each in books.transfers.values() if each.source == self._store]
+        in_transit = total(*[each.in_transit for each in sent])
+        figures = books.on_hand, books.reserved, self._locks.units, books.safety, books.damaged
+        columns = [[table.get(key, 0) for key in keys] for table in (*figures, in_transit)]
+        labels = [books.labels.get(key, key) for key in keys]
+        names = [books.names.get(key, "") for key in keys]
+        rows = list(map(StockRow, keys, labels, names, *columns))
+        return commands.StockPage(rows, books.position, after)
+
+    def feed(self, channel: str, question: ReadFeed) -> Feed:
+        archive, after = self._ledger.archive, question.after
+        self._read_through[channel] = after
+        if not question.everything:
+            entries = archive.feed(channel, after)
+            return Feed(entries, entries[-1].position if entries else after, bool(entries))
+        entries, through = archive.page(after, channel)
+        entries = [
+            entry
+            for entry in entries
+            if feed_of(entry.record) == channel
+            or (isinstance(entry.record, Kept) and entry.record.channel == channel)
+        ]
+        return Feed(entries, through, through > after)
+
+    def transfer(self, transfer: str) -> Transfer | None:
+        if transfer in self._books.transfers:
+            return self._books.transfers[transfer]
+        past = [entry.record for entry in self._ledger.about(transfer_subject(transfer))]
+        return past[-1].transfer if past and isinstance(past[-1], Shipped) else None
+
+    def to_put_back(self, name: str | None) -> list[Reservation]:
+        listed = self._books.to_put_back.values()
+        if name is None:
+            return list(listed)
+        by_id, code = [each for each in listed if each.order == name], as_typed(name)
+        return by_id or [each for each in listed if pickup_code(*each.key) == code]
+
+    def _status(self) -> commands.StoreStatus:
+        books = self._books
+        unread = [
+            channel
+            for channel, binding in books.bindings.items()
+            if binding.last_news > self._read_through.get(channel, 0)
+        ]
+        return commands.StoreStatus(
+            at=self._ledger.now.utc,
+            position=books.position,
+            products=len(books.on_hand),
+            reservations=len(books.open),
+            locked_orders=len(self._locks),
+            awaiting=sorted(books.awaiting),
+            unread=unread,
+            undelivered_notes=len(books.notes),
+            memos=dict(books.memos),
+        )
+
+    def _ledger_page(self, question: commands.ReadLedger) -> commands.LedgerPage:
+        archive, after = self._ledger.archive, question.after
+        if question.since_s is not None:
+            after = max(after, archive.position_before(self._ledger.now.utc - question.since_s))
+        entries, through = archive.page(after, question.mentioning)
+        return commands.LedgerPage(entries, through, through < self._books.position)
+
+    def _reservation_page(self, question: commands.ReadReservations) -> commands.Reservations:
+        if question.which == "to_put_back":
+            listed = self.to_put_back(question.order)
+        elif question.order:
+            listed = self._reservations.named(question.order)
+        else:
+            listed = list(self._books.open.values())
+        end = question.start + PAGE_RESERVATIONS
+        page = listed[question.start : end]
+        if question.which == "to_pick":
+            page = [each for each in page if each.status is Status.RESERVED and not each.ready]
+        return commands.Reservations(page, end if end < len(listed) else None)

@@ -1,0 +1,155 @@
+"""The Guardian's rules as one object: requests and `now` go in, and a `Step` comes out."""
+
+from collections.abc import Iterable
+from hashlib import blake2s
+from typing import NamedTuple
+
+from msgspec.msgpack import Encoder
+from msgspec.structs import replace
+
+from tiendas.errors import Refused
+from tiendas.protocol import commands
+from tiendas.protocol.commands import Answer, Command, Failure, Outcome
+from tiendas.protocol.messages import NoteTaken, Order, Query, Release, Reply
+from tiendas.protocol.peers import Peer
+from tiendas.protocol.records import Note, Remembered, Stamp, Started, Why
+from tiendas.protocol.values import Now
+from tiendas.stock import offers
+from tiendas.stock.books import Books
+from tiendas.stock.channels import Channels
+from tiendas.stock.counter import Counter
+from tiendas.stock.ledger import THE_STORE, Archive, Ledger, Receipt, Writes
+from tiendas.stock.locks import Locks
+from tiendas.stock.notes import Notes
+from tiendas.stock.reads import Reader
+from tiendas.stock.reservations import Reservations
+from tiendas.stock.shelf import Shelf
+from tiendas.stock.transfers import Transfers
+
+Request = tuple[Peer, object]
+
+MAX_SLEEP_S = 1.0  # with reservations open, since the clock may be set meanwhile
+_in_fixed_order = Encoder(order="deterministic").encode
+
+
+class Step(NamedTuple):
+    """Commit `writes` first. Only then may anything else here leave the store."""
+
+    writes: Writes
+    sends: list[tuple[Peer, object]]  # on the network
+    answers: list[tuple[Peer, Answer]]  # through the side door
+    onward: list[Order]  # what this store could not fill
+    deadline: float
+
+
+class Stockroom:
+    def __init__(self, store: int, books: Books, archive: Archive, now: Now) -> None:
+        self.store = store
+        self.books = books
+        self._ledger = ledger = Ledger(books, archive, now)
+        self.locks = Locks(books)
+        self._reservations = Reservations(ledger)
+        self.reader = Reader(store, ledger, self.locks, self._reservations)
+        self.channels = Channels(ledger, self.locks, self._reservations, self.reader)
+        self._shelf = Shelf(ledger, self.locks, self._reservations)
+        self._notes = Notes(store, ledger, self.reader)
+        self._counter = Counter(ledger, self._reservations, self._shelf, self.reader, self._notes)
+        self._transfers = Transfers(store, ledger, self._shelf, self.reader, self._notes)
+
+    def start(self, boot: int, *, restored: bool = False) -> None:
+        """`boot` must be random. The next step's writes must be committed before any offer."""
+        self._ledger.write(THE_STORE, Started(boot))
+        if restored:
+            self.channels.freeze()
+
+    def add_opening_stock(self, stock: commands.Receive, source: str, memo: Remembered) -> None:
+        stamp = Stamp("store", source)
+        self._shelf.add(Why.OPENING, stock, stamp)
+        self._ledger.write(stamp, memo)
+
+    def step(self, requests: Iterable[Request], now: Now) -> Step:
+        self._ledger.now = now
+        self.locks.lapse(now.steady)
+        self._reservations.expire_due()
+        sends: list[tuple[Peer, object]] = []
+        answers, onward = [], []
+        for sender, message in requests:
+            match message:
+                case Order():
+                    onward += self._consider(message, sends)
+                case Query():
+                    response = self.channels.answer(message)
+                    mark = self.books.mark
+                    reply = Reply(message.number, message.generation, mark, now.utc, response)
+                    sends.append((sender, reply))
+                case Release():
+                    self.locks.release(message.token, message.places)
+                case Command():
+                    answers.append((sender, self._obey(message)))
+                case Note() if self._notes.take(message):
+                    sends.append((sender, NoteTaken(message.key)))
+                case NoteTaken():
+                    self._notes.delivered(message.key, sender)
+            self._reservations.flag_shortages()
+        self._reservations.flag_shortages()
+        sends += [(note.to, note) for note in self._notes.due()]
+        return Step(self._ledger.take_writes(), sends, answers, onward, self._deadline(now))
+
+    def _deadline(self, now: Now) -> float:
+        deadline = min(self.locks.deadline, self._notes.deadline)
+        if self.books.open:
+            expiry_in_s = min(self._reservations.deadline_utc - now.utc, MAX_SLEEP_S)
+            deadline = min(deadline, now.steady + expiry_in_s)
+        return deadline
+
+    def _consider(self, order: Order, sends: list[tuple[Peer, object]]) -> list[Order]:
+        assert order.origin
+        if self.channels.closed or not self.channels.admits(order.channel, order.journal):
+            return [replace(order, route=order.route[1:], skipped=(*order.skipped, self.store))]
+        made, rest = offers.consider(order, self.store, self.locks, self._ledger.now.steady)
+        sends += [(order.origin.peer, offer) for offer in made]
+        return [rest] if rest else []
+
+    def _obey(self, command: Command) -> Answer:
+        action, ref = command.action, command.stamp.ref
+        if isinstance(action, commands.Read):
+            return Answer(command.number, self.reader.read(action))
+        if not ref:
+            return Answer(command.number, Failure("a write needs a ref"))
+        # A count's age grows between one try and the next, and it is still the same count.
+        intent = replace(action, age_s=None) if isinstance(action, commands.Count) else action
+        digest = blake2s(_in_fixed_order(intent), digest_size=16).digest()
+        if receipt := self._ledger.receipt(ref):
+            if receipt.digest == digest:
+                return Answer(command.number, receipt.outcome, replayed=True)
+            return Answer(command.number, Failure(f"the ref {ref} was used for something else"))
+        try:
+            outcome = self._write(action, command.stamp)
+        except Refused as refusal:
+            return Answer(command.number, Failure(str(refusal)))
+        if not (isinstance(action, commands.Count) and action.dry_run):
+            self._ledger.keep_receipt(ref, Receipt(digest, outcome))
+        return Answer(command.number, outcome)
+
+    def _write(self, action: commands.Action, stamp: Stamp) -> Outcome:
+        if isinstance(action, commands.CounterAction):
+            return self._counter.do(action, stamp)
+        match action:
+            case commands.Receive():
+                return self._shelf.receive(action, stamp)
+            case commands.Count():
+                return self._shelf.count(action, stamp)
+            case commands.SendTransfer():
+                return self._transfers.send(action, stamp)
+            case commands.ReceiveTransfer():
+                return self._transfers.receive(action, stamp)
+            case commands.Describe():
+                self._shelf.describe(action, stamp)
+            case commands.Deliver():
+                if not self._notes.take(action.note):
+                    raise Refused(f"that note is for store {action.note.to}")
+            case Remembered():
+                self._ledger.write(stamp, action)
+            case _:
+                raise Refused("only a running store's server can do that")
+        return commands.Done()

@@ -1,0 +1,65 @@
+"""Goods between stores: a debit into transit at one end, then a credit at the other."""
+
+from msgspec.structs import replace
+
+from tiendas.errors import Refused
+from tiendas.protocol import commands
+from tiendas.protocol.codes import transfer_id, transfer_source
+from tiendas.protocol.records import Shipment, Shipped, Stamp
+from tiendas.protocol.values import Transfer, less, total
+from tiendas.stock.ledger import Ledger
+from tiendas.stock.notes import Notes
+from tiendas.stock.reads import Reader
+from tiendas.stock.shelf import Shelf, in_words
+
+
+class Transfers:
+    def __init__(
+        self, store: int, ledger: Ledger, shelf: Shelf, reader: Reader, notes: Notes
+    ) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._shelf = shelf
+        self._reader = reader
+        self._notes = notes
+
+    def send(self, action: commands.SendTransfer, stamp: Stamp) -> commands.Transfers:
+        if action.target == self._store or not action.lines:
+            raise Refused("a transfer needs some units, and another store to go to")
+        if too_few := self._shelf.too_few(action.lines):
+            raise Refused(f"there is not enough to send; available: {in_words(too_few)}")
+        books = self._ledger.books
+        name = transfer_id(self._store, action.target, f"{books.boot} {books.position}")
+        transfer = Transfer(name, self._store, action.target, action.lines)
+        changes = {product: -units for product, units in action.lines.items()}
+        return self._record(Shipped(transfer, changes), action.target, stamp)
+
+    def receive(self, action: commands.ReceiveTransfer, stamp: Stamp) -> commands.Transfers:
+        source = transfer_source(action.id, self._store)
+        if source is None:
+            raise Refused(f"{action.id} is not a transfer to this store: check the id on the slip")
+        old = self._reader.transfer(action.id) or Transfer(action.id, source, self._store, {})
+        if old.closed or (old.lines and not old.missing):
+            raise Refused(f"transfer {old.id} has been received already")
+        received = action.received
+        if received is None and not old.lines:
+            raise Refused(
+                f"store {source} has not yet said what is in {old.id}: list what came, "
+                "as PRODUCT=QTY"
+            )
+        if received is None:
+            received = less(old.missing, action.damaged)
+        if old.lines and less(total(received, action.damaged), old.missing):
+            raise Refused(f"only this is still on its way in {old.id}: {in_words(old.missing)}")
+        new = replace(
+            old,
+            received=total(old.received, received),
+            damaged=total(old.damaged, action.damaged),
+            closed=action.close,
+        )
+        return self._record(Shipped(new, received, action.damaged), source, stamp)
+
+    def _record(self, shipped: Shipped, other: int, stamp: Stamp) -> commands.Transfers:
+        self._ledger.write(stamp, shipped)
+        self._notes.tell(other, Shipment(shipped.transfer), stamp)
+        return commands.Transfers([shipped.transfer])

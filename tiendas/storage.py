@@ -1,0 +1,81 @@
+"""How store databases and journals open SQLite, and how its errors are put to a person."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from tiendas.errors import StorageError
+from tiendas.packing import Damaged
+
+BUSY_TIMEOUT_MS = 30_000
+
+
+class Format(NamedTuple):
+    what: str
+    application_id: int
+    version: int
+    schema: str
+    remedy: str  # for a damaged file
+
+
+def explain(error: Exception, path: object, form: Format) -> StorageError:
+    if isinstance(error, apsw.FullError):
+        return StorageError(f"the disk of {path} is full: make room, then start again")
+    if isinstance(error, Damaged | apsw.CorruptError | apsw.NotADBError | apsw.SQLError):
+        return StorageError(f"{path} is damaged ({error}): {form.remedy}")
+    return StorageError(f"cannot read or write {path} ({error}): check the disk and permissions")
+
+
+@contextmanager
+def explained(path: object, form: Format) -> Iterator[None]:
+    try:
+        yield
+    except (apsw.Error, Damaged) as error:
+        raise explain(error, path, form) from error
+
+
+def connect(path: Path | None, form: Format, *, read_only: bool = False) -> apsw.Connection:
+    """Opens a database, and makes it if it is new. With no path it is in memory."""
+    flags = apsw.SQLITE_OPEN_READWRITE | (0 if read_only else apsw.SQLITE_OPEN_CREATE)
+    with explained(path, form):
+        db = apsw.Connection(str(path.absolute()) if path else ":memory:", flags=flags)
+        db.set_busy_timeout(BUSY_TIMEOUT_MS)
+        db.pragma("synchronous", "FULL")
+        db.pragma("fullfsync", True)  # macOS does not reach the disk otherwise
+        db.pragma("query_only", read_only)
+        if not read_only and not db.pragma("user_version"):
+            _create(db, form)
+        if db.pragma("application_id") != form.application_id:
+            raise StorageError(f"{path} is not {form.what}")
+        if (version := db.pragma("user_version")) != form.version:
+            raise StorageError(
+                f"{path} has format {version}, and this tiendas reads {form.version}: upgrade it"
+            )
+        if not read_only:
+            _use_wal(db)
+    return db
+
+
+def _create(db: apsw.Connection, form: Format) -> None:
+    db.execute("BEGIN IMMEDIATE")  # another process may be making it at this moment
+    if not db.execute("SELECT count(*) FROM sqlite_schema").get:
+        db.execute(form.schema)
+        db.pragma("application_id", form.application_id)
+        db.pragma("user_version", form.version)
+    db.execute("COMMIT")
+
+
+def _use_wal(db: apsw.Connection) -> None:
+    # Changing the mode can report "busy" without waiting, when two processes try at once.
+    for tries_left in reversed(range(200)):
+        try:
+            db.pragma("journal_mode", "WAL")
+            break
+        except apsw.BusyError:
+            if not tries_left:
+                raise
+            apsw.sleep(10)
+    db.pragma("journal_size_limit", 64 * 2**20)

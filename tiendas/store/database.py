@@ -1,0 +1,157 @@
+"""A store's SQLite file: the ledger, the refs that were used, and a snapshot of the books."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+
+from msgspec.msgpack import Decoder
+
+from tiendas import storage
+from tiendas.errors import StorageError
+from tiendas.packing import Damaged, pack, unpack
+from tiendas.protocol.records import Entry, feed_of, subject_of
+from tiendas.stock.books import Books
+from tiendas.stock.ledger import Page, Receipt, Writes
+
+FORMAT = storage.Format(
+    what="a store's database",
+    application_id=0x546E6453,
+    version=1,
+    schema="""
+        CREATE TABLE ledger (
+            position INTEGER PRIMARY KEY, at REAL NOT NULL, subject TEXT, feed TEXT,
+            entry BLOB NOT NULL);
+        CREATE INDEX ledger_by_subject ON ledger (subject) WHERE subject IS NOT NULL;
+        CREATE INDEX ledger_by_feed ON ledger (feed) WHERE feed IS NOT NULL;
+        CREATE TABLE receipts (ref TEXT PRIMARY KEY, receipt BLOB NOT NULL);
+        CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
+    """,
+    remedy="bring back the latest backup with `tiendas restore`",
+)
+
+PAGE_ENTRIES = 1_000
+PAGE_BYTES = 128 * 2**10
+SEARCH_BYTES = 4 * 2**20  # looked through for one page
+SNAPSHOT_AFTER_BYTES = 8 * 2**20  # of ledger, which is what a restart then has to replay
+
+_entries = Decoder(Entry)
+_receipts = Decoder(Receipt)
+_books = Decoder(Books)
+
+
+class Database:
+    """The `Archive` of the rules. Use it inside `explained`, for errors that a person can read."""
+
+    def __init__(self, path: Path | None, store: int, *, read_only: bool = False) -> None:
+        self.path = path
+        self.sql = storage.connect(path, FORMAT, read_only=read_only)
+        self._unsnapped_bytes = 0
+        self._snapshot_bytes = 0
+        with self.explained():
+            owner = self.fact("store")
+            if owner is None and not read_only:
+                self.set_fact("store", store)
+            elif owner not in (None, store):
+                raise StorageError(f"{path} is the database of store {owner}, not of store {store}")
+
+    def explained(self) -> AbstractContextManager[None]:
+        return storage.explained(self.path, FORMAT)
+
+    def close(self) -> None:
+        with self.explained():
+            self.sql.close()
+
+    def fact(self, name: str) -> object:
+        return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
+
+    def set_fact(self, name: str, value: int | float | bytes) -> None:
+        self.sql.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    @property
+    def is_backup(self) -> bool:
+        """True for a backup, and for a copy of one until a store has started on it."""
+        return bool(self.fact("backup"))
+
+    def load(self, *, from_the_start: bool = False) -> Books:
+        snapshot = None if from_the_start else self.fact("snapshot")
+        books = unpack(_books, snapshot) if snapshot else Books()
+        self._snapshot_bytes = len(snapshot) if isinstance(snapshot, bytes) else 0
+        query = "SELECT entry FROM ledger WHERE position > ? ORDER BY position"
+        for (packed,) in self.sql.execute(query, (books.position,)):
+            entry = unpack(_entries, packed)
+            if entry.position != books.position + 1:
+                raise Damaged(f"ledger entry {books.position + 1} is missing")
+            books.apply(entry)
+            self._unsnapped_bytes += len(packed)
+        if books.position != self._last_position():
+            raise Damaged("the ledger is shorter than its snapshot")
+        return books
+
+    def commit(self, writes: Writes, books: Books, *, starting: bool = False) -> None:
+        if not writes.entries and not writes.receipts:
+            return
+        rows = [
+            (entry.position, entry.at, subject_of(entry), feed_of(entry.record), pack(entry))
+            for entry in writes.entries
+        ]
+        self._unsnapped_bytes += sum(len(row[-1]) for row in rows)
+        with self.sql:
+            self.sql.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", rows)
+            if writes.receipts:
+                receipts = [(ref, pack(receipt)) for ref, receipt in writes.receipts.items()]
+                self.sql.executemany("INSERT INTO receipts VALUES (?, ?)", receipts)
+            if starting:
+                self.set_fact("backup", False)
+            if self._unsnapped_bytes > max(SNAPSHOT_AFTER_BYTES, 2 * self._snapshot_bytes):
+                snapshot = pack(books)
+                self.set_fact("snapshot", snapshot)
+                self._unsnapped_bytes, self._snapshot_bytes = 0, len(snapshot)
+
+    def about(self, subject: str) -> list[Entry]:
+        query = "SELECT entry FROM ledger WHERE subject = ? ORDER BY position"
+        return [unpack(_entries, packed) for (packed,) in self.sql.execute(query, (subject,))]
+
+    def receipt(self, ref: str) -> Receipt | None:
+        packed = self.sql.execute("SELECT receipt FROM receipts WHERE ref = ?", (ref,)).get
+        return None if packed is None else unpack(_receipts, packed)
+
+    def page(self, after: int, mentioning: str = "") -> Page:
+        query = "SELECT position, entry FROM ledger WHERE position > ? ORDER BY position"
+        return self._page(query, (after,), after, mentioning.encode())
+
+    def feed(self, channel: str, after: int) -> list[Entry]:
+        query = "SELECT position, entry FROM ledger WHERE feed = ? AND position > ? ORDER BY 1"
+        return self._page(query, (channel, after), after).entries
+
+    def newest_first(self) -> Iterator[Entry]:
+        with closing(self.sql.execute("SELECT entry FROM ledger ORDER BY position DESC")) as rows:
+            for (packed,) in rows:
+                yield unpack(_entries, packed)
+
+    def position_before(self, utc: float) -> int:
+        def time_of(position: int) -> float:
+            query = "SELECT at FROM ledger WHERE position = ?"
+            return float(self.sql.execute(query, (position,)).get)
+
+        return bisect_left(range(1, self._last_position() + 1), utc, key=time_of)
+
+    def _last_position(self) -> int:
+        return self.sql.execute("SELECT max(position) FROM ledger").get or 0
+
+    def _page(
+        self, query: str, arguments: tuple[str | int, ...], through: int, needle: bytes = b""
+    ) -> Page:
+        entries: list[Entry] = []
+        taken_bytes = seen_bytes = 0
+        with closing(self.sql.execute(query, arguments)) as rows:
+            for position, packed in rows:
+                through = position
+                seen_bytes += len(packed) + 500  # a row costs something, however small
+                if needle in packed:
+                    entries.append(unpack(_entries, packed))
+                    taken_bytes += len(packed)
+                full = taken_bytes > PAGE_BYTES or len(entries) == PAGE_ENTRIES
+                if full or seen_bytes > SEARCH_BYTES:
+                    break
+        return Page(entries, through)

@@ -1,0 +1,40 @@
+"""A stockroom on its database: apply, commit once, and only then let anything out."""
+
+from collections.abc import Callable, Iterable
+
+from tiendas.errors import StorageError
+from tiendas.protocol.values import Now
+from tiendas.stock.stockroom import Request, Step, Stockroom
+from tiendas.store.database import Database
+
+
+class Keeper:
+    def __init__(self, database: Database, store: int, now: Now) -> None:
+        self.database = database
+        self._failure: BaseException | None = None
+        with database.explained():
+            self.stockroom = Stockroom(store, database.load(), database, now)
+
+    def start(self, boot: int, now: Now, furnish: Callable[[Stockroom], None]) -> Step:
+        """Begins a boot. A new database is first given to `furnish`, for its opening stock."""
+        room = self.stockroom
+        with self.database.explained():
+            is_new = room.books.position == 0
+            room.start(boot, restored=self.database.is_backup)
+            if is_new:
+                furnish(room)
+            step = room.step((), now)
+            self.database.commit(step.writes, room.books, starting=True)
+        return step
+
+    def step(self, requests: Iterable[Request], now: Now) -> Step:
+        if self._failure:  # memory is ahead of the disk, so nothing in it may be told
+            raise StorageError(str(self._failure)) from self._failure
+        try:
+            with self.database.explained():
+                step = self.stockroom.step(requests, now)
+                self.database.commit(step.writes, self.stockroom.books)
+        except BaseException as error:
+            self._failure = error
+            raise
+        return step

@@ -1,0 +1,58 @@
+"""A store's opening stock: read once, into a new database."""
+
+import hashlib
+from pathlib import Path
+
+from tiendas.errors import BadInput
+from tiendas.files.config import Config
+from tiendas.protocol.commands import Describe, Receive
+from tiendas.protocol.records import Remembered
+from tiendas.stock.stockroom import Stockroom
+from tiendas.store.log import Log
+
+_MEMO = "opening stock"
+
+
+def furnish(room: Stockroom, config: Config, log: Log) -> None:
+    path, stock = _find(config, room.store), Receive({})
+    if path:
+        from tiendas.files.stock import read_stock  # only a first start needs the readers
+
+        file = read_stock(path, stores=config.network.names)
+        for note in file.notes:
+            log.say("opening_stock", note)
+        if table := file.by_store.get(room.store) or file.by_store.get(None):
+            stock = Receive(table.quantities, Describe(table.labels, table.names, table.safety))
+    room.add_opening_stock(stock, path.name if path else "", Remembered(_MEMO, _digest(path)))
+    if stock.lines and path:
+        log.say("opening_stock", f"took {len(stock.lines):,} products from {path.name}")
+    else:
+        why = f"{path.name} has nothing for it" if path else f"there is no stock{room.store}.json"
+        log.say("opening_stock", f"starts empty, as {why}; `tiendas receive` adds stock")
+
+
+def warn_if_edited(room: Stockroom, config: Config, log: Log) -> None:
+    try:
+        path = _find(config, room.store)
+        if path and _digest(path) != room.books.memos.get(_MEMO):
+            log.warn(
+                "opening_stock",
+                f"{path.name} changed after the first start and is not applied. To correct the "
+                "stock use `tiendas count`; to start over, `tiendas reset`",
+            )
+    except BadInput as error:
+        log.warn("opening_stock", str(error))
+
+
+def _find(config: Config, store: int) -> Path | None:
+    return config.table(f"stock{store}") or config.table("stock")
+
+
+def _digest(path: Path | None) -> str:
+    if path is None:
+        return ""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "blake2s").hexdigest()
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,80 @@
+"""Runs one store: starts its parts in order, and stops them in reverse."""
+
+import gc
+import logging
+import secrets
+import signal
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+import pykka
+
+from tiendas import clock
+from tiendas.errors import TiendasError
+from tiendas.files.config import Config
+from tiendas.store import opening
+from tiendas.store.database import Database
+from tiendas.store.employee import Employee, RunFile
+from tiendas.store.guardian import Guardian
+from tiendas.store.keeper import Keeper
+from tiendas.store.log import Log
+from tiendas.store.messenger import Messenger
+from tiendas.store.server import Mailbox, Server
+from tiendas.store.tenancy import sole_tenant
+
+ACTOR_STOP_S = 0.4  # each; whatever is cut short was never committed, so nobody was told of it
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def run_store(config: Config, store: int, *, again: bool = False, as_json: bool = False) -> None:
+    """Returns on Ctrl-C or SIGTERM. Call it from the main thread."""
+    me = config.network.store(store)
+    logging.getLogger("pykka").disabled = True  # a dead actor is reported below, once
+    mailbox = Mailbox()
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.enter_context(sole_tenant(config, store))
+        log = Log(store, as_json=as_json)
+        stack.callback(log.close)
+        messenger = Messenger.start(mailbox.stop)
+        stack.callback(_stop, messenger)
+        server = Server(config, store, mailbox, messenger, log)
+        stack.callback(server.close)
+        guardian = Guardian.start(mailbox.stop, _open_books(config, store, mailbox, log))
+        stack.callback(_stop, guardian)
+        employee = Employee.start(mailbox.stop, guardian, mailbox.deliver, config, store, log)
+        stack.callback(_stop, employee)
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: mailbox.stop())
+        gc.freeze()  # the books are here to stay, so spare the collector from walking them
+        log.say("started", f"{me.title} is open on {me.address}, side door {me.side_address[1]}")
+        employee.tell(RunFile(again))
+        try:
+            server.serve(guardian, employee)
+        except Exception as error:
+            mailbox.stop(error)
+        if mailbox.failure is None:
+            log.sum_up(at_once=True)
+            log.say("stopped", "closed")
+    if failure := mailbox.failure:
+        cause = failure if isinstance(failure, TiendasError) else f"an actor died ({failure!r})"
+        raise TiendasError(
+            f"{me.title} stopped: {cause}. Everything that it reported is on disk"
+        ) from failure
+
+
+def _open_books(config: Config, store: int, mailbox: Mailbox, log: Log) -> Keeper:
+    keeper = Keeper(Database(config.database(store), store), store, clock.now())
+    keeper.stockroom.channels.paused = config.network.store(store).paused
+    furnish = partial(opening.furnish, config=config, log=log)
+    mailbox.deliver(keeper.start(secrets.randbits(62), clock.now(), furnish))
+    opening.warn_if_edited(keeper.stockroom, config, log)
+    return keeper
+
+
+def _stop(actor: pykka.ActorRef[Any]) -> None:
+    with suppress(pykka.Timeout):
+        actor.stop(timeout=ACTOR_STOP_S)
+        actor.actor_stopped.wait(ACTOR_STOP_S)

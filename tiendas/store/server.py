@@ -1,0 +1,219 @@
+"""The server: reads both sockets, hands work to the actors, and owns the timers."""
+
+import os
+import selectors
+import time
+from collections import Counter, deque
+from math import inf
+
+import pykka
+from msgspec.structs import replace
+
+from tiendas import udp
+from tiendas.errors import BadInput, Refused
+from tiendas.files.config import Config
+from tiendas.files.keys import key_digest
+from tiendas.protocol import commands
+from tiendas.protocol.commands import Answer, Command
+from tiendas.protocol.drops import Drop
+from tiendas.protocol.link import Link
+from tiendas.protocol.peers import Peer, side_door
+from tiendas.protocol.sealing import SESSION_BYTES
+from tiendas.stock.stockroom import Request, Step
+from tiendas.store.employee import Employee, Serve
+from tiendas.store.guardian import Guardian, Pause, Work
+from tiendas.store.log import Log
+from tiendas.store.messenger import Messenger
+from tiendas.store.narrator import narrate
+from tiendas.store.network_door import NetworkDoor
+
+HOUSEKEEPING_S = 0.5
+DROP_REPORT_S = 10.0
+MAX_WAITING_COMMANDS = 1_000  # for the Guardian, and as many for the Employee
+
+
+class Mailbox:
+    """How other threads, and signal handlers, reach the server."""
+
+    def __init__(self) -> None:
+        self.bell = udp.Bell()
+        self.steps: deque[Step] = deque()
+        self.stopping = False
+        self.failure: BaseException | None = None
+
+    def deliver(self, step: Step) -> None:
+        self.steps.append(step)
+        self.bell.ring()
+
+    def stop(self, failure: BaseException | None = None) -> None:
+        if not self.stopping:
+            self.failure, self.stopping = failure, True
+        self.bell.ring()
+
+
+class Server:
+    def __init__(
+        self,
+        config: Config,
+        store: int,
+        mailbox: Mailbox,
+        messenger: pykka.ActorRef[Messenger],
+        log: Log,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._mailbox = mailbox
+        self._log = log
+        self._selector = selectors.DefaultSelector()
+        self._network = NetworkDoor(config, store, self._selector, messenger, log)
+        self._switchboard = self._network.switchboard
+        self._side_socket = udp.bind(config.network.store(store).side_address)
+        self._side = Link(side_door(store), os.urandom(SESSION_BYTES), config.keyring, {})
+        self._selector.register(self._side_socket, selectors.EVENT_READ)
+        self._selector.register(mailbox.bell, selectors.EVENT_READ)
+        self._commands: deque[Request] = deque()
+        self._at_the_counter = 0
+        self._guardian_at = inf
+        self._housekeeping_at = 0.0
+        self._drop_report_at = 0.0
+        self._reported_drops: Counter[Drop] = Counter()
+        self._reported_suspects: set[int] = set()
+
+    def serve(self, guardian: pykka.ActorRef[Guardian], employee: pykka.ActorRef[Employee]) -> None:
+        mailbox = self._mailbox
+        while not mailbox.stopping:
+            readable = self._wait()
+            now = time.monotonic()
+            self._network.read(now, readable=self._network.socket in readable)
+            if self._side_socket in readable:
+                self._read_side_door(employee, now)
+            if mailbox.bell in readable:
+                mailbox.bell.silence()
+            while mailbox.steps:
+                step = mailbox.steps.popleft()
+                self._at_the_counter -= len(step.answers)
+                self._dispatch(step)
+            if now >= self._housekeeping_at:
+                self._keep_house(guardian, now)
+            work = self._switchboard.take_work()
+            if self._commands:  # one at a time: any of them may be a long read
+                work.append(self._commands.popleft())
+            if work or now >= self._guardian_at:
+                # Waiting here is the back-pressure: meanwhile the next batch gathers in the socket.
+                self._guardian_at = inf
+                self._dispatch(guardian.ask(Work(work), block=True))
+            self._flush()
+
+    def close(self) -> None:
+        self._side_socket.close()
+        self._selector.close()
+        if self._network.socket:
+            self._network.socket.close()
+
+    def _wait(self) -> list[object]:
+        deadline = min(self._network.deadline, self._side.deadline, self._guardian_at)
+        deadline = 0 if self._commands else min(deadline, self._housekeeping_at)
+        events = self._selector.select(udp.timeout(deadline, time.monotonic()))
+        return [key.fileobj for key, _ in events]
+
+    def _flush(self) -> None:
+        now = time.monotonic()
+        self._network.flush(now)
+        self._side.take_undelivered(now)  # an operator that gets no answer asks again
+        udp.write(self._side_socket, self._side.flush(now))
+
+    def _dispatch(self, step: Step) -> None:
+        self._guardian_at = min(self._guardian_at, step.deadline)
+        self._switchboard.dispatch(step)
+        for operator, answer in step.answers:
+            if isinstance(answer.outcome, commands.StoreStatus):
+                answer = replace(answer, outcome=replace(answer.outcome, traffic=self._traffic()))
+            self._side.send(operator, answer)
+        narrate(step, self._log)
+
+    def _read_side_door(self, employee: pykka.ActorRef[Employee], now: float) -> None:
+        customers: list[Request] = []
+        for datagram, source in udp.read(self._side_socket):
+            for operator, command in self._side.receive(datagram, source, now):
+                assert isinstance(command, Command)
+                waiting = max(len(self._commands), self._at_the_counter)
+                if isinstance(command.action, commands.NetworkAction):
+                    self._answer(operator, command, self._work_the_network(command.action, now))
+                elif waiting >= MAX_WAITING_COMMANDS:
+                    self._side.dropped[Drop.OVERFLOW] += 1
+                elif isinstance(command.action, commands.CounterAction):
+                    customers.append((operator, command))
+                    self._at_the_counter += 1
+                else:
+                    self._commands.append((operator, command))
+        if customers:
+            employee.tell(Serve(customers))
+
+    def _answer(self, operator: Peer, command: Command, outcome: commands.Outcome) -> None:
+        self._side.send(operator, Answer(command.number, outcome))
+
+    def _work_the_network(self, action: commands.NetworkAction, now: float) -> commands.Outcome:
+        if isinstance(action, commands.Probe):
+            self._switchboard.announce()
+            return commands.Done()
+        try:
+            return commands.Switched(self._network.switch(action, now))
+        except Refused as refusal:
+            return commands.Failure(str(refusal))
+
+    def _keep_house(self, guardian: pykka.ActorRef[Guardian], now: float) -> None:
+        self._housekeeping_at = now + HOUSEKEEPING_S
+        self._log.sum_up()
+        self._follow_config(guardian)
+        suspects = set(self._switchboard.link.suspects)
+        for store in sorted(suspects ^ self._reported_suspects):
+            news = "does not answer, and is skipped" if store in suspects else "answers again"
+            if not self._switchboard.is_cut:
+                self._log.tell("neighbour", f"store {store} {news}")
+        self._reported_suspects = suspects
+        if now >= self._drop_report_at and (fresh := self._drops() - self._reported_drops):
+            self._drop_report_at = now + DROP_REPORT_S
+            self._reported_drops += fresh
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in fresh.items())
+            self._log.warn("dropped", f"datagrams dropped: {reasons}")
+
+    def _follow_config(self, guardian: pykka.ActorRef[Guardian]) -> None:
+        config = self._config
+        try:
+            if not config.reload():
+                return
+            me = config.network.store(self._store, retired_too=True)
+        except BadInput as error:
+            self._log.warn("config", f"{error}. The earlier settings stay in force")
+            return
+        if me.retired:
+            self._log.say("config", "network.toml says that this store is retired")
+            self._mailbox.stop()
+            return
+        self._switchboard.configure(config.keyring, config.network.addresses)
+        self._side.configure(config.keyring, {})
+        guardian.tell(Pause(me.paused))
+        self._switchboard.announce()
+        self._log.say("config", "took up the changed network file or keys")
+        if me.network_address != self._network.address:
+            self._log.warn("config", "this store's new address takes a restart")
+
+    def _drops(self) -> Counter[Drop]:
+        return self._switchboard.link.dropped + self._side.dropped
+
+    def _traffic(self) -> commands.Traffic:
+        switchboard, link = self._switchboard, self._switchboard.link
+        trips = {store: link.round_trip_s(store) for store in self._config.network.addresses}
+        keys = self._config.keyring._asdict()
+        return commands.Traffic(
+            cut=switchboard.is_cut,
+            loss=self._network.inward.loss,
+            delay_s=self._network.inward.delay_s,
+            network_digest=self._config.network.digest,
+            key_digests={kind: list(map(key_digest, each)) for kind, each in keys.items()},
+            suspects=sorted(link.suspects),
+            round_trips_s={store: trip for store, trip in trips.items() if trip is not None},
+            delegated=dict(switchboard.delegated),
+            dropped={str(reason): count for reason, count in self._drops().items()},
+            counts={str(key): n for key, n in (self._log.totals() | switchboard.counts).items()},
+        )
