@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir, launch, new_app
+from killer.drill import cli as drill
+from killer.simulator import cli as simulator
+from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir, command_first, launch, new_app
 from tiendas.cli.output import Output
 from tiendas.errors import BadInput
 from tiendas.files.config import Config
@@ -17,6 +19,8 @@ from tiendas.protocol.commands import Cut, Reconnect, Switched
 MAX_DELAY_S = 10
 
 app = new_app("Cuts a store's network (-k) and restores it. The store goes on trading meanwhile.")
+drill.register(app)
+simulator.register(app)
 
 
 @app.callback(invoke_without_command=True)
@@ -69,4 +73,6 @@ def _action(kill: bool, lasting: str | None, loss: float, delay: str | None) -> 
 
 
 def main() -> None:
-    launch(app, "asesino", sys.argv[1:])
+    arguments = sys.argv[1:]
+    names_a_command = not {"drill", "simulate"}.isdisjoint(command_first(arguments)[:1])
+    launch(app, "asesino", command_first(arguments) if names_a_command else arguments)

@@ -13,7 +13,7 @@ from ecommerce.rules.searches import Search
 from ecommerce.rules.seeker import Seeker
 from tiendas.stock.locks import others
 
-BATCH_LINES = 2_000
+BATCH_LINES = 4_000
 WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP
 BATCHES_A_STEP = 2  # then the socket is read again, so that answers are not kept waiting
 TWIN_PAUSE_S = 0.05

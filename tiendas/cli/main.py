@@ -1,20 +1,18 @@
 """The `tiendas` and `local` commands. Each command imports what it needs when it runs."""
 
 import sys
-from collections.abc import Callable
 
-from tiendas.cli import running, setting_up
+from tiendas.cli import jobs, running, setting_up, trying, web
 from tiendas.cli.launch import command_first, launch, new_app
 
 app = new_app("One stock for a chain of shops, sold at the counter and online.")
 
-PANELS: dict[str, list[Callable[..., None]]] = {
-    "Getting started": [setting_up.init],
-    "Running stores": [running.local, running.up],
-}
-for panel, commands in PANELS.items():
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
+trying.register(app)
+app.command(rich_help_panel="Getting started")(setting_up.init)
+app.command(rich_help_panel="Running stores")(running.local)
+app.command(rich_help_panel="Running stores")(running.up)
+web.register(app)
+jobs.register(app)
 
 
 def main() -> None:

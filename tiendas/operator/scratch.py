@@ -72,7 +72,9 @@ class ScratchChain:
                 waiting -= doors.ask_each(dict.fromkeys(waiting, ReadStatus()), None, 0.3).keys()
                 for store in waiting:
                     if not self.runs(store) or time.monotonic() > deadline:
-                        raise TiendasError(f"store {store} did not start:\n{self.log(store)[-2000:]}")
+                        raise TiendasError(
+                            f"store {store} did not start:\n{self.log(store)[-2000:]}"
+                        )
 
     def stop(self, *stores: int) -> None:
         stop_all([self.processes.pop(store) for store in stores])

@@ -57,6 +57,11 @@ class Books(Struct, array_like=True):
         end = self.position if mark.boot == self.boot else self.boot_ends.get(mark.boot, -1)
         return mark.position <= end
 
+    def unpromised(self, product: str) -> int:
+        """What the web could take if nothing were locked. After a loss it can be negative."""
+        withheld = self.reserved.get(product, 0) + self.safety.get(product, 0)
+        return self.on_hand.get(product, 0) - withheld
+
     def apply(self, entry: Entry) -> None:
         tally(self.on_hand, *records.movements(entry.record))
         match record := entry.record:

@@ -136,7 +136,7 @@ class Channels:
         decision: int,
         plan: Plan | None,
     ) -> None:
-        self._locks.free(lock, places)
+        self._locks.take(lock, places)
         orders = pick(lock.ids, places), pick(lock.baskets, places)
         expires_at = self._ledger.now.utc + hold_s
         kept = Kept(

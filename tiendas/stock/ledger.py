@@ -5,8 +5,19 @@ from itertools import islice
 from typing import NamedTuple, Protocol, TypeVar
 
 from tiendas.protocol.commands import Outcome
-from tiendas.protocol.records import Changed, Entry, Kept, Record, Stamp, subject_of, token_subject
-from tiendas.protocol.values import Now, Reservation, Token
+from tiendas.protocol.records import (
+    Changed,
+    Described,
+    Entry,
+    Kept,
+    Moved,
+    Record,
+    Shipped,
+    Stamp,
+    subject_of,
+    token_subject,
+)
+from tiendas.protocol.values import Now, Reservation, Token, tally
 from tiendas.stock.books import Books
 
 T = TypeVar("T")
@@ -48,11 +59,17 @@ class Ledger:
         self.books = books
         self.archive = archive
         self.now = now
+        # Unpromised less locked. Locking then costs one look-up a line, and keeping costs none.
+        self.lockable = books.on_hand.copy()
+        tally(self.lockable, [books.reserved, books.safety], -1)
         self._writes = Writes([], {})
 
     def write(self, stamp: Stamp, record: Record) -> Entry:
         entry = Entry(self.books.position + 1, self.now.utc, stamp, record)
+        unpromised = self.books.unpromised
+        before = {product: unpromised(product) for product in _beyond_locks(record)}
         self.books.apply(entry)
+        tally(self.lockable, [{key: unpromised(key) - units for key, units in before.items()}])
         self._writes.entries.append(entry)
         return entry
 
@@ -86,6 +103,18 @@ class Ledger:
                 changes = entry.record.reservations
             found.update({each.place: each for each in changes if each.place in closed})
         return {place: reservation for place, reservation in found.items() if reservation}
+
+
+def _beyond_locks(record: Record) -> Iterable[str]:
+    """The products whose unpromised units a record may change, other than by keeping a lock."""
+    match record:
+        case Changed():
+            return {product for each in record.reservations for product in each.lines}
+        case Described():
+            return record.safety
+        case Moved() | Shipped():
+            return record.changes
+    return ()
 
 
 def in_parts(table: dict[str, T]) -> Iterator[dict[str, T]]:

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from tiendas.protocol.values import Token, pick, tally
-from tiendas.stock.books import Books
+from tiendas.stock.ledger import Ledger
 
 LOCK_S = 10.0
 MAX_LOCKED_LINES = 150_000
@@ -45,13 +45,13 @@ class Shortfall(NamedTuple):
 
 
 class Locks:
-    def __init__(self, books: Books) -> None:
-        self._books = books
+    def __init__(self, ledger: Ledger) -> None:
+        self._books = ledger.books
+        self._lockable = ledger.lockable
         self._locks: OrderedDict[Token, Lock] = OrderedDict()  # oldest first
         self._by_order: dict[str, dict[str, Lock]] = {}
         self._last_number = 0
         self._lines = 0
-        self.units: dict[str, int] = {}
 
     def __len__(self) -> int:
         return sum(len(lock.ids) - len(lock.freed) for lock in self._locks.values())
@@ -69,30 +69,27 @@ class Locks:
         return lock if lock and lock.channel == channel else None
 
     def unpromised(self, product: str) -> int:
-        """What the web could take if nothing were locked."""
-        books = self._books
-        withheld = books.reserved.get(product, 0) + books.safety.get(product, 0)
-        return books.on_hand.get(product, 0) - withheld
+        return self._books.unpromised(product)
+
+    def locked(self, product: str) -> int:
+        return self.unpromised(product) - self._lockable.get(product, 0)
 
     def lock(
         self, channel: str, ids: list[str], baskets: list[dict[str, int]], now: float
     ) -> tuple[Lock | None, Shortfall]:
         """Locks each basket that is there whole, first come first served."""
-        # The hottest loop of the store: `unpromised` is spelt out to save a call on every line.
-        books, locked = self._books, self.units
-        on_hand, reserved, safety = books.on_hand.get, books.reserved.get, books.safety.get
+        books, lockable = self._books, self._lockable
         shortfall = Shortfall([], [])
         for index, lines in enumerate(baskets):
             for product, units in lines.items():
-                withheld = reserved(product, 0) + safety(product, 0) + locked.get(product, 0)
-                if on_hand(product, 0) - withheld < units:
+                if lockable.get(product, 0) < units:
                     shortfall.refused.append(index)
-                    if locked.get(product) and self._would_fit(lines):
+                    if product in lockable and self._would_fit(lines):
                         shortfall.busy.append(index)
                     break
             else:
                 for product, units in lines.items():
-                    locked[product] = locked.get(product, 0) + units
+                    lockable[product] -= units
         if len(shortfall.refused) == len(ids):
             return None, shortfall
         taken = others(shortfall.refused, len(ids))
@@ -118,13 +115,16 @@ class Locks:
 
     def free(self, lock: Lock, places: Collection[int] | None = None) -> None:
         """Frees those of the places that are still locked."""
+        tally(self._lockable, self.take(lock, places))
+
+    def take(self, lock: Lock, places: Collection[int] | None) -> list[dict[str, int]]:
+        """Ends the lock on these places without freeing their units, and returns their baskets."""
         if places is None and not lock.freed:
             freeing = None
         else:
             wanted = range(len(lock.ids)) if places is None else sorted(set(places))
             freeing = [each for each in wanted if each < len(lock.ids) and each not in lock.freed]
             lock.freed.update(freeing)
-        tally(self.units, pick(lock.baskets, freeing), -1)
         by_order = self._by_order[lock.channel]
         for order in pick(lock.ids, freeing):
             if by_order.get(order) is lock:
@@ -132,6 +132,7 @@ class Locks:
         if freeing is None or len(lock.freed) == len(lock.ids):
             del self._locks[lock.token]
             self._lines -= lock.lines
+        return pick(lock.baskets, freeing)
 
     def release(self, token: Token, places: Collection[int] | None) -> None:
         if token in self._locks:
@@ -149,7 +150,7 @@ class Locks:
 
     def free_uncovered(self, products: Collection[str]) -> None:
         """After units have vanished, frees the locks on those products that are now overdrawn."""
-        overdrawn = {each for each in products if self.units.get(each, 0) > self.unpromised(each)}
+        overdrawn = {each for each in products if self._lockable.get(each, 0) < 0}
         for lock in list(self._locks.values()) if overdrawn else ():
             hit = [place for place, lines in enumerate(lock.baskets) if overdrawn & lines.keys()]
             self.free(lock, hit)

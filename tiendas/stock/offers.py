@@ -67,7 +67,7 @@ def _consider_part(order: Order, locks: Locks, now: float) -> tuple[list[Offer],
     part, busy = {}, locks.full
     for product, wanted in order.baskets[0].items():
         unpromised = locks.unpromised(product)
-        units = min(wanted, unpromised - locks.units.get(product, 0))
+        units = min(wanted, unpromised - locks.locked(product))
         busy |= max(units, 0) < min(wanted, unpromised)
         if units > 0 and not locks.full:
             part[product] = units

@@ -57,7 +57,8 @@ class Reader:
             after = end if end < len(self._catalogue) else None
         sent = [each for each in books.transfers.values() if each.source == self._store]
         in_transit = total(*[each.in_transit for each in sent])
-        figures = books.on_hand, books.reserved, self._locks.units, books.safety, books.damaged
+        locked = {key: self._locks.locked(key) for key in keys}
+        figures = books.on_hand, books.reserved, locked, books.safety, books.damaged
         columns = [[table.get(key, 0) for key in keys] for table in (*figures, in_transit)]
         labels = [books.labels.get(key, key) for key in keys]
         names = [books.names.get(key, "") for key in keys]

@@ -34,8 +34,8 @@ class Shelf:
     def too_few(self, lines: dict[str, int]) -> dict[str, int]:
         """What is available of each product that falls short. Safety stock is for sale here."""
         on_hand, reserved = self._books.on_hand.get, self._books.reserved.get
-        locked = self._locks.units.get
-        available = {each: on_hand(each, 0) - reserved(each, 0) - locked(each, 0) for each in lines}
+        locked = self._locks.locked
+        available = {each: on_hand(each, 0) - reserved(each, 0) - locked(each) for each in lines}
         return {each: max(0, units) for each, units in available.items() if units < lines[each]}
 
     def mind_losses(self, products: Collection[str]) -> list[str]:

@@ -47,7 +47,7 @@ class Stockroom:
         self.store = store
         self.books = books
         self._ledger = ledger = Ledger(books, archive, now)
-        self.locks = Locks(books)
+        self.locks = Locks(ledger)
         self._reservations = Reservations(ledger)
         self.reader = Reader(store, ledger, self.locks, self._reservations)
         self.channels = Channels(ledger, self.locks, self._reservations, self.reader)

@@ -1,0 +1,7 @@
+"""`asesino drill`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""The rule objects of the product, on simulated time, network and disk."""

@@ -1,0 +1,7 @@
+"""`asesino simulate`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

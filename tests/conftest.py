@@ -1,0 +1,24 @@
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+
+from tests.support import Shops
+
+
+@pytest.fixture
+def open_shops(tmp_path):
+    """Call it with each store's opening stock, to get a running chain of that many stores."""
+    with ExitStack() as stack:
+        numbers = count()
+
+        def open_them(*stocks, start=True, max_quantity=256):
+            folder = tmp_path / f"chain{next(numbers)}"
+            shops = stack.enter_context(Shops(folder, len(stocks), max_quantity))
+            for store, stock in enumerate(stocks):
+                shops.write_stock(store, stock)
+            if start:
+                shops.start()
+            return shops
+
+        yield open_them

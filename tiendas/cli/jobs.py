@@ -1,0 +1,7 @@
+"""The `job` and `flow` commands."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

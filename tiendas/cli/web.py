@@ -1,0 +1,7 @@
+"""The `web` command."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass
