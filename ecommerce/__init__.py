@@ -1,19 +1,39 @@
 """Sell a chain's stock from Python: `Client(config).place(Order("W1", {"A": 2}))`."""
 
+from typing import TYPE_CHECKING
+
 from ecommerce.client import Client
-from ecommerce.model import Availability, Event, Order, Result, UnknownOrder
+from ecommerce.core import Options
+from ecommerce.model import Availability, Event, EventPage, Order, Result, Share, UnknownOrder
 from tiendas.errors import BadInput, NoAnswer, Refused, StorageError, TiendasError
 from tiendas.protocol.values import Status
 
+if TYPE_CHECKING:
+    from ecommerce.async_client import AsyncClient
+else:
+
+    def __getattr__(name: str) -> type:
+        """Importing asyncio would slow every command down."""
+        if name != "AsyncClient":
+            raise AttributeError(f"module 'ecommerce' has no attribute {name!r}")
+        from ecommerce.async_client import AsyncClient
+
+        return AsyncClient
+
+
 __all__ = [
+    "AsyncClient",
     "Availability",
     "BadInput",
     "Client",
     "Event",
+    "EventPage",
     "NoAnswer",
+    "Options",
     "Order",
     "Refused",
     "Result",
+    "Share",
     "Status",
     "StorageError",
     "TiendasError",

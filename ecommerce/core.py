@@ -1,21 +1,20 @@
-"""What every client shares: checks a caller's arguments, and makes calls for the engine."""
+"""What a client is made of: its settings, and an engine that is replaced when it has stopped."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+import time
+import weakref
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import TypedDict, Unpack
 
-from ecommerce.engine import Engine, Listener
+from ecommerce.engine import Engine
 from ecommerce.journal.sql import Sql
 from ecommerce.journal.sqlite import Sqlite
-from ecommerce.model import Order, Result, Terms
-from ecommerce.rules.desk import Desk
-from ecommerce.rules.errands import Errand
+from ecommerce.model import Terms
 from ecommerce.rules.intake import Intake
-from ecommerce.rules.roster import Roster
-from ecommerce.rules.tracker import Call
-from tiendas.errors import BadInput, TiendasError
+from tiendas.errors import BadInput, StorageError, TiendasError
+from tiendas.extras import require_extra
 from tiendas.files.config import Config
 from tiendas.files.durations import parse_duration
 from tiendas.names import clean_id
@@ -23,10 +22,11 @@ from tiendas.protocol.values import Status
 
 DEFAULT_CHANNEL = "web"
 ORDER_TIMEOUT_S = 30.0
-WISH_TIMEOUT_S = 5.0
 SIMULATED_HOLD_S = 1.0
 MAX_CHANNEL_CHARS = 40
+SQLITE = "sqlite"
 
+Folder = str | os.PathLike[str]
 Duration = float | str | timedelta  # seconds, or text such as "48h"
 
 
@@ -49,32 +49,56 @@ def seconds(duration: Duration, what: str) -> float:
 
 
 class Core:
-    def __init__(self, config: str | os.PathLike[str] | None, channel: str) -> None:
+    def __init__(self, config: Folder | None, channel: str | None, journal: str | None) -> None:
         self.config = Config(config, "orders")
+        if channel is None:
+            channel = os.environ.get("TIENDAS_CHANNEL") or DEFAULT_CHANNEL
         self.channel = clean_id(channel, "channel", MAX_CHANNEL_CHARS)
-        self._intake = Intake()
-        self._starting = {os.getpid(): threading.Lock()}
+        self.journal = journal or os.environ.get("TIENDAS_JOURNAL") or SQLITE
+        self.intake = Intake()
+        self._locks: dict[int, threading.Lock] = {}
         self._closed = False
-        self._engine = self._start()
+        self._engine: Engine | None = None
+        self._failed_start: tuple[float, str] | None = None
+        self._usual_terms = self.config.network, self._terms({})
 
     @property
+    def running_engine(self) -> Engine | None:
+        engine = self._engine
+        return engine if engine and engine.is_running else None
+
     def engine(self) -> Engine:
-        """After a fork or a failed commit, a new engine takes over from the journal."""
-        if not self._engine.is_running:
-            # A lock for each process, as a fork may catch the parent's while it is held.
-            with self._starting.setdefault(os.getpid(), threading.Lock()):
-                if self._closed:
-                    raise TiendasError("the client is closed")
-                if not self._engine.is_running:
-                    self._engine = self._start()
-        return self._engine
+        """After a fork, a failed commit or a lost connection, a new one takes over the journal."""
+        if engine := self.running_engine:
+            return engine
+        asked_at = time.monotonic()
+        with self._lock():
+            if self._closed:
+                raise TiendasError("the client is closed")
+            if engine := self.running_engine:
+                return engine
+            # Callers that queued behind a failed start do not each wait for one more.
+            if self._failed_start and self._failed_start[0] > asked_at:
+                raise StorageError(self._failed_start[1])
+            try:
+                self._engine = engine = Engine(self.config, self.channel, self._open_journal())
+            except StorageError as error:
+                self._failed_start = time.monotonic(), str(error)
+                raise
+            weakref.finalize(self, _let_go, weakref.ref(engine))
+            return engine
 
     def close(self) -> None:
-        self._closed = True
-        if self._engine.is_running:
-            self._engine.close()
+        with self._lock():
+            engine, self._engine, self._closed = self.running_engine, None, True
+            if engine:
+                engine.close()
 
     def terms(self, **options: Unpack[Options]) -> Terms:
+        network, usual = self._usual_terms
+        return usual if not options and network is self.config.network else self._terms(options)
+
+    def _terms(self, options: Options) -> Terms:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unknown option {min(unknown)!r}")
         network = self.config.network
@@ -94,46 +118,33 @@ class Core:
         if hold is not None and pickup == "now":
             raise BadInput("a hold needs a later pickup: an order picked up now is sold at once")
         hold_s = 0.0 if pickup == "now" else seconds(usual_hold if hold is None else hold, "hold")
-        stores = tuple(
-            dict.fromkeys(network.store(each).id for each in options.get("stores") or ())
-        )
+        named = options.get("stores")
+        stores = tuple(dict.fromkeys(network.store(each).id for each in named or ()))
+        if named is not None and not stores:
+            raise BadInput("the list of stores is empty: leave it out to ask every store")
         if entry is not None and network.store(entry) and stores and entry not in stores:
             raise BadInput(f"the entry store, {entry}, is not one of the order's stores")
         timeout_s = ORDER_TIMEOUT_S if timeout is None else seconds(timeout, "timeout")
         split = bool(options.get("split"))
         return Terms(wish, hold_s, stores, split, entry, timeout_s, pickup == "simulated")
 
-    def placing(
-        self, listener: Listener, orders: Sequence[Order], terms: Terms
-    ) -> tuple[Call, list[Result]]:
-        """The call that places the valid orders, and the rejections of the others."""
-        ids, baskets, rejected = self._intake.check(orders, self.config.network.max_quantity)
-        return lambda tracker: tracker.place(listener, ids, baskets, terms), rejected
-
-    def wishing(
-        self,
-        listener: Listener,
-        ids: Iterable[str],
-        wish: Status | None,
-        hold: Duration | None,
-        timeout: Duration | None,
-    ) -> Call:
-        """With no wish, it extends the hold."""
-        orders, timeout_s = list(map(clean_id, ids)), seconds(timeout or WISH_TIMEOUT_S, "timeout")
-        timed = wish in (None, Status.RESERVED)
-        hold_s = seconds(self.config.network.hold if hold is None else hold, "hold") if timed else 0
-        return lambda tracker: tracker.follower.wish(listener, orders, wish, hold_s, timeout_s)
-
-    def looking_up(self, listener: Listener, ids: Iterable[str], timeout: Duration | None) -> Call:
-        orders, timeout_s = list(map(clean_id, ids)), seconds(timeout or 2.0, "timeout")
-        return lambda tracker: tracker.follower.look_up(listener, orders, timeout_s)
-
-    def running(self, listener: Listener, errand: Callable[[Desk, Roster], Errand[object]]) -> Call:
-        return lambda tracker: tracker.run(listener, errand)
-
-    def _start(self) -> Engine:
-        return Engine(self.config, self.channel, self._open_journal())
+    def _lock(self) -> threading.Lock:
+        # One for each process, as a fork may catch the parent's while it is held.
+        return self._locks.setdefault(os.getpid(), threading.Lock())
 
     def _open_journal(self) -> Sql:
-        self.config.make_data_folder()
-        return Sqlite(self.config.journal(self.channel))
+        if self.journal == SQLITE:
+            self.config.make_data_folder()
+            return Sqlite(self.config.journal(self.channel))
+        if not self.journal.startswith(("postgresql://", "postgres://")):
+            raise BadInput(f"the journal must be {SQLITE!r}, or a URL that starts postgresql://")
+        require_extra("postgres", "a journal in PostgreSQL")
+        from ecommerce.journal.postgres import Postgres
+
+        return Postgres(self.journal, self.channel)
+
+
+def _let_go(reference: "weakref.ref[Engine]") -> None:
+    """For a client that was dropped without being closed."""
+    if engine := reference():
+        engine.leave()

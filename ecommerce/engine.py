@@ -24,6 +24,7 @@ from tiendas.protocol.sealing import SESSION_BYTES
 
 RELOAD_S = 0.5
 FAREWELL_S = 1.0  # on closing, for the orders in flight
+MAYBE_DONE = "it may have been carried out, and is safe to repeat"
 
 
 class Listener:
@@ -36,6 +37,9 @@ class Listener:
         self.hear = hear
 
 
+Request = Callable[[Tracker, Listener], None]  # runs on the engine's thread
+
+
 class Engine:
     def __init__(self, config: Config, channel: str, sql: Sql) -> None:
         self.failure: Exception | None = None
@@ -44,36 +48,52 @@ class Engine:
         self._calls: deque[Call] = deque()
         self._listeners: set[Listener] = set()
         self._leave_at: float | None = None
+        self._rung = False
         self._turn = threading.Lock()
         with _forking, storage.explained(sql.name, FORMAT):
-            journal = Journal(sql, secrets.randbits(62))
-            session = os.urandom(SESSION_BYTES)
-            self._tracker = Tracker(channel, self._chain(), journal, session, Random(), clock.now())
-            self._socket = udp.bind_client(config.network.on_loopback)
-            self._bell = udp.Bell()
+            try:
+                journal, chain = Journal(sql, secrets.randbits(62)), self._chain()
+                session = os.urandom(SESSION_BYTES)
+                self._tracker = Tracker(channel, chain, journal, session, Random(), clock.now())
+                self._socket = udp.bind_client(config.network.on_loopback)
+                self._bell = udp.Bell()
+            except BaseException:
+                sql.close()
+                raise
             _engines.add(self)
         self._thread = threading.Thread(target=self._run, name="ecommerce", daemon=True)
         self._thread.start()
 
-    def submit(self, listener: Listener, call: Call) -> None:
+    def submit(self, listener: Listener, request: Request) -> None:
         """The listener stays known, to be told if the engine stops, until it is dismissed."""
         self._listeners.add(listener)
-        self._calls.append(call)
-        self._bell.ring()
+        self._post(lambda tracker: request(tracker, listener))
         if self.failure:
             listener.hear(self.failure)
 
     def dismiss(self, listener: Listener, *, withdraw: bool = False) -> None:
         self._listeners.discard(listener)
         if withdraw:
-            self._calls.append(lambda tracker: tracker.queue.withdraw(listener))
-            self._bell.ring()
+            self._post(lambda tracker: tracker.queue.withdraw(listener))
+
+    def leave(self) -> None:
+        """Drops what is not sent yet, and stops once the rest is answered, or after a moment."""
+
+        def take_leave(tracker: Tracker) -> None:
+            tracker.queue.withdraw(None)
+            self._leave_at = self._leave_at or time.monotonic() + FAREWELL_S
+
+        self._post(take_leave)
 
     def close(self) -> None:
-        self._calls.append(lambda tracker: tracker.queue.withdraw(None))
-        self._leave_at = time.monotonic() + FAREWELL_S
-        self._bell.ring()
+        self.leave()
         self._thread.join()
+
+    def _post(self, call: Call) -> None:
+        self._calls.append(call)
+        if not self._rung:  # callers that come together share one system call
+            self._rung = True
+            self._bell.ring()
 
     def _chain(self) -> Chain:
         network = self._config.network
@@ -91,17 +111,21 @@ class Engine:
                 selector.register(self._bell, selectors.EVENT_READ)
                 self._serve(selector)
             udp.write(self._socket, self._tracker.desk.link.flush(time.monotonic(), hurry=True))
-            self.failure = TiendasError("the client is closed")
+            self.failure = TiendasError(f"the client was closed during this call: {MAYBE_DONE}")
         except Damaged as error:
             self.failure = storage.explain(error, self._sql.name, FORMAT)
         except Exception as error:
             self.failure = error
         with self._turn:
             self._sql.close()
+        self._end(self.failure)
+
+    def _end(self, failure: Exception) -> None:
+        self.failure = failure
         self._socket.close()
         self._bell.close()
         for listener in self._listeners.copy():
-            listener.hear(self.failure)
+            listener.hear(failure)
 
     def _serve(self, selector: selectors.BaseSelector) -> None:
         tracker, calls = self._tracker, self._calls
@@ -111,6 +135,7 @@ class Engine:
             readable = [key.fileobj for key, _ in selector.select(timeout)]
             if self._bell in readable:
                 self._bell.silence()
+            self._rung = False
             datagrams = list(udp.read(self._socket)) if self._socket in readable else []
             now = clock.now()
             if now.steady >= reload_at:
@@ -143,13 +168,11 @@ class Engine:
 
     def abandon(self) -> None:
         """In a forked child, which has the engine's sockets but not its thread."""
-        self.failure = TiendasError("this call was begun before the process forked")
-        self._socket.close()
-        self._bell.close()
+        self._end(TiendasError(f"this call was begun before the process forked: {MAYBE_DONE}"))
 
     @property
     def is_running(self) -> bool:
-        return self.failure is None and self._thread.is_alive()
+        return self.failure is None
 
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()

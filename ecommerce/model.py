@@ -70,6 +70,15 @@ class Event(Struct, frozen=True, gc=False):
     at: datetime  # when the ecommerce learnt of it
 
 
+class EventPage(Struct, frozen=True, gc=False):
+    """Events in the order of their cursors."""
+
+    events: list[Event]
+    cursor: int  # pass it as `after` for the next page
+    more: bool  # the page is full, so ask again at once
+    silent: tuple[int, ...]  # these did not answer; their events will come under later cursors
+
+
 class Availability(Struct, frozen=True, gc=False):
     """What the web could take just then. It is a glance, and promises nothing."""
 

@@ -2,16 +2,18 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from itertools import chain
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
+from ecommerce.core import Core
 from ecommerce.engine import Engine, Listener
 from ecommerce.model import Result
-from ecommerce.rules.tracker import Call
+from ecommerce.operations import Bulk
 
 T = TypeVar("T")
-MakeCall = Callable[[Listener, Sequence[T]], tuple[Call, list[Result]]]
+Batches = Generator[list[Result], None, None]
 
 CHUNK = 2_000
 LINGER_S = 0.01  # the longest that an order waits for a slow iterable to give it company
@@ -23,73 +25,123 @@ def unless_failed(news: object) -> Any:
     return news
 
 
-class Stream(Generic[T]):
-    def __init__(self, engine: Engine, make_call: MakeCall[T], ahead: int) -> None:
+class Flow(Generic[T]):
+    """Counts what a stream has sent and what has come back. It never waits."""
+
+    def __init__(self, engine: Engine, bulk: Bulk[T], hear: Callable[[object], None]) -> None:
+        self.sent = self.answered = 0
+        self.pulled: deque[T] = deque()
         self._engine = engine
-        self._make_call = make_call
-        self._ahead = ahead
-        self._inbox: SimpleQueue[object] = SimpleQueue()
-        self._listener = Listener(self._inbox.put)
-        self._sent = self._answered = 0
+        self._bulk = bulk
+        self._listener = Listener(hear)
 
-    def run(self, items: Iterable[T]) -> Iterator[list[Result]]:
-        try:
-            if isinstance(items, list | tuple):
-                for start in range(0, len(items), CHUNK):
-                    self._send(items[start : start + CHUNK])
-                    yield from self._results(self._ahead)
-            else:
-                yield from self._drain(items)
-            yield from self._results(0)
-        finally:
-            self._engine.dismiss(self._listener, withdraw=self._answered < self._sent)
+    @property
+    def is_full(self) -> bool:
+        return self.sent - self.answered > self._bulk.ahead
 
-    def _drain(self, items: Iterable[T]) -> Iterator[list[Result]]:
-        """The iterable is read on the caller's thread. If it stalls, another sends what it gave."""
-        pulled: deque[T] = deque()
-        sending, done = threading.Lock(), threading.Event()
-
-        def send_pulled() -> None:
-            with sending:
-                if chunk := [pulled.popleft() for _ in range(len(pulled))]:
-                    self._send(chunk)
-
-        def watch() -> None:
-            try:
-                sent = None
-                while not done.wait(LINGER_S):
-                    if sent == self._sent:
-                        send_pulled()
-                    sent = self._sent
-            except Exception as error:
-                self._inbox.put(error)
-
-        threading.Thread(target=watch, name="ecommerce stream", daemon=True).start()
-        try:
-            nothing_new = self._inbox.empty
-            for item in items:
-                pulled.append(item)
-                if len(pulled) >= CHUNK:
-                    send_pulled()
-                    yield from self._results(self._ahead)
-                elif not nothing_new():
-                    yield from self._results(self._ahead)
-            send_pulled()
-            yield from self._results(self._ahead)
-        finally:
-            done.set()
-
-    def _send(self, chunk: Sequence[T]) -> None:
-        call, rejected = self._make_call(self._listener, chunk)
-        self._sent += len(chunk)
+    def send(self, chunk: Sequence[T]) -> None:
+        request, rejected = self._bulk.prepare(chunk)
+        self.sent += len(chunk)
         if len(rejected) < len(chunk):
-            self._engine.submit(self._listener, call)
+            self._engine.submit(self._listener, request)
         if rejected:
-            self._inbox.put(rejected)
+            self._listener.hear(rejected)
 
-    def _results(self, ahead: int) -> Iterator[list[Result]]:
-        """What has settled, waiting while more than `ahead` are unanswered."""
-        while self._sent - self._answered > ahead or not self._inbox.empty():
-            results = unless_failed(self._inbox.get())
-            self._answered += len(results)
-            yield results
+    def send_pulled(self) -> None:
+        if chunk := [self.pulled.popleft() for _ in range(len(self.pulled))]:
+            self.send(chunk)
+
+    def take(self, news: object) -> list[Result]:
+        results: list[Result] = unless_failed(news)
+        self.answered += len(results)
+        return results
+
+    def end(self) -> None:
+        """What has not left for a store yet never will."""
+        self.pulled.clear()
+        self._engine.dismiss(self._listener, withdraw=self.answered < self.sent)
+
+
+def stream(core: Core, bulk: Bulk[T], items: Iterable[T]) -> Batches:
+    """If the iterable fails, what it gave is finished and answered before its error is raised."""
+    inbox: SimpleQueue[object] = SimpleQueue()
+    flow = Flow(core.engine(), bulk, inbox.put)
+
+    def settled() -> Batches:
+        while flow.is_full or not inbox.empty():
+            yield flow.take(inbox.get())
+
+    failure = None
+    try:
+        if isinstance(items, list | tuple):
+            for start in range(0, len(items), CHUNK):
+                flow.send(items[start : start + CHUNK])
+                yield from settled()
+        else:
+            failure = yield from _drain(flow, iter(items), inbox, settled)
+        while flow.answered < flow.sent:
+            yield flow.take(inbox.get())
+    finally:
+        flow.end()
+    unless_failed(failure)
+
+
+def _drain(
+    flow: Flow[T], items: Iterator[T], inbox: SimpleQueue[object], settled: Callable[[], Batches]
+) -> Generator[list[Result], None, Exception | None]:
+    """The iterable is read on the caller's thread. If it stalls, another sends what it gave."""
+    done, failures = threading.Event(), list[Exception]()
+    sending = threading.Lock()
+
+    def watch() -> None:
+        sent = None
+        while not done.wait(LINGER_S):
+            if sent == flow.sent and flow.pulled:
+                with sending:
+                    try:
+                        flow.send_pulled()
+                    except Exception as error:
+                        failures.append(error)
+            sent = flow.sent
+
+    watcher = threading.Thread(target=watch, name="ecommerce stream", daemon=True)
+    watcher.start()
+    pulled, nothing_new = flow.pulled, inbox.empty
+    try:
+        is_over = False
+        while not is_over:
+            try:
+                for item in items:
+                    pulled.append(item)
+                    if len(pulled) >= CHUNK or failures or not nothing_new():
+                        break
+                else:
+                    is_over = True
+            except Exception as error:
+                failures.append(error)
+            is_over |= bool(failures)
+            if is_over or len(pulled) >= CHUNK:
+                with sending:
+                    flow.send_pulled()
+            yield from settled()
+    finally:
+        done.set()
+        if watcher is not threading.current_thread():  # the collector may run on any thread
+            watcher.join()
+    return failures[0] if failures else None
+
+
+class Results(chain[Result]):
+    """Results one by one. Closing it, or dropping it, withdraws the orders not yet sent."""
+
+    _batches: Batches
+
+    @classmethod
+    def of(cls, batches: Batches) -> Self:
+        results = cls.from_iterable(batches)  # faster than a generator that yields each
+        assert isinstance(results, cls)
+        results._batches = batches
+        return results
+
+    def close(self) -> None:
+        self._batches.close()

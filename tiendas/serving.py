@@ -18,7 +18,8 @@ from tiendas.errors import BadInput, Refused
 from tiendas.files.keys import new_key, write_keys
 from tiendas.names import printable
 
-Scope = Message = MutableMapping[str, Any]
+Scope = MutableMapping[str, Any]
+Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]

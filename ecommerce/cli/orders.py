@@ -1,12 +1,16 @@
 """Commands on an order that has been placed."""
 
+import time
 from typing import Annotated
 
 import typer
 
+from ecommerce.cli.journal_option import JournalUrl
 from ecommerce.cli.shared import Channel, OrderId, Timeout, show_result
 from ecommerce.client import Client
 from ecommerce.core import DEFAULT_CHANNEL
+from ecommerce.operations import EVENT_POLL_S, MAX_CURSOR
+from ecommerce.rules.roster import listing
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
 from tiendas.cli.output import Output, shown
 from tiendas.protocol.values import LIVE
@@ -21,11 +25,12 @@ def status(
     order: OrderId,
     timeout: Timeout = None,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Show where an order stands, asking its store if it is still open."""
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         show_result(Output(as_json), client.status(order, timeout=timeout))
 
 
@@ -33,11 +38,12 @@ def confirm(
     order: OrderId,
     timeout: Timeout = None,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Hand over a held or reserved order. The answer may be that it has expired."""
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         result = client.confirm(order, timeout=timeout)
         show_result(Output(as_json), result, done=result.status not in LIVE)
 
@@ -46,11 +52,12 @@ def cancel(
     order: OrderId,
     timeout: Timeout = None,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Call off an order and put its units back. The answer may be that it was picked up."""
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         show_result(Output(as_json), client.cancel(order, timeout=timeout))
 
 
@@ -59,11 +66,12 @@ def reserve(
     hold: Hold = None,
     timeout: Timeout = None,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Make a held order collectable, once it is paid."""
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         show_result(Output(as_json), client.reserve(order, hold, timeout=timeout))
 
 
@@ -72,25 +80,41 @@ def extend(
     hold: Hold = None,
     timeout: Timeout = None,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Make a held or reserved order wait longer."""
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         hold = hold or client.core.config.network.hold
         show_result(Output(as_json), client.extend(order, hold, timeout=timeout))
 
 
 def events(
-    after: Annotated[int, typer.Option(min=0, max=2**62, help="Start after this cursor.")] = 0,
+    after: Annotated[int, typer.Option(min=0, max=MAX_CURSOR, help="Start after this cursor.")] = 0,
     follow: Annotated[bool, typer.Option("--follow", help="Keep waiting for more.")] = False,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """List what has happened to orders at the stores: picked up, expired, short, ready."""
     out = Output(as_json)
-    with Client(config, channel=channel) as client:
-        for event in client.events(after, follow=follow):
-            what = f"{event.order} {event.kind} at store {event.store}: {shown(event.lines)}"
-            out.result(event, f"{event.cursor}  {event.at.astimezone():%Y-%m-%d %H:%M}  {what}")
+    with Client(config, channel=channel, journal=journal) as client:
+        silent: tuple[int, ...] = ()
+        while True:
+            page = client.event_page(after)
+            for event in page.events:
+                what = f"{event.order} {event.kind} at store {event.store}: {shown(event.lines)}"
+                out.result(event, f"{event.cursor}  {event.at.astimezone():%Y-%m-%d %H:%M}  {what}")
+            after = page.cursor
+            if page.more:
+                continue
+            if page.silent and page.silent != silent:
+                out.note(
+                    f"No answer from {listing(page.silent)}: events from there will come later."
+                )
+            silent = page.silent
+            if not follow:
+                return
+            time.sleep(EVENT_POLL_S)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ecommerce.cli.journal_option import JournalUrl
 from ecommerce.cli.orders import Hold
 from ecommerce.cli.shared import Channel, OrderId, show_result, show_results
 from ecommerce.client import Client
@@ -24,11 +25,14 @@ class Finding(StrEnum):
 
 
 def reconcile(
-    channel: Channel = DEFAULT_CHANNEL, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False
+    channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
 ) -> None:
     """Make the journal and the stores agree, after either has lost data. Safe to run any time."""
     out = Output(as_json)
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         done = client.reconcile()
         left = [each for each in client.statuses(done.unfinished) if each.status in UNFINISHED]
     left = [each for each in left if each.status is not Status.UNAVAILABLE]
@@ -58,10 +62,11 @@ def settle(
     hold: Hold = None,
     author: Author = None,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Record what a person found out about an `unknown` order."""
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         result = client.settle(order, finding.value, author=stamp(author).author, hold=hold)
         show_result(Output(as_json), result)

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 FORMAT_VERSION = 1
 
+# In SQLite's types: INTEGER has 64 bits and REAL is a double. Other databases translate them.
 SCHEMA = """
     CREATE TABLE lots (number INTEGER PRIMARY KEY, ids BLOB NOT NULL, lot BLOB NOT NULL);
     CREATE TABLE pending (lot INTEGER PRIMARY KEY, store INTEGER NOT NULL, at REAL NOT NULL);
