@@ -10,6 +10,7 @@ class Drop(StrEnum):
     SEAL = "bad_seal"
     REPLAY = "replayed"
     MALFORMED = "malformed"
+    TOO_LONG = "too_long"
     FORBIDDEN = "forbidden"
     STRANGER = "unlisted_store"
     OVERFLOW = "overflow"

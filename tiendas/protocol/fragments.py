@@ -1,5 +1,6 @@
 """Cuts a message into pieces that fit a datagram, and puts them together again."""
 
+from collections.abc import Hashable
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -10,7 +11,9 @@ PIECE_BYTES = 1070
 PIECE_OVERHEAD_BYTES = 23
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_PIECES = MAX_MESSAGE_BYTES // PIECE_BYTES
-MAX_BUFFERED_PIECES = MAX_PIECES + 4096
+MAX_ECOMMERCE_MESSAGE_BYTES = 4 * 2**20  # a web server holds that key, so it is trusted less
+MAX_ECOMMERCE_PIECES = MAX_ECOMMERCE_MESSAGE_BYTES // PIECE_BYTES
+SPARE_PIECES = 4096  # of buffer, beside room for the longest message
 MAX_UNFINISHED = 4096
 STALE_S = 30.0
 
@@ -30,20 +33,27 @@ def split(payload: bytes, first_number: int) -> list[Piece]:
     ]
 
 
+_Key = tuple[Hashable, int, int]  # the sender, the first piece's number, and how many there are
+
+
 class Assembler:
     """When its buffer is full it forgets the message that it has waited longest for."""
 
-    def __init__(self) -> None:
-        self._unfinished: dict[tuple[bytes, int, int], tuple[float, dict[int, bytes]]] = {}
+    def __init__(self, longest_pieces: int) -> None:
+        self._longest_pieces = longest_pieces
+        self._buffer_pieces = longest_pieces + SPARE_PIECES
+        self._unfinished: dict[_Key, tuple[float, dict[int, bytes]]] = {}
         self.buffered_pieces = 0
 
-    def add(self, session: bytes, piece: Piece, now: float) -> bytes | None:
+    def add(self, sender: Hashable, piece: Piece, now: float) -> bytes | None:
         """The whole message, if this was its last piece."""
         if piece.index >= piece.total:
             raise BadDatagram(Drop.MALFORMED)
         if piece.total == 1:
             return piece.data
-        key = session, piece.number - piece.index, piece.total
+        if piece.total > self._longest_pieces:
+            raise BadDatagram(Drop.TOO_LONG)
+        key = sender, piece.number - piece.index, piece.total
         if key not in self._unfinished:
             self._unfinished[key] = now, {}
         pieces = self._unfinished[key][1]
@@ -52,7 +62,7 @@ class Assembler:
         if len(pieces) == piece.total:
             self._forget(key)
             return b"".join([pieces[index] for index in range(piece.total)])
-        if len(pieces) == 1 or self.buffered_pieces > MAX_BUFFERED_PIECES:
+        if len(pieces) == 1 or self.buffered_pieces > self._buffer_pieces:
             self._make_room(now)
         return None
 
@@ -60,10 +70,10 @@ class Assembler:
         while self._unfinished:
             key, (started, _) = next(iter(self._unfinished.items()))
             crowded = len(self._unfinished) > MAX_UNFINISHED
-            full = self.buffered_pieces > MAX_BUFFERED_PIECES
+            full = self.buffered_pieces > self._buffer_pieces
             if not (crowded or full or now - started > STALE_S + key[2] / 100):
                 return
             self._forget(key)
 
-    def _forget(self, key: tuple[bytes, int, int]) -> None:
+    def _forget(self, key: _Key) -> None:
         self.buffered_pieces -= len(self._unfinished.pop(key)[1])

@@ -18,7 +18,9 @@ from msgspec import Meta, Struct
 from tiendas.protocol import codec
 from tiendas.protocol.drops import BadDatagram, Drop
 from tiendas.protocol.fragments import (
+    MAX_ECOMMERCE_PIECES,
     MAX_PIECES,
+    PIECE_BYTES,
     PIECE_OVERHEAD_BYTES,
     Assembler,
     Piece,
@@ -31,6 +33,7 @@ from tiendas.protocol.window import Window
 
 MAX_PEERS = 1024
 MAX_QUEUED_BYTES = 8 * 2**20  # for one peer, before the message that is being added
+MAX_HELD_BYTES = 24 * 2**20  # the same, for all peers together
 ACK_DELAY_S = 0.005  # time for an answer to come and carry the ACK along
 ACK_AT_ONCE = 16
 MAX_ACKS = 100  # in one datagram
@@ -68,9 +71,9 @@ class _Sender:
 class _Recipient:
     """What is owed to one peer."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, first_number: int) -> None:
         self.address = address
-        self.outbox = Outbox()
+        self.outbox = Outbox(first_number)
         self.ticket = 0
         self.welcomed_at = -inf
         self.heard_at = -inf
@@ -84,6 +87,10 @@ def _about(session: bytes) -> int:
     return int.from_bytes(session[-4:])
 
 
+def _is_client(peer: Peer) -> bool:
+    return is_ecommerce(peer) or is_operator(peer)
+
+
 class Link:
     def __init__(
         self, me: Peer, session: bytes, keyring: Keyring, addresses: Mapping[Peer, Address]
@@ -93,9 +100,13 @@ class Link:
         self.suspects: set[Peer] = set()  # listed peers that we gave up on and have not heard since
         self._about = _about(session)
         self._last_ticket = int.from_bytes(session[5:12])
-        self._last_piece = 0
+        self.received_bytes = 0  # in whole messages, for queues that are bounded in bytes
+        self._pieces_posted = 0  # a peer that was forgotten gets numbers that it has not seen
+        self._held_bytes = 0  # exact after a flush, and too high in between
+        self._longest_pieces = MAX_ECOMMERCE_PIECES if is_ecommerce(me) else MAX_PIECES
         self._sealer = Sealer(me, session, keyring)
-        self._assembler = Assembler()
+        self._from_ecommerces = Assembler(MAX_ECOMMERCE_PIECES)
+        self._from_others = Assembler(MAX_PIECES)
         self._senders: dict[tuple[Peer, bytes], _Sender] = {}
         self._recipients: dict[Peer, _Recipient] = {}
         self._active: dict[Peer, _Recipient] = {}  # those that are owed a piece or an ACK
@@ -107,14 +118,15 @@ class Link:
         self._sealer.keyring = keyring
         self._listed = frozenset(addresses)
         for peer, address in addresses.items():
-            self._recipients.setdefault(peer, _Recipient(address)).address = address
+            self.introduce(peer, address)
+            self._recipients[peer].address = address
 
     def introduce(self, peer: Peer, address: Address) -> None:
         """Tells where a client is, unless we know that already."""
         if peer not in self._recipients:
             if len(self._recipients) >= MAX_PEERS + len(self._listed):
                 self._forget_a_client()
-            self._recipients[peer] = _Recipient(address)
+            self._recipients[peer] = _Recipient(address, self._pieces_posted)
 
     def address_of(self, peer: Peer) -> Address:
         return self._recipients[peer].address
@@ -136,7 +148,8 @@ class Link:
         return self._recipients[peer].outbox.round_trip.mean_s if peer in self._recipients else None
 
     def send(self, peer: Peer, message: object) -> None:
-        self._post(peer, message, codec.encode(message))
+        """A client asks again by itself, so only a listed peer's message is kept to be reported."""
+        self._post(peer, message if peer in self._listed else None, codec.encode(message))
 
     def probe(self, peer: Peer) -> None:
         """Finds out whether the peer hears us, and shows it that we are here."""
@@ -156,16 +169,24 @@ class Link:
         try:
             header = read_header(datagram, self.me)
             sender, packet = self._open(header, datagram)
-            if self._take_answers(header, sender, packet, source, now) and packet.pieces:
-                self._owe_acks(header, packet, now)
-                for piece in packet.pieces:
-                    if sender.pieces.admit(piece.number) and (
-                        payload := self._assembler.add(header.session, piece, now)
-                    ):
-                        message = codec.decode(payload, header.sender, self.me)
-                        messages.append((header.sender, message))
         except BadDatagram as bad:
             self.dropped[bad.reason] += 1
+            return messages
+        if not self._take_answers(header, sender, packet, source, now) or not packet.pieces:
+            return messages
+        self._owe_acks(header, packet, now)
+        peer = header.sender
+        assembler = self._from_ecommerces if is_ecommerce(peer) else self._from_others
+        for piece in packet.pieces:
+            try:
+                # By ticket, as a session travels in the clear and another peer could claim it.
+                if sender.pieces.admit(piece.number) and (
+                    payload := assembler.add(sender.ticket, piece, now)
+                ):
+                    messages.append((peer, codec.decode(payload, peer, self.me)))
+                    self.received_bytes += len(payload)
+            except BadDatagram as bad:
+                self.dropped[bad.reason] += 1
         return messages
 
     def take_undelivered(self, now: float) -> list[tuple[Peer, object]]:
@@ -181,8 +202,10 @@ class Link:
     def flush(self, now: float, *, hurry: bool = False) -> list[Datagram]:
         """The datagrams to send now. With `hurry`, no ACK waits for company."""
         datagrams, self._welcomes = self._welcomes, []
+        self._held_bytes = 0
         for peer, recipient in list(self._active.items()):
             pieces = recipient.outbox.due(now)
+            self._held_bytes += recipient.outbox.held_bytes
             if pieces or recipient.ack_by <= now or (hurry and recipient.acks):
                 datagrams += [
                     (self._sealer.seal(peer, _encode(packet)), recipient.address)
@@ -206,16 +229,28 @@ class Link:
 
     def _post(self, peer: Peer, message: object, payload: bytes) -> None:
         recipient = self._recipients.get(peer)
-        pieces = split(payload, self._last_piece + 1)
-        if recipient is None or len(pieces) > MAX_PIECES:
+        if recipient is None or len(payload) > self._longest_pieces * PIECE_BYTES:
             self._undelivered.append((peer, message))
-        elif recipient.outbox.queued_bytes > MAX_QUEUED_BYTES:
+        elif recipient.outbox.queued_bytes > MAX_QUEUED_BYTES or not self._make_room():
             self.dropped[Drop.OVERFLOW] += 1
             self._undelivered.append((peer, message))
         else:
-            self._last_piece += len(pieces)
+            pieces = split(payload, recipient.outbox.next_number)
+            self._pieces_posted += len(pieces)
+            self._held_bytes += len(pieces) * PIECE_BYTES
             recipient.outbox.add(message, pieces)
             self._active[peer] = recipient
+
+    def _make_room(self) -> bool:
+        """The clients that are owed most lose it, so that those who read theirs are served."""
+        if self._held_bytes > MAX_HELD_BYTES:
+            self._held_bytes = sum(each.outbox.held_bytes for each in self._active.values())
+            boxes = [each.outbox for peer, each in self._active.items() if peer not in self._listed]
+            boxes.sort(key=lambda box: box.held_bytes)
+            while boxes and self._held_bytes > MAX_HELD_BYTES * 0.75:
+                self._held_bytes -= boxes[-1].held_bytes
+                self.dropped[Drop.OVERFLOW] += len(boxes.pop().abandon())
+        return self._held_bytes <= MAX_HELD_BYTES
 
     def _pack(self, recipient: _Recipient, pieces: list[Piece], now: float) -> list[Packet]:
         acks, echo = recipient.acks, recipient.echo
@@ -245,6 +280,10 @@ class Link:
         opener = sender.opener if sender and known else Opener(header, keyring)
         plain = opener.open(datagram)
         if sender is None:
+            codec.check_route(header.sender, self.me)
+        if not (header.sender in self._listed or _is_client(header.sender)):
+            raise BadDatagram(Drop.STRANGER)
+        if sender is None:
             self._last_ticket += 1
             sender = _Sender(opener, self._last_ticket)
         sender.opener = opener
@@ -261,23 +300,24 @@ class Link:
     ) -> bool:
         """Takes in ACKs and tickets. False if the packet lacks our ticket, which is then sent."""
         peer, ticketed = header.sender, packet.ticket == sender.ticket
-        codec.check_route(peer, self.me)
-        if peer not in self._listed:
-            if not (is_ecommerce(peer) or is_operator(peer)):
-                raise BadDatagram(Drop.STRANGER)
-            if ticketed:
-                self.introduce(peer, source)
-                self._recipients[peer].address = source
+        if ticketed and peer not in self._listed:
+            self.introduce(peer, source)
+            self._recipients[peer].address = source
         recipient = self._recipients.get(peer)
         answered = False
-        if recipient and packet.about == self._about and packet.echo is not None:
+        if (
+            recipient
+            and packet.about == self._about
+            and packet.echo is not None
+            and packet.echo <= now
+        ):
             welcomed = packet.welcome and packet.echo >= recipient.welcomed_at
             if welcomed and packet.welcome != recipient.ticket:
                 recipient.ticket, recipient.welcomed_at = packet.welcome, packet.echo
                 recipient.outbox.resend_all()
                 answered = True
             if ticketed or answered:
-                recipient.outbox.round_trip.sample(max(0.0, now - packet.echo))
+                recipient.outbox.round_trip.sample(now - packet.echo)
                 recipient.outbox.heard(packet.acks, now)
                 recipient.heard_at = now
                 self.suspects.discard(peer)

@@ -4,12 +4,14 @@ from collections import deque
 from math import inf
 
 from tiendas.protocol.fragments import PIECE_BYTES, Piece
+from tiendas.protocol.window import WINDOW
 
 WINDOW_PIECES = 64  # a default receive buffer holds about 90 full datagrams
 MIN_RESEND_S = 0.04
 FIRST_RESEND_S = 0.06
 BACKOFF_CEILING_S = 0.1
 MAX_RESEND_S = 2.0
+MAX_ROUND_TRIP_S = 4.0  # anything longer measures a pause of one end, and not the link
 PATIENCE_S = 0.7
 MIN_TRIES = 6
 
@@ -32,6 +34,7 @@ class RoundTrip:
         self.resend_s = FIRST_RESEND_S
 
     def sample(self, elapsed_s: float) -> None:
+        elapsed_s = min(elapsed_s, MAX_ROUND_TRIP_S)
         if self.mean_s is None:
             self.mean_s, self._spread_s = elapsed_s, elapsed_s / 4
         self._spread_s += (abs(elapsed_s - self.mean_s) - self._spread_s) / 4
@@ -44,7 +47,8 @@ class RoundTrip:
 
 
 class Outbox:
-    def __init__(self) -> None:
+    def __init__(self, first_number: int) -> None:
+        self.next_number = first_number
         self.round_trip = RoundTrip()
         self._waiting: deque[tuple[Piece, Parcel]] = deque()
         self._flying: dict[int, tuple[Piece, Parcel, float]] = {}  # oldest sending first
@@ -58,7 +62,14 @@ class Outbox:
     def queued_bytes(self) -> int:
         return len(self._waiting) * PIECE_BYTES
 
+    @property
+    def held_bytes(self) -> int:
+        """Queued or in flight. A short piece counts in full, for the objects around it."""
+        return (len(self._waiting) + len(self._flying)) * PIECE_BYTES
+
     def add(self, message: object, pieces: list[Piece]) -> None:
+        """The pieces are numbered from `next_number`."""
+        self.next_number += len(pieces)
         parcel = Parcel(message)
         self._waiting.extend([(piece, parcel) for piece in pieces])
 
@@ -68,13 +79,15 @@ class Outbox:
             self._flying.pop(number, None)
 
     def resend_all(self) -> None:
-        self._waiting.extendleft([flown[:2] for flown in reversed(self._flying.values())])
-        self._flying.clear()
+        newest_first = sorted(self._flying, reverse=True)
+        self._waiting.extendleft([self._flying.pop(number)[:2] for number in newest_first])
 
     def due(self, now: float) -> list[Piece]:
         """The pieces to send now: those whose ACK is late, then new ones as the window allows."""
         flying, waiting = self._flying, self._waiting
         sending = []
+        # Past this, the receiver would take the oldest piece for a repeat: ACK it, and drop it.
+        horizon = WINDOW + min(flying, default=waiting[0][0].number if waiting else 0)
         if not flying:
             self._quiet_since, self._tries = now, 0
         elif self.deadline <= now:
@@ -83,7 +96,9 @@ class Outbox:
             sending = [flying.pop(number)[:2] for number in late]
             self._tries += 1
         room = WINDOW_PIECES - len(flying) - len(sending)
-        sending += [waiting.popleft() for _ in range(min(room, len(waiting)))]
+        while room > 0 and waiting and waiting[0][0].number < horizon:
+            sending.append(waiting.popleft())
+            room -= 1
         for piece, parcel in sending:
             flying[piece.number] = piece, parcel, now
         return [piece for piece, _ in sending]

@@ -57,6 +57,8 @@ class Sealer:
     def seal(self, recipient: Peer, plain: bytes) -> bytes:
         key = self.keyring.between(self._me, recipient)[0]
         if key not in self._ciphers:
+            if len(self._ciphers) > len(self.keyring):  # keys have changed
+                self._ciphers.clear()
             self._ciphers[key] = _cipher(key, self._me, self._session)
         self._counter += 1
         header = _HEADER.pack(VERSION, self._me, recipient, self._session, self._counter)

@@ -1,21 +1,25 @@
 """Tells a number's first arrival from its repeats, in bounded memory."""
 
-WINDOW = 512
+WINDOW = 2048
+_MASK = (1 << WINDOW) - 1
 
 
 class Window:
-    """Numbers older than the newest WINDOW or so count as repeats."""
+    """A number that is WINDOW or more behind the newest counts as a repeat."""
+
+    __slots__ = ("_newest", "_seen")
 
     def __init__(self) -> None:
-        self._seen: set[int] = set()
-        self._floor = -1
+        self._newest = -1
+        self._seen = 0  # bit n stands for the number that is n behind the newest
 
     def admit(self, number: int) -> bool:
-        if number <= self._floor or number in self._seen:
+        age = self._newest - number
+        if age < 0:
+            self._seen = (self._seen << min(-age, WINDOW) | 1) & _MASK
+            self._newest = number
+            return True
+        if age >= WINDOW or self._seen >> age & 1:
             return False
-        self._seen.add(number)
-        if len(self._seen) > 2 * WINDOW:
-            ordered = sorted(self._seen)
-            self._floor = ordered[-WINDOW - 1]
-            self._seen = set(ordered[-WINDOW:])
+        self._seen |= 1 << age
         return True
