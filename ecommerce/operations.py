@@ -71,7 +71,7 @@ def cancel(core: Core, order: str, *, timeout: Duration | None = None) -> Operat
 
 
 def extend(
-    core: Core, order: str, hold: Duration, *, timeout: Duration | None = None
+    core: Core, order: str, hold: Duration | None = None, *, timeout: Duration | None = None
 ) -> Operation[Result]:
     """Makes the order wait at least this long from now."""
     return _wish(order, None, _hold_s(core, hold), timeout)

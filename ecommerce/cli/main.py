@@ -2,7 +2,7 @@
 
 import sys
 
-from ecommerce.cli import orders, recovery, run
+from ecommerce.cli import orders, recovery, run, serve
 from tiendas.cli.launch import command_first, launch, new_app
 
 app = new_app(
@@ -11,7 +11,7 @@ app = new_app(
 
 COMMANDS = (
     *(run.run, orders.status, orders.confirm, orders.cancel, orders.reserve, orders.extend),
-    *(orders.events, recovery.reconcile, recovery.settle),
+    *(orders.events, serve.serve, recovery.reconcile, recovery.settle),
 )
 for command in COMMANDS:
     app.command()(command)

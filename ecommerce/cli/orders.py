@@ -86,7 +86,6 @@ def extend(
 ) -> None:
     """Make a held or reserved order wait longer."""
     with Client(config, channel=channel, journal=journal) as client:
-        hold = hold or client.core.config.network.hold
         show_result(Output(as_json), client.extend(order, hold, timeout=timeout))
 
 

@@ -1,0 +1,1 @@
+"""The HTTP API that `ecommerce serve` runs. It needs the extra `web`."""

@@ -1,0 +1,131 @@
+"""What the API takes and gives. The checks and the OpenAPI document both come from these."""
+
+from datetime import datetime
+from typing import Annotated, Literal, cast
+
+from msgspec import Meta, Struct
+
+from ecommerce.core import Options
+from ecommerce.model import Order, Result
+from ecommerce.operations import EVENTS_A_PAGE, MAX_CURSOR
+from tiendas.limits import MAX_ORDER_LINES, MAX_STORES
+from tiendas.protocol.values import Status
+
+MAX_BODY_BYTES = 2**20
+MAX_BATCH_BYTES = 4 * 2**20
+MAX_BATCH_ORDERS = 10_000
+MAX_TIMEOUT_S = 120
+MAX_AGE_S = 300
+
+Lines = Annotated[dict[str, int], Meta(description="The units of each product.")]
+Hold = Annotated[
+    float | str | None,
+    Meta(description="How long the units wait: seconds, or text such as 15m or 48h."),
+]
+Timeout = Annotated[
+    float | str | None,
+    Meta(description=f"How long to wait for the stores: seconds or text, up to {MAX_TIMEOUT_S} s."),
+]
+StoreIds = Annotated[list[int], Meta(min_length=1, max_length=MAX_STORES)]
+
+
+class Input(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+    """A misspelt field is refused, as leaving it out would sell what was meant to be held."""
+
+
+class _Choices(Input, frozen=True, kw_only=True):
+    pickup: Annotated[
+        Literal["now", "later", "checkout"] | None,
+        Meta(description="now: sell. later: reserve for pickup. checkout: hold until reserve."),
+    ] = None
+    hold: Hold = None
+    stores: Annotated[StoreIds | None, Meta(description="Only these stores, best first.")] = None
+    split: Annotated[
+        bool | None, Meta(description="Fill from several stores if no one store can.")
+    ] = None
+    timeout: Timeout = None
+
+    @property
+    def options(self) -> Options:
+        given = {name: getattr(self, name) for name in _Choices.__struct_fields__}
+        return cast(Options, {name: value for name, value in given.items() if value is not None})
+
+
+class Placement(_Choices, frozen=True):
+    """One order."""
+
+    lines: Lines
+
+
+class BatchOrder(Order, frozen=True, forbid_unknown_fields=True):
+    """One order of a batch."""
+
+    lines: Lines
+
+
+class Batch(_Choices, frozen=True):
+    """Orders with distinct ids, on the same terms."""
+
+    orders: Annotated[list[BatchOrder], Meta(max_length=MAX_BATCH_ORDERS)]
+
+
+class Wish(Input, frozen=True):
+    """May be left out."""
+
+    timeout: Timeout = None
+
+
+class TimedWish(Wish, frozen=True):
+    """May be left out. The hold then is network.toml's."""
+
+    hold: Hold = None
+
+
+class ProductQuery(Input, frozen=True):
+    product: Annotated[
+        list[str],
+        Meta(min_length=1, max_length=MAX_ORDER_LINES, description="Repeat it for more products."),
+    ]
+    max_age: Annotated[
+        float, Meta(ge=0, le=MAX_AGE_S, description="Accept an answer this many seconds old.")
+    ] = 0
+
+
+class EventQuery(Input, frozen=True):
+    after: Annotated[int, Meta(ge=0, le=MAX_CURSOR, description="The last cursor you saw.")] = 0
+    limit: Annotated[
+        int, Meta(ge=1, le=EVENTS_A_PAGE, description="The most events to return.")
+    ] = EVENTS_A_PAGE
+
+
+class BatchResults(Struct, gc=False):
+    """One result for each order, in the order of the request."""
+
+    results: list[Result]
+
+
+class Stock(Struct, gc=False):
+    """What the web could take, by store and product. It is a glance, and promises nothing."""
+
+    stores: dict[int, dict[str, int]]
+    silent: Annotated[tuple[int, ...], Meta(description="Stores that did not answer.")]
+    at: datetime
+    age_s: Annotated[float, Meta(description="Seconds since the stores were asked.")]
+
+
+class Health(Struct, gc=False):
+    """The process answers. It says nothing of the stores or the journal."""
+
+    channel: str
+
+
+class Problem(Struct, gc=False, omit_defaults=True):
+    """Why a request failed. For a rejected order it is also that order's line."""
+
+    error: str
+    order: str | None = None
+    status: Status | None = None
+    reason: str | None = None
+    stores: tuple[int, ...] | None = None
+    visited: tuple[int, ...] | None = None
+    skipped: tuple[int, ...] | None = None

@@ -1,0 +1,140 @@
+"""What each request does, in terms of the client. Nothing here knows of HTTP."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable
+from operator import attrgetter
+from typing import NamedTuple
+
+from ecommerce.api.metrics import Metrics
+from ecommerce.api.shapes import (
+    MAX_TIMEOUT_S,
+    Batch,
+    BatchResults,
+    EventQuery,
+    Health,
+    Placement,
+    ProductQuery,
+    Stock,
+    TimedWish,
+    Wish,
+)
+from ecommerce.async_client import AsyncClient
+from ecommerce.core import Duration, seconds
+from ecommerce.model import Availability, EventPage, Order, Result
+from tiendas.errors import BadInput, TiendasError
+from tiendas.names import clean_id
+from tiendas.protocol.values import Status
+
+MAX_ORDERS_IN_FLIGHT = 100_000
+MAX_REMEMBERED_LEVELS = 200_000  # of one product at one store
+
+
+class Rejected(BadInput):
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.reason)
+        self.result = result
+
+
+class Overloaded(TiendasError):
+    """Nothing was sent."""
+
+
+class _Glance(NamedTuple):
+    asked_at: float
+    found: Availability
+
+
+class Shop:
+    def __init__(self, client: AsyncClient, metrics: Metrics) -> None:
+        self._client = client
+        self._metrics = metrics
+        self._glances: dict[tuple[str, ...], _Glance] = {}
+        self._remembered_levels = 0
+
+    async def place(self, order: str, body: Placement) -> Result:
+        _bounded(body.timeout)
+        self._admit(1)
+        try:
+            result = await self._client.place(Order(order, body.lines), **body.options)
+        finally:
+            self._metrics.in_flight -= 1
+        self._metrics.orders[result.status] += 1
+        if result.status is Status.REJECTED:
+            raise Rejected(result)
+        return result
+
+    async def place_batch(self, body: Batch) -> BatchResults:
+        _bounded(body.timeout)
+        ids, results = _distinct_ids(body), list[Result]()
+        self._admit(len(ids))
+        try:
+            async for settled in self._client.place_batches(body.orders, **body.options):
+                results += settled
+        finally:
+            self._metrics.in_flight -= len(ids)
+        self._metrics.orders.update(map(attrgetter("status"), results))
+        by_id = dict(zip(map(attrgetter("order"), results), results, strict=True))
+        return BatchResults(list(map(by_id.__getitem__, ids)))
+
+    def status(self, order: str) -> Awaitable[Result]:
+        return self._client.status(order)
+
+    def confirm(self, order: str, body: Wish) -> Awaitable[Result]:
+        return self._client.confirm(order, timeout=_bounded(body.timeout))
+
+    def cancel(self, order: str, body: Wish) -> Awaitable[Result]:
+        return self._client.cancel(order, timeout=_bounded(body.timeout))
+
+    def reserve(self, order: str, body: TimedWish) -> Awaitable[Result]:
+        return self._client.reserve(order, body.hold, timeout=_bounded(body.timeout))
+
+    def extend(self, order: str, body: TimedWish) -> Awaitable[Result]:
+        return self._client.extend(order, body.hold, timeout=_bounded(body.timeout))
+
+    async def availability(self, query: ProductQuery) -> Stock:
+        products, now = tuple(query.product), time.monotonic()
+        glance = self._glances.get(products)
+        if glance is None or now - glance.asked_at >= query.max_age:
+            glance = _Glance(now, await self._client.availability(products))
+            self._remember(products, glance)
+        found, age_s = glance.found, time.monotonic() - glance.asked_at
+        return Stock(found.stores, found.silent, found.at, round(age_s, 3))
+
+    def events(self, query: EventQuery) -> Awaitable[EventPage]:
+        return self._client.event_page(query.after, query.limit)
+
+    async def health(self) -> Health:
+        return Health(self._client.core.channel)
+
+    async def metrics(self) -> bytes:
+        return self._metrics.as_text()
+
+    def _admit(self, orders: int) -> None:
+        if self._metrics.in_flight + orders > MAX_ORDERS_IN_FLIGHT:
+            raise Overloaded(
+                f"{MAX_ORDERS_IN_FLIGHT:,} orders are in flight: send these again soon"
+            )
+        self._metrics.in_flight += orders
+
+    def _remember(self, products: tuple[str, ...], glance: _Glance) -> None:
+        if products not in self._glances:
+            if self._remembered_levels > MAX_REMEMBERED_LEVELS:
+                self._glances, self._remembered_levels = {}, 0
+            self._remembered_levels += len(products) * len(self._client.core.config.network.stores)
+        self._glances[products] = glance
+
+
+def _bounded(timeout: Duration | None) -> Duration | None:
+    if timeout is not None and seconds(timeout, "timeout") > MAX_TIMEOUT_S:
+        raise BadInput(f"timeout: a request waits at most {MAX_TIMEOUT_S} s")
+    return timeout
+
+
+def _distinct_ids(body: Batch) -> list[str]:
+    """Results are matched to orders by id, so a bad or repeated id refuses the whole request."""
+    ids = [clean_id(order.id) for order in body.orders]
+    if len(set(ids)) < len(ids):
+        ((twin, _),) = Counter(ids).most_common(1)
+        raise BadInput(f"the order id {twin!r} is in the request more than once")
+    return ids

@@ -1,0 +1,135 @@
+"""Posts a channel's events to a destination: signed, in order, and each until it is accepted."""
+
+import asyncio
+import logging
+import random
+import time
+from contextlib import suppress
+from hashlib import sha256
+from typing import NamedTuple
+
+import httpx
+import msgspec
+
+from ecommerce.api.bookmark import BEAT_S, Bookmark, Lost
+from ecommerce.api.metrics import Metrics
+from ecommerce.api.signing import Notice, signed_headers
+from ecommerce.async_client import AsyncClient
+from ecommerce.model import Event
+from ecommerce.operations import EVENT_POLL_S
+from tiendas.errors import BadInput, TiendasError
+from tiendas.serving import log
+
+ANSWER_S = 15.0
+RETRY_S = (0.5, 300.0)  # the first pause and the longest
+OUTAGE_PAUSE_S = 2.0
+RELEASE_S = 2.0
+
+
+class Webhook(NamedTuple):
+    url: str
+    key: bytes
+    first_cursor: int = 0  # for a destination that the journal has not met
+
+    @property
+    def name(self) -> str:
+        """For logs and metrics: a URL's path, query or password may be a secret."""
+        return f"{httpx.URL(self.url).netloc.decode()}/{_digest(self.url)[:6]}"
+
+
+def checked_url(url: str) -> str:
+    with suppress(httpx.InvalidURL, UnicodeError):
+        parts = httpx.URL(url)
+        if parts.scheme in ("http", "https") and parts.host and 0 < (parts.port or 1) < 65536:
+            return url
+    raise BadInput("a webhook must be a URL such as https://shop.example/hooks/tiendas")
+
+
+async def deliver(client: AsyncClient, webhook: Webhook, metrics: Metrics) -> None:
+    """Runs until it is cancelled."""
+    # No redirect is followed and no proxy is taken from the environment: events go there only.
+    async with httpx.AsyncClient(trust_env=False, timeout=None) as http:
+        await _Courier(client, webhook, metrics, http).run()
+
+
+class _Courier:
+    def __init__(
+        self, client: AsyncClient, webhook: Webhook, metrics: Metrics, http: httpx.AsyncClient
+    ) -> None:
+        self._client = client
+        self._webhook = webhook
+        self._name = webhook.name
+        self._metrics = metrics
+        self._http = http
+        self._bookmark = Bookmark(client, f"webhook {_digest(webhook.url)}", webhook.first_cursor)
+
+    async def run(self) -> None:
+        complaint = None
+        try:
+            while True:
+                try:
+                    await self._catch_up()
+                    complaint = None
+                except Lost:
+                    pass
+                except Exception as error:  # whatever it was, the events must still go out
+                    if complaint != str(error):
+                        complaint = str(error)
+                        log("webhook", f"webhook {self._name} waits: {error}", level=logging.ERROR)
+                await asyncio.sleep(EVENT_POLL_S if complaint is None else OUTAGE_PAUSE_S)
+        finally:
+            with suppress(Lost, TiendasError, TimeoutError):
+                async with asyncio.timeout(RELEASE_S):
+                    await self._bookmark.read()
+                    if self._bookmark.is_mine:
+                        await self._bookmark.release()
+
+    async def _catch_up(self) -> None:
+        bookmark = self._bookmark
+        await bookmark.read()
+        self._metrics.webhook_delays_s[self._name] = 0
+        while bookmark.is_free and (page := await self._client.event_page(bookmark.cursor)).events:
+            await bookmark.hold()
+            for event in page.events:
+                await self._insist_while_holding(event)
+                await bookmark.hold(event.cursor)
+            await bookmark.release()
+
+    async def _insist_while_holding(self, event: Event) -> None:
+        trying = asyncio.create_task(self._insist(event))
+        try:
+            while not (await asyncio.wait([trying], timeout=BEAT_S))[0]:
+                self._metrics.webhook_delays_s[self._name] = time.time() - event.at.timestamp()
+                await self._bookmark.hold()
+            trying.result()
+        finally:
+            trying.cancel()
+
+    async def _insist(self, event: Event) -> None:
+        pause_s, longest_s = RETRY_S
+        while failure := await self._post(event):
+            self._metrics.webhooks[self._name, "failed"] += 1
+            text = f"webhook {self._name}: {failure}; trying again in about {pause_s:g} s"
+            log("webhook", text, level=logging.WARNING, cursor=event.cursor)
+            await asyncio.sleep(pause_s * random.uniform(0.8, 1.2))
+            pause_s = min(2 * pause_s, longest_s)
+        self._metrics.webhooks[self._name, "delivered"] += 1
+
+    async def _post(self, event: Event) -> str | None:
+        """Why it was not delivered, if it was not."""
+        body = msgspec.json.encode(Notice(f"order.{event.kind}", event.at, event))
+        message_id = f"evt_{_digest(self._client.core.channel)[:8]}_{event.cursor}"
+        headers = signed_headers(self._webhook.key, message_id, int(time.time()), body)
+        # Streamed, so that an answer's body is never read, whatever its size.
+        request = self._http.stream("POST", self._webhook.url, content=body, headers=headers)
+        try:
+            async with asyncio.timeout(ANSWER_S), request as answer:
+                return None if answer.is_success else f"it answered {answer.status_code}"
+        except TimeoutError:
+            return f"no answer in {ANSWER_S:g} s"
+        except httpx.HTTPError as error:
+            return str(error) or type(error).__name__
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()

@@ -1,0 +1,86 @@
+"""`ecommerce serve`: the HTTP API."""
+
+import logging
+import os
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from ecommerce.cli.journal_option import JournalUrl
+from ecommerce.cli.shared import Channel
+from ecommerce.core import DEFAULT_CHANNEL
+from ecommerce.operations import MAX_CURSOR
+from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
+from tiendas.errors import BadInput
+from tiendas.extras import require_extra
+
+DEFAULT_PORT = 8000
+TOKEN, WEBHOOK_SECRET = "TIENDAS_API_TOKEN", "TIENDAS_WEBHOOK_SECRET"
+
+
+def serve(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free one.")
+    ] = DEFAULT_PORT,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    webhook: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="TIENDAS_WEBHOOKS",
+            metavar="URL",
+            help=f"Post events here; repeat it for more. They are signed with {WEBHOOK_SECRET}, "
+            "or else with webhook.key in the config folder.",
+        ),
+    ] = None,
+    webhook_after: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=MAX_CURSOR,
+            metavar="CURSOR",
+            help="Where a new webhook starts. Default: at the first event.",
+            show_default=False,
+        ),
+    ] = 0,
+    access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
+    channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Serve the HTTP API. Its token is TIENDAS_API_TOKEN, or else api.key in the config folder."""
+    require_extra("web", "ecommerce serve")
+    from ecommerce.api.app import make_app
+    from ecommerce.api.signing import signing_key
+    from ecommerce.api.webhooks import Webhook, checked_url
+    from ecommerce.async_client import AsyncClient
+    from tiendas import serving
+
+    client = AsyncClient(config, channel=channel, journal=journal)
+    serving.start_log(as_json=as_json)
+
+    def secret(variable: str, file: str, what: str) -> tuple[str, str]:
+        if text := os.environ.get(variable, "").strip():
+            return text, variable
+        path = client.core.config.folder / file
+        made = serving.secret(path)
+        serving.log("secret", f"the {what} is in {path}", path=str(path))
+        return made, str(path)
+
+    token, where = secret(TOKEN, "api.key", "bearer token")
+    if not all("!" <= char <= "~" for char in token):
+        raise BadInput(f"{where} must be ASCII with no spaces, to fit in a header")
+    if len(token) < serving.MIN_SECRET_CHARS:
+        advice = f"{where} is short enough to guess: `openssl rand -hex 32` makes a good one"
+        serving.log("weak_token", advice, level=logging.WARNING)
+    webhooks = []
+    if urls := list(dict.fromkeys(map(checked_url, webhook or ()))):
+        key = signing_key(*secret(WEBHOOK_SECRET, "webhook.key", "webhooks' secret"))
+        webhooks = [Webhook(url, key, webhook_after) for url in urls]
+    with closing(client.core):
+        client.core.engine()  # a journal that cannot be opened stops the command here
+        app = make_app(client, token, webhooks)
+        serving.serve(app, "The API", port=port, host=host, as_json=as_json, access_log=access_log)
