@@ -1,0 +1,33 @@
+PYTHON ?= python3
+# Most tests wait on other processes, so more workers than cores pays.
+WORKERS ?= 4
+
+.PHONY: demo test check bench clean
+
+demo: .venv/installed
+	.venv/bin/tiendas demo
+
+test: check
+	.venv-dev/bin/pytest -n $(WORKERS) --dist loadgroup
+
+check: .venv-dev/installed
+	.venv-dev/bin/ruff check .
+	.venv-dev/bin/ruff format --check .
+	.venv-dev/bin/mypy
+	.venv-dev/bin/lint-imports
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m tests.benchmarks.table $(OPTIONS)
+
+clean:
+	rm -rf .venv .venv-dev .venv-bench
+
+.venv/installed: TARGET = .
+.venv-dev/installed: TARGET = .[dev]
+.venv-bench/installed: TARGET = .[bench]
+
+%/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tiendas needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $*
+	$*/bin/pip install --quiet --disable-pip-version-check --editable '$(TARGET)'
+	@touch $@
