@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
@@ -256,7 +256,7 @@ class Follower:
         elif reply and isinstance(reply.response, Denied):
             journal.lock()
             if reply.generation == journal.standing(store).generation:
-                heard = self._take_denial(store, reply.response.why, want.wishes)
+                heard = self._take_denial(store, reply.generation, reply.response.why, ids)
         for order in ids:
             if watch := self._watches.get(order):
                 watch.asking.discard(store)
@@ -264,11 +264,10 @@ class Follower:
                     watch.answered[store] = number
                 self._to_review[order] = None
 
-    def _take_denial(self, store: int, why: Denial, wishes: Collection[Wish]) -> bool:
+    def _take_denial(self, store: int, generation: int, why: Denial, ids: list[str]) -> bool:
         if why is not Denial.FROZEN:
-            self._roster.set_bar(store)
+            self._roster.set_bar(store, generation)
             return False
-        ids = [wish.order for wish in wishes]
         self._journal.impose(ids, store, Status.UNKNOWN, self._desk.now.utc)
         self._roster.ask_after([store])
         return True

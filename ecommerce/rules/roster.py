@@ -33,7 +33,7 @@ class Roster:
         self.greeted_at: dict[int, float] = {}
         self.changes = 0  # counts the greetings, for those who wait for one
         self._closed: dict[int, str] = {}
-        self._bars: dict[int, str] = {}
+        self._bars: dict[int, int] = {}  # the journal's generation for the store at that time
         self._wanted_until: dict[int, float] = {}
         self._hello_at: dict[int, float] = {}  # the earliest next one; never while one is out
         self.start_over(ring)
@@ -49,7 +49,7 @@ class Roster:
     def follow(self, ring: Ring) -> None:
         self.ring = ring
         self.open_ring = tuple(store for store in ring.stores if store not in ring.paused)
-        self._bars = {store: why for store, why in self._bars.items() if store in ring.stores}
+        self._bars = {store: bar for store, bar in self._bars.items() if store in ring.stores}
         self.ask_after(ring.stores)
 
     @property
@@ -58,26 +58,34 @@ class Roster:
 
     @property
     def is_trusted(self) -> bool:
+        if self._phase != TRUSTED:  # another process may have seen to it
+            self._phase = self._desk.journal.memo(PHASE)
         return self._phase == TRUSTED
 
     @property
     def bar(self) -> str | None:
         """Why this journal must not place orders, if that is so."""
-        if self._phase == REBUILDING:
-            self._phase = self._desk.journal.memo(PHASE)
-        if self._phase == REBUILDING:
+        barred = [store for store in list(self._bars) if self.is_barred_at(store)]
+        if not self.is_trusted and self._phase == REBUILDING:
             return "the journal is half rebuilt: run `ecommerce reconcile` to finish it"
-        self.ask_after(self._bars)  # another process may have reconciled since
-        return next(iter(self._bars.values()), None)
-
-    def set_bar(self, store: int) -> None:
-        self._bars[store] = (
-            f"store {store} has orders of channel {self._desk.channel!r} that this journal does "
-            "not know, so they could be sold twice. If the journal was lost or restored, run "
+        if not barred:
+            return None
+        self.ask_after(barred)
+        return (
+            f"store {barred[0]} has orders of channel {self._desk.channel!r} that this journal "
+            "does not know, so they could be sold twice. If the journal was lost or restored, run "
             "`ecommerce reconcile`. If this is another web shop, give it a --channel of its own"
         )
 
+    def set_bar(self, store: int, generation: int) -> None:
+        """`generation` is that of the query whose answer showed the store to be ahead."""
+        self._bars[store] = generation
+
     def is_barred_at(self, store: int) -> bool:
+        journal = self._desk.journal
+        if store in self._bars and self._bars[store] != journal.standing(store).generation:
+            del self._bars[store]  # some process has begun to reconcile since
+            self._phase = journal.memo(PHASE)
         return store in self._bars
 
     def is_reachable(self, store: int) -> bool:
@@ -93,7 +101,9 @@ class Roster:
         closed |= dict.fromkeys(self.ring.paused, "is paused")
         silent = [store for store in stores if store not in closed]
         reasons = [f"store {store} {closed[store]}" for store in stores if store in closed]
-        return "; ".join([f"{listing(sorted(silent))} did not answer"] * bool(silent) + reasons)
+        if silent:
+            reasons.insert(0, f"{listing(sorted(silent))} did not answer")
+        return "; ".join(reasons)
 
     def ask_after(self, stores: Iterable[int], for_s: float = 0.0) -> None:
         """Greets these stores, again and again for that long if they stay silent."""
@@ -147,11 +157,10 @@ class Roster:
         self._bars.pop(store, None)
         if greeting.closed:
             self._closed[store] = greeting.closed
+        self._phase = journal.memo(PHASE)
         # A restored store may well remember an earlier journal; it is closed until reconciled.
         if is_ahead(greeting, store, self._desk) and not (greeting.awaited and self._phase):
-            self.set_bar(store)
-        elif self._phase is None:
-            self._phase = journal.memo(PHASE)
+            self.set_bar(store, reply.generation)
 
 
 def is_ahead(greeting: Greeting, store: int, desk: Desk) -> bool:

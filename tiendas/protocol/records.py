@@ -66,6 +66,8 @@ class Kept(Tagged, frozen=True):
     sequence: int
     decision: int  # its number in the channel's journal
     plan: Plan | None = None
+    visited: tuple[int, ...] = ()  # the stores that the batch came through, this one last
+    skipped: tuple[int, ...] = ()
 
     def reservations(self, position: int, wanted: Iterable[int] | None = None) -> list[Reservation]:
         """Unpacks the orders at the `wanted` places, or all of them."""

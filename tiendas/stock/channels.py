@@ -139,10 +139,9 @@ class Channels:
         self._locks.take(lock, places)
         orders = pick(lock.ids, places), pick(lock.baskets, places)
         expires_at = self._ledger.now.utc + hold_s
-        kept = Kept(
-            lock.channel, lock.token, places, *orders, status, expires_at, sequence, decision
-        )
-        self._reservations.keep(Stamp(lock.channel), replace(kept, plan=plan))
+        terms = status, expires_at, sequence, decision, plan
+        kept = Kept(lock.channel, lock.token, places, *orders, *terms, lock.visited, lock.skipped)
+        self._reservations.keep(Stamp(lock.channel), kept)
 
     def _grant(self, channel: str, wishes: list[Wish]) -> list[Reservation]:
         by_token: defaultdict[Token, dict[int, Wish]] = defaultdict(dict)

@@ -28,7 +28,10 @@ class Lock:
         self.ids = ids
         self.baskets = baskets
         self.lapses_at = lapses_at
-        self.lines = sum(map(len, baskets))
+        # Its weight in memory, for which long ids and the lock itself count as lines too.
+        self.lines = sum(map(len, baskets)) + len("".join(ids)) // 32 + 4
+        self.visited: tuple[int, ...] = ()
+        self.skipped: tuple[int, ...] = ()
         self.freed: set[int] = set()
 
     def holds(self, places: Collection[int] | None) -> bool:

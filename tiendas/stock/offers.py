@@ -23,6 +23,7 @@ def consider(
         return offers, replace(rest, busy=rest.all_slots())
     lock, shortfall = locks.lock(rest.channel, rest.ids, rest.baskets, now)
     if lock:
+        lock.visited, lock.skipped = rest.visited, rest.skipped
         taken = others(shortfall.refused, len(rest.ids))
         slots = rest.slots if taken is None else pick(rest.all_slots(), taken)
         offers.append(Offer(rest.lap, slots, lock.token, None, rest.visited))
@@ -73,5 +74,6 @@ def _consider_part(order: Order, locks: Locks, now: float) -> tuple[list[Offer],
             part[product] = units
     lock = locks.lock(order.channel, order.ids, [part], now)[0] if part else None
     if lock:
+        lock.visited, lock.skipped = order.visited, order.skipped
         return [Offer(order.lap, order.slots, lock.token, None, order.visited, part, busy)], None
     return [], replace(order, busy=order.all_slots()) if busy else order

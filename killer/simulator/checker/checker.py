@@ -1,0 +1,95 @@
+"""Watches every commit and every answer, and at the end demands that all has settled."""
+
+from collections import Counter, defaultdict
+from math import inf
+
+from ecommerce.model import Result, Terms
+from killer.simulator.checker.answers import FINAL, flaw_in
+from killer.simulator.checker.model import OPEN, Goods, Story
+from killer.simulator.checker.stock import StockCheck
+from killer.simulator.shop import Call
+from killer.simulator.store import Store
+from killer.simulator.town import Town
+from killer.simulator.world import Promise, Violation
+from tiendas.protocol.values import Status
+
+
+class Checker:
+    def __init__(self, town: Town) -> None:
+        self._town = town
+        self._world = town.world
+        self.stories: defaultdict[tuple[str, str], Story] = defaultdict(Story)
+        self.credits: dict[str, tuple[int, Goods]] = {}
+        self.stocks = [
+            StockCheck(store, town.products, self.stories, self.credits) for store in town.stores
+        ]
+        self.in_service = {store.id for store in town.stores}
+        self.lost_journals: set[str] = set()  # the channels that have yet to be reconciled
+        for shop in town.shops:
+            shop.observers.append(self._hear)
+
+    def expect(self, channel: str, order: str, lines: dict[str, int], terms: Terms) -> None:
+        """Call it before an order is placed."""
+        story = self.stories[channel, order]
+        story.baskets.append(Counter(lines))
+        story.allowed.update(terms.stores or range(len(self.stocks)))
+        story.may_split |= terms.split
+
+    def lose_journal(self, channel: str) -> None:
+        """An order that no store kept whole was known to the journal alone."""
+        self.lost_journals.add(channel)
+        for (its_channel, _), story in self.stories.items():
+            if its_channel == channel and not story.whole_attempts:
+                story.final, story.final_at = None, inf
+
+    def verify(self) -> None:
+        for store, stock in zip(self._town.stores, self.stocks, strict=True):
+            if stuck := _left_over(store):
+                raise Violation(Promise.SETTLES, f"{store.name} is left with {stuck}", store.name)
+            for hold in stock.shelves.holds.values():
+                if hold.status in OPEN:
+                    what = f"{hold.order} is still {hold.status} at {store.name}"
+                    raise Violation(Promise.SETTLES, what, hold.order)
+        for ref, (home, _) in self.credits.items():
+            forgetful = any(store.disks for store in self._town.stores)
+            if ref not in self.stocks[home].shelves.credited and not forgetful:
+                raise Violation(Promise.DURABLE, f"the goods of {ref} never reached store {home}")
+        for (_, order), story in self.stories.items():
+            self._verify_order(order, story)
+
+    def _verify_order(self, order: str, story: Story) -> None:
+        if story.final is None:
+            raise Violation(Promise.SETTLES, f"{order} never came to an end", order)
+        self._world.counts[f"orders.{story.final}"] += 1
+        self._world.counts["orders.filled_by_several_stores"] += len(story.standing) > 1
+        for key, share in story.shares.items():
+            hold = self.stocks[share.store].shelves.holds.get(key)
+            if (hold.handed if hold else Counter()) != share.handed and not story.is_misstated:
+                what = f"store {share.store}'s ledger does not show what it handed over of {order}"
+                raise Violation(Promise.DURABLE, what, order)
+
+    def _hear(self, call: Call, result: Result) -> None:
+        story, status, order = self.stories[call.channel, result.order], result.status, result.order
+        self._world.counts[f"told.{status}"] += 1
+        if status is Status.UNAVAILABLE and call.channel in self.lost_journals:
+            return  # it says that the stores could not be asked, which is so
+        if flaw := flaw_in(result, call, story, self.in_service):
+            raise Violation(Promise.HONEST, f"{order} was told as {status}, but {flaw}", order)
+        is_later = status in FINAL or call.at > story.final_at
+        if story.final not in (None, status) and is_later and status is not Status.REJECTED:
+            what = f"{order} was told as {story.final}, and later as {status}"
+            raise Violation(Promise.DURABLE, what, order)
+        if status in FINAL and story.final is None:
+            story.final, story.final_at = status, self._world.now
+
+
+def _left_over(store: Store) -> str | None:
+    room = store.room
+    leftovers = {
+        "a lock": len(room.locks),
+        "units that nothing has locked": any(map(room.locks.locked, room.books.on_hand)),
+        "a wait for `ecommerce reconcile`": room.books.awaiting,
+        "an undelivered note": room.books.notes,
+        "an open transfer": room.books.transfers,
+    }
+    return next((what for what, found in leftovers.items() if found), None)

@@ -1,0 +1,154 @@
+"""What the answers at one store's side door mean for its shelves, and whether they are right."""
+
+from collections import Counter
+from math import inf
+from typing import NamedTuple
+
+from killer.simulator.checker.model import Goods, Shelves
+from killer.simulator.store import Store
+from killer.simulator.world import Promise, Violation
+from tiendas.protocol import commands
+from tiendas.protocol.commands import Answer, Command, Failure, Sale, SaleStatus
+from tiendas.protocol.messages import Order
+from tiendas.protocol.values import Status
+
+LOCK_S = 10.0  # as promised
+
+
+class Counting(NamedTuple):
+    """The moment at which a shelf was counted."""
+
+    at: float
+    moved: Goods
+
+
+class CounterCheck:
+    def __init__(self, store: Store, credits: dict[str, tuple[int, Goods]]) -> None:
+        self.shelves = Shelves()
+        self.countings: dict[str, Counting] = {}  # by ref
+        self.clock_is_sound = True
+        self._store = store
+        self._credits = credits  # by ref: the store that took a return in, and what is fit to sell
+        self._ordered_at: dict[str, float] = {}
+        self._fresh: dict[str, tuple[commands.Action, commands.Outcome]] = {}
+        self._refused: list[tuple[commands.Action, str]] = []
+
+    def begin(self, asked: list[Command], answers: list[Answer], orders: list[Order]) -> None:
+        """Takes in a step's commands. Each acts when its first ledger entry is met."""
+        world, outcomes = self._store.world, self.shelves.outcomes
+        for order in orders:
+            self._ordered_at |= {key: world.now for lines in order.baskets for key in lines}
+        if [each.number for each in asked] != [each.number for each in answers]:
+            raise self._broken(Promise.TRADING, "left a command unanswered")
+        for command, answer in zip(asked, answers, strict=True):
+            action, ref, outcome = command.action, command.stamp.ref, answer.outcome
+            if ref in outcomes:
+                world.counts["counter.repeated"] += 1
+                if not answer.replayed or outcome != outcomes[ref]:
+                    raise self._broken(Promise.DURABLE, f"forgot its answer to {ref}")
+            elif isinstance(outcome, Failure):
+                world.counts["counter.refused"] += 1
+                self._refused += [(action, ref)] * (len(asked) == 1)
+            elif ref:
+                world.counts[f"counter.{_kind(action, outcome)}"] += 1
+                world.counts["counter.while_cut"] += self._store.switchboard.is_cut
+                outcomes[ref], self._fresh[ref] = outcome, (action, outcome)
+
+    def end(self, least_free: dict[str, int]) -> None:
+        for ref, (action, outcome) in list(self._fresh.items()):
+            if isinstance(action, commands.Sell) and outcome != Sale(SaleStatus.SOLD):
+                self._check_no_sale(action, least_free, ref)
+            self.act(ref)
+        while self._refused:
+            action, ref = self._refused.pop()
+            if isinstance(action, commands.Pickup) and self._is_collectable(action):
+                raise self._broken(Promise.TRADING, f"refused the pickup of {action.order} ({ref})")
+
+    def act(self, ref: str) -> None:
+        shelves = self.shelves
+        match self._fresh.pop(ref, None):
+            case commands.Sell() as sale, Sale(status=SaleStatus.SOLD):
+                if sale.override:
+                    shelves.on_hand.update(Counter(sale.lines) - shelves.on_hand)
+                else:
+                    self._check_free(sale.lines, ref)
+                shelves.move(sale.lines, -1)
+                shelves.sales[ref] = Counter(sale.lines)
+            case commands.SendTransfer(lines=lines), _:
+                self._check_free(lines, ref)
+                shelves.move(lines, -1)
+            case commands.ReceiveTransfer(received=received), _:
+                shelves.move(received or {}, 1)
+            case commands.Receive(lines=lines), _:
+                shelves.move(lines, 1)
+            case commands.Describe(safety=safety), _:
+                shelves.safety.update(safety)
+            case commands.Count() as count, commands.Adjusted() as adjusted:
+                self._count(count, adjusted, self.countings[ref])
+            case commands.Return() as action, commands.ReturnTaken(lines=lines):
+                self._take_back(action, Counter(lines), ref)
+
+    def credit(self, ref: str) -> None:
+        """Returned goods are on this store's books from now on."""
+        store, fit = self._credits.get(ref, (None, Counter()))
+        if store != self._store.id or ref in self.shelves.credited:
+            raise self._broken(Promise.ONE_OWNER, f"took in again the goods of {ref}")
+        self.shelves.credited.add(ref)
+        self.shelves.move(fit, 1)
+
+    def _count(self, count: commands.Count, told: commands.Adjusted, when: Counting) -> None:
+        shelves = self.shelves
+        for product, units in count.counted.items():
+            if not self.clock_is_sound:  # then nothing tells what came before the count
+                if product in told.levels:
+                    shelves.on_hand[product] = told.levels[product][1]
+            elif when.at >= shelves.counted_at.get(product, -inf):
+                since = shelves.moved[product] - when.moved[product]
+                shelves.on_hand[product] = max(0, units + since)
+                shelves.counted_at[product] = when.at
+
+    def _take_back(self, action: commands.Return, lines: Goods, ref: str) -> None:
+        shelves, sale = self.shelves, action.sale
+        if isinstance(sale, str):
+            sold = shelves.sales.get(sale, Counter())
+        else:
+            sold = shelves.holds[sale].handed if sale in shelves.holds else Counter()
+        shelves.returned[sale] = shelves.returned.get(sale, Counter()) + lines
+        if shelves.returned[sale] - sold:
+            raise self._broken(Promise.ONE_OWNER, f"took back more than it sold ({ref})")
+        self._credits[ref] = action.store, Counter() if action.damaged else lines
+
+    def _check_free(self, lines: dict[str, int], ref: str) -> None:
+        if any(self.shelves.free(product) < units for product, units in lines.items()):
+            raise self._broken(Promise.ONE_OWNER, f"gave away units that are not free ({ref})")
+
+    def _check_no_sale(self, sale: commands.Sell, least_free: dict[str, int], ref: str) -> None:
+        locks_since = self._store.world.now - LOCK_S
+        if sale.override or all(
+            least_free[product] >= units and self._ordered_at.get(product, -inf) < locks_since
+            for product, units in sale.lines.items()
+        ):
+            raise self._broken(Promise.TRADING, f"would not sell what it has ({ref})")
+
+    def _is_collectable(self, pickup: commands.Pickup) -> bool:
+        return any(
+            (hold.channel, hold.order) == (pickup.channel, pickup.order)
+            and hold.status is Status.RESERVED
+            and not hold.short
+            and not Counter(pickup.only) - (hold.lines - hold.handed)
+            for hold in self.shelves.holds.values()
+        )
+
+    def _broken(self, promise: Promise, what: str) -> Violation:
+        return Violation(promise, f"{self._store.name} {what}", self._store.name)
+
+
+def _kind(action: commands.Action, outcome: commands.Outcome) -> str:
+    match action, outcome:
+        case commands.Sell(override=True), _:
+            return "override"
+        case _, Sale(status=status):
+            return status
+        case commands.Pickup(only=only), _:
+            return "partial_pickup" if only else "pickup"
+    return "".join(f"_{c.lower()}" if c.isupper() else c for c in type(action).__name__)[1:]

@@ -1,0 +1,101 @@
+"""What the checker knows of stores and orders."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import inf
+
+from tiendas.protocol.commands import Outcome
+from tiendas.protocol.values import Status, Token
+
+Key = tuple[Token, int]
+Goods = Counter[str]
+
+WAITING = (Status.HELD, Status.RESERVED)
+OPEN = (*WAITING, Status.UNKNOWN)
+
+
+@dataclass
+class Hold:
+    """A reservation, as one store's disk has it."""
+
+    channel: str
+    order: str
+    lines: Goods
+    handed: Goods
+    short: Goods
+    status: Status
+    expires_at: float
+
+
+@dataclass
+class Shelves:
+    """What one store's disk must say. It goes back in time when a backup is restored."""
+
+    on_hand: Goods = field(default_factory=Counter)
+    safety: dict[str, int] = field(default_factory=dict)
+    owed: Goods = field(default_factory=Counter)
+    moved: Goods = field(default_factory=Counter)  # all that came and went, but for counts
+    counted_at: dict[str, float] = field(default_factory=dict)
+    holds: dict[Key, Hold] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by ref
+    sales: dict[str, Goods] = field(default_factory=dict)
+    returned: dict[object, Goods] = field(default_factory=dict)  # by sale
+    credited: set[str] = field(default_factory=set)  # the refs of returns
+
+    def move(self, lines: dict[str, int], sign: int) -> None:
+        for product, units in lines.items():
+            self.on_hand[product] += sign * units
+            self.moved[product] += sign * units
+
+    def free(self, product: str) -> int:
+        return self.on_hand[product] - self.owed[product]
+
+    def free_online(self, product: str) -> int:
+        return self.free(product) - self.safety.get(product, 0)
+
+
+@dataclass
+class Share:
+    """What a store really set aside for an order and handed over. No disk can undo it."""
+
+    store: int
+    attempt: object  # the parts of one split have the same
+    whole: Goods  # the order's lines
+    lines: Goods
+    handed: Goods = field(default_factory=Counter)
+    is_waiting: bool = False
+    closed_at: float = inf
+
+
+@dataclass
+class Story:
+    """One order of one channel."""
+
+    shares: dict[Key, Share] = field(default_factory=dict)
+    baskets: list[Goods] = field(default_factory=list)  # all that was asked for under its id
+    allowed: set[int] = field(default_factory=set)  # stores
+    may_split: bool = False
+    least_free: dict[int, dict[str, int]] = field(default_factory=dict)  # whenever it was asked
+    final: Status | None = None  # as a caller was told
+    final_at: float = inf
+    is_misstated: bool = False  # a person had to settle it, and no finding fitted
+
+    @property
+    def handed(self) -> Goods:
+        return sum((share.handed for share in self.shares.values()), Counter())
+
+    @property
+    def standing(self) -> list[Share]:
+        """The shares that take up units."""
+        return [share for share in self.shares.values() if share.is_waiting or share.handed]
+
+    @property
+    def whole_attempts(self) -> list[list[Share]]:
+        attempts: dict[object, list[Share]] = {}
+        for share in self.shares.values():
+            attempts.setdefault(share.attempt, []).append(share)
+        return [
+            shares
+            for shares in attempts.values()
+            if sum((share.lines for share in shares), Counter()) == shares[0].whole
+        ]

@@ -1,0 +1,177 @@
+"""Follows one store's commits: every unit must be where the work so far has put it."""
+
+from collections import Counter, defaultdict
+from math import inf
+
+from killer.simulator.checker.counter import CounterCheck
+from killer.simulator.checker.model import OPEN, WAITING, Hold, Key, Share, Shelves, Story
+from killer.simulator.store import Store
+from killer.simulator.world import Promise, Violation
+from tiendas.protocol.commands import Command
+from tiendas.protocol.messages import Order, Query, Settle
+from tiendas.protocol.records import Changed, Entry, Kept, Moved, Why
+from tiendas.protocol.values import Reservation, Status
+from tiendas.stock.stockroom import Request, Step
+
+
+class StockCheck:
+    def __init__(
+        self,
+        store: Store,
+        products: list[str],
+        stories: defaultdict[tuple[str, str], Story],
+        credits: dict[str, tuple[int, Counter[str]]],
+    ) -> None:
+        self._store = store
+        self._world = store.world
+        self._products = products
+        self._stories = stories
+        self.counter = CounterCheck(store, credits)
+        self.go_back_to(None)
+        store.observers.append(self._observe)
+
+    def go_back_to(self, shelves: Shelves | None) -> None:
+        """The store's disk is now a backup, or with None a new one."""
+        opening = self._store.opening
+        self.shelves = shelves or Shelves(Counter(opening.lines), dict(opening.describe.safety))
+        self.counter.shelves = self.shelves
+        for story in self._stories.values():
+            for share in story.shares.values():
+                share.is_waiting &= share.store != self._store.id
+
+    def _observe(self, _: Store, requests: list[Request], step: Step) -> None:
+        if not requests and not step.writes.entries:
+            return self._check_expiry()
+        shelves, messages = self.shelves, [message for _, message in requests]
+        orders = [each for each in messages if isinstance(each, Order)]
+        told_of = {
+            told.key
+            for each in messages
+            if isinstance(each, Query) and isinstance(each.question, Settle)
+            for told in each.question.reservations
+        }
+        least = {product: shelves.free_online(product) for product in self._products}
+        commands = [each for each in messages if isinstance(each, Command)]
+        self.counter.begin(commands, [answer for _, answer in step.answers], orders)
+        for entry in step.writes.entries:
+            self._take(entry, told_of)
+            least = {key: min(units, shelves.free_online(key)) for key, units in least.items()}
+        self.counter.end(least)
+        for order in orders:
+            for name in order.ids:
+                seen = self._stories[order.channel, name].least_free
+                before = seen.get(self._store.id, least)
+                seen[self._store.id] = {key: min(least[key], before[key]) for key in least}
+        if step.writes.entries:
+            self._compare_books()
+        return self._check_expiry()
+
+    def _take(self, entry: Entry, told_of: set[Key]) -> None:
+        record = entry.record
+        if isinstance(record, Moved) and record.why is Why.RETURN:
+            self.counter.act(entry.stamp.ref)
+            self.counter.credit(entry.stamp.ref)
+        elif entry.stamp.ref:
+            self.counter.act(entry.stamp.ref)
+        if isinstance(record, Kept):
+            for reservation in record.reservations(entry.position):
+                self._keep(reservation, entry.at)
+        elif isinstance(record, Changed):
+            for reservation in record.reservations:
+                old = self.shelves.holds.get(reservation.key)
+                in_doubt = old is None or old.status is Status.UNKNOWN
+                self._change(reservation, entry.at, in_doubt and reservation.key in told_of)
+
+    def _keep(self, new: Reservation, utc: float) -> None:
+        shelves, story = self.shelves, self._stories[new.channel, new.order]
+        if lacking := [key for key, units in new.lines.items() if shelves.free(key) < units]:
+            raise self._broken(Promise.ONE_OWNER, f"had no free {lacking[0]} for", new)
+        whole = Counter(new.plan.lines if new.plan else new.lines)
+        if new.key in story.shares:
+            raise self._broken(Promise.ONE_FILL, "kept one token twice for", new)
+        if whole not in story.baskets or self._store.id not in story.allowed:
+            raise self._broken(Promise.HONEST, "kept what nobody asked of it for", new)
+        if new.plan and not story.may_split:
+            raise self._broken(Promise.HONEST, "kept only a part of", new)
+        attempt = new.plan.id if new.plan else new.key
+        story.shares[new.key] = Share(self._store.id, attempt, whole, Counter(new.lines))
+        self._world.counts["stores.kept_part_of_a_split" if new.plan else "stores.kept"] += 1
+        self._change(new, utc, is_hearsay=False)
+
+    def _change(self, new: Reservation, utc: float, is_hearsay: bool) -> None:
+        """Hearsay is what a journal or a person says took place. It moves no goods."""
+        shelves, story = self.shelves, self._stories[new.channel, new.order]
+        old = shelves.holds.get(new.key)
+        hold = Hold(
+            *(new.channel, new.order, Counter(new.lines), Counter(new.handed), Counter(new.short)),
+            *(new.status, new.expires_at),
+        )
+        if old and (old.status not in OPEN or old.handed - hold.handed):
+            raise self._broken(Promise.DURABLE, "went back on the outcome of", new)
+        if old and old.status in WAITING and new.status is Status.EXPIRED and utc < old.expires_at:
+            raise self._broken(Promise.HONEST, "ended before its time the hold of", new)
+        leaving = hold.handed - old.handed if old else hold.handed
+        if is_hearsay:
+            leaving = leaving & shelves.on_hand
+        elif leaving - shelves.on_hand:
+            raise self._broken(Promise.ONE_OWNER, "handed over units that it lacks for", new)
+        shelves.move(leaving, -1)
+        if old:
+            shelves.owed.subtract(old.lines - old.handed)
+        if hold.status in OPEN:
+            shelves.owed.update(hold.lines - hold.handed)
+        shelves.holds[new.key] = hold
+        if hold.short and not (old and old.short):
+            self._world.counts["stores.flagged_short"] += 1
+        if new.key not in story.shares:  # a pending keep that never took place, replayed
+            whole = Counter(new.plan.lines if new.plan else new.lines)
+            attempt = new.plan.id if new.plan else new.key
+            story.shares[new.key] = Share(self._store.id, attempt, whole, hold.lines)
+        share = story.shares[new.key]
+        share.is_waiting = hold.status in WAITING
+        share.closed_at = inf if hold.status in OPEN else self._world.now
+        if not is_hearsay:
+            share.handed = share.handed + leaving
+        self._check_filled_once(story, share, new, moved=bool(leaving) and not is_hearsay)
+
+    def _check_filled_once(self, story: Story, share: Share, new: Reservation, moved: bool) -> None:
+        standing = story.standing
+        taken = sum((each.lines for each in standing), Counter[str]())
+        if share.handed - share.lines:
+            raise self._broken(Promise.ONE_FILL, "handed over for a second time", new)
+        if len({each.attempt for each in standing}) > 1 or (standing and taken - standing[0].whole):
+            stores = [each.store for each in standing]
+            raise self._broken(Promise.ONE_FILL, f"is one of stores {stores} that all fill", new)
+        if story.final and (moved or share.is_waiting):
+            raise self._broken(Promise.HONEST, f"fills the {story.final} order", new)
+        if moved and not any(share in shares for shares in story.whole_attempts):
+            raise self._broken(Promise.HONEST, "handed over a part before all were held of", new)
+
+    def _compare_books(self) -> None:
+        shelves, books, name = self.shelves, self._store.room.books, self._store.name
+        waiting = {key: hold for key, hold in shelves.holds.items() if hold.status in OPEN}
+        for product in self._products:
+            told = books.on_hand.get(product, 0), books.reserved.get(product, 0)
+            true = shelves.on_hand[product], shelves.owed[product]
+            if told != true or told[0] < 0:
+                what = (
+                    f"{name} has {told} of {product} on hand and reserved, and should have {true}"
+                )
+                raise Violation(Promise.DURABLE, what, name)
+            flagged = sum(hold.short[product] for hold in waiting.values())
+            if flagged != max(0, -shelves.free(product)):
+                what = f"{name} has {shelves.free(product)} of {product} free, and flags {flagged}"
+                raise Violation(Promise.ONE_OWNER, f"{what} as short", name)
+        if waiting.keys() != books.open.keys():
+            raise Violation(Promise.DURABLE, f"{name} has lost track of a reservation", name)
+
+    def _check_expiry(self) -> None:
+        utc, name = self._store.now.utc, self._store.name
+        for hold in self.shelves.holds.values():
+            if hold.status in WAITING and hold.expires_at < utc:
+                what = f"{name} still holds {hold.order} after its time"
+                raise Violation(Promise.TRADING, what, hold.order)
+
+    def _broken(self, promise: Promise, what: str, reservation: Reservation) -> Violation:
+        order = reservation.order
+        return Violation(promise, f"{self._store.name} {what} {order}", order)

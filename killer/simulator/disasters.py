@@ -1,0 +1,135 @@
+"""Disks that forget, and the people who put things right with `reconcile` and `settle`."""
+
+from collections import Counter
+from copy import deepcopy
+from functools import partial
+
+from ecommerce.journal.journal import A_PERSON
+from ecommerce.rules import reconcile
+from killer.simulator.checker.checker import Checker
+from killer.simulator.customers import Customers
+from killer.simulator.shop import Channel, Shop
+from killer.simulator.town import Plugin, Town
+from killer.simulator.world import Promise, Script, Violation
+from tiendas.protocol.values import Status
+
+RETRY_S = 1.0
+CALM_TRIES = 3
+RECOVERY_S = 120.0
+
+
+class Disasters(Plugin):
+    """A store's disk and a journal are never lost together: then nobody knows what was sold."""
+
+    def __init__(self, town: Town, checker: Checker, customers: Customers) -> None:
+        super().__init__(town)
+        self._checker = checker
+        self._customers = customers
+        self._restoring = 0
+
+    def storm(self) -> None:
+        random = self.world.random
+        self.town.now_and_then(random.choice((0, 0, 1, 2)), self._lose_a_store)
+        self.town.now_and_then(random.choice((0, 0, 1, 2)), self._lose_a_journal)
+        self.town.now_and_then(random.choice((0, 0, 1)), self._reconcile_for_no_reason)
+
+    def settle(self) -> Script[None]:
+        def is_over() -> bool:
+            return not self._restoring and not self._checker.lost_journals
+
+        yield from self.world.until(is_over, RECOVERY_S, "every channel was reconciled")
+        for channel in self.town.channels:
+            if any(store.disks for store in self.town.stores):
+                yield from self._reconcile(channel)
+                yield 3.0  # for what was pending to turn out unknown
+                yield from self._settle_unknown(channel.shops[0])
+
+    def _lose_a_store(self) -> Script[None]:
+        random, store = self.world.random, self.world.random.choice(self.town.stores)
+        stock, backup, shelves = self._checker.stocks[store.id], None, None
+        if store.is_up and self.world.chance(0.85):
+            self.world.log(store.name, "is backed up")
+            backup, shelves = store.back_up(), deepcopy(stock.shelves)
+        yield random.uniform(0, self.town.storm_s - self.world.now)
+        if self._checker.lost_journals or not self.world.stormy:
+            return
+        self.world.counts["disks.store_restored" if backup else "disks.store_started_empty"] += 1
+        self.world.log(
+            store.name, "FAULT: loses its disk, and gets", "the backup" if backup else "a new one"
+        )
+        store.replace_disk(backup)
+        stock.go_back_to(shelves)
+        self._restoring += 1
+        for channel in random.sample(self.town.channels, len(self.town.channels)):
+            yield random.uniform(0, 2)
+            yield from self._reconcile(channel)
+            if self.world.chance(0.5):
+                yield from self._settle_unknown(random.choice(channel.shops))
+        self._restoring -= 1
+
+    def _lose_a_journal(self) -> Script[None]:
+        random, channel = self.world.random, self.world.random.choice(self.town.channels)
+        name, lost = channel.name, self._checker.lost_journals
+        old_copy = channel.disk.copy() if self.world.chance(0.3) and name not in lost else None
+        yield random.uniform(0, self.town.storm_s - self.world.now)
+        # A new journal finds out from any store that it is not the first, if all have met one.
+        is_known = all(name in store.room.books.bindings for store in self.town.stores)
+        is_known &= all(store.is_up for store in self.town.stores)
+        if self._restoring or name in lost or not is_known or not self.world.stormy:
+            return
+        self.world.counts["disks.journal_restored" if old_copy else "disks.journal_lost"] += 1
+        self.world.log(
+            name, "FAULT: loses its journal, and gets", "an old copy" if old_copy else "a new one"
+        )
+        for shop in channel.shops:
+            shop.crash()
+        channel.disk.replace(old_copy)
+        self._checker.lose_journal(name)
+        if old_copy:  # it cannot tell that it is old, so it must be reconciled before any use
+            self._customers.closed.add(name)
+        yield random.uniform(0, 3)
+        yield from self._reconcile(channel)
+        self._customers.closed.discard(name)
+        lost.remove(name)
+
+    def _reconcile_for_no_reason(self) -> Script[None]:
+        yield from self.world.random.choice(self.town.shops).run("reconcile", reconcile.reconcile)
+
+    def _reconcile(self, channel: Channel) -> Script[None]:
+        """Runs it until it has reached every store."""
+        calm_tries = 0
+        while calm_tries < CALM_TRIES:
+            calm_tries += not self.world.stormy
+            shop = self.world.random.choice(channel.shops)
+            call = yield from shop.run("reconcile", reconcile.reconcile)
+            if not call.has_failed and not call.ending.silent:
+                self.world.counts["disks.reconciled"] += 1
+                self.world.counts["disks.orders_learnt_from_ledgers"] += call.ending.learnt
+                return
+            yield RETRY_S
+        raise Violation(Promise.SETTLES, f"{channel.name} cannot be reconciled: {call.ending}")
+
+    def _settle_unknown(self, shop: Shop) -> Script[None]:
+        for order in shop.journal.waiting_for(A_PERSON, 1000) if shop.is_up else ():
+            yield from shop.look_up([order], 2.0)
+            if shop.is_up and (finding := self._find_out(shop, order)):
+                found = {"order": order, "status": finding, "hold_s": 3600.0, "author": "manager"}
+                settle = partial(reconcile.settle, **found)  # type: ignore[arg-type]
+                call = yield from shop.run(f"settle {order} as {finding}", settle)
+                self.world.counts[f"disks.settled_as_{finding}"] += not call.has_failed
+
+    def _find_out(self, shop: Shop, order: str) -> Status | None:
+        """What a person who asks at the counter would say."""
+        story, fate = self._checker.stories[shop.channel.name, order], shop.journal.fates([order])
+        shop.journal.commit()
+        parts = [p for each in fate.values() for p in each.parts if p.status is Status.UNKNOWN]
+        shares = [story.shares.get((part.token, part.place)) for part in parts]
+        handed = [share.handed if share else Counter() for share in shares]
+        if not parts:
+            return None
+        if handed == [Counter(part.lines) for part in parts]:
+            return Status.CONFIRMED
+        if handed == [Counter(part.handed) for part in parts]:
+            return self.world.random.choice((Status.RESERVED, Status.CANCELLED))
+        story.is_misstated = True
+        return Status.CANCELLED

@@ -1,0 +1,100 @@
+"""Faults that lose no disk: crashes, stalls, cuts, partitions, power cuts and clock jumps."""
+
+from collections.abc import Callable
+from functools import partial
+
+from killer.simulator.checker.checker import Checker
+from killer.simulator.process import Process
+from killer.simulator.store import Store
+from killer.simulator.town import Plugin, Town
+from killer.simulator.world import Script
+from tiendas.protocol.messages import Offer
+from tiendas.stock.stockroom import Request, Step
+
+LASTING_S = (0.1, 1.0, 3.0, 12.0)  # the last outlives a lock
+JUMPS_S = (0.5, 5.0, 7200.0)
+
+
+class Faults(Plugin):
+    def __init__(self, town: Town, checker: Checker) -> None:
+        super().__init__(town)
+        self._checker = checker
+        random = self.world.random
+        every_kind: list[Callable[[Process], None]] = [
+            *(self._crash, self._doom, self._stall, self._cut),
+            *(self._partition, self._cut_power, self._jump_clock),
+        ]
+        # A run with only some kinds meets each of them more often, and in odd company.
+        self._kinds = random.sample(every_kind, random.randint(1, len(every_kind)))
+        self._ambush_share = random.choice((0, 0.05, 0.25))
+        for store in town.stores:
+            store.observers.append(self._ambush)
+
+    def storm(self) -> None:
+        self.town.now_and_then(self.world.random.choice((0, 2, 5, 9)), self._strike_anyone)
+
+    def _strike_anyone(self) -> Script[None]:
+        yield 0.0
+        self._strike(self.world.random.choice(self.town.processes))
+
+    def _ambush(self, store: Store, _: list[Request], step: Step) -> None:
+        """Strikes while an offer or a commit is on its way, which chance alone seldom does."""
+        offered = any(isinstance(message, Offer) for _, message in step.sends)
+        if (offered or step.writes.entries) and self.world.chance(self._ambush_share):
+            random = self.world.random
+            victim = store if self.world.chance(0.5) else random.choice(self.town.shops)
+            self.world.after(random.choice((0.0, 0.002, 0.01)), partial(self._strike, victim))
+
+    def _strike(self, victim: Process) -> None:
+        if self.world.stormy and victim.is_up:
+            self.world.random.choice(self._kinds)(victim)
+
+    def _note(self, victim: Process, fault: str, *words: object) -> None:
+        self.world.counts[f"faults.{fault}"] += 1
+        self.world.log(victim.name, "FAULT:", fault.replace("_", " "), *words)
+
+    def _crash(self, victim: Process) -> None:
+        self._note(victim, "crash")
+        victim.crash()
+
+    def _doom(self, victim: Process) -> None:
+        victim.is_doomed = True
+
+    def _stall(self, victim: Process) -> None:
+        for_s = self.world.random.choice(LASTING_S)
+        self._note(victim, "stall", "for", for_s)
+        victim.stall(for_s)
+
+    def _cut(self, victim: Process) -> None:
+        if isinstance(victim, Store):
+            for_s = self.world.random.choice(LASTING_S)
+            self._note(victim, "cut", "for", for_s)
+            victim.switchboard.cut()
+            self.world.after(for_s, victim.reconnect)
+
+    def _partition(self, victim: Process) -> None:
+        random, blocked = self.world.random, self.town.wire.blocked
+        others = [each for each in self.town.processes if each is not victim]
+        others = random.sample(others, random.randint(1, len(others)))
+        way, for_s = random.choice(("to", "from", "to and from")), random.choice(LASTING_S)
+        outward = [(victim.address[0], other.address[0]) for other in others]
+        pairs = outward * ("to" in way) + [(b, a) for a, b in outward] * ("from" in way)
+        fault = "partition" if "and" in way else "one_way_partition"
+        self._note(victim, fault, way, [other.name for other in others], "for", for_s)
+        blocked.update(pairs)
+        self.world.after(for_s, partial(blocked.subtract, pairs))
+
+    def _cut_power(self, victim: Process) -> None:
+        for channel in self.town.channels:
+            if victim in channel.shops:
+                self._note(victim, "power_cut")
+                for shop in channel.shops:
+                    shop.crash()
+                self.world.counts["faults.unsynced_commit_lost"] += channel.disk.lose_power()
+
+    def _jump_clock(self, victim: Process) -> None:
+        by_s = self.world.random.choice(JUMPS_S) * self.world.random.choice((-1, 1))
+        self._note(victim, "clock_jump", "by", by_s)
+        victim.skew_s += by_s
+        if isinstance(victim, Store):
+            self._checker.stocks[victim.id].counter.clock_is_sound = False
