@@ -1,16 +1,27 @@
 """The `tiendas` and `local` commands. Each command imports what it needs when it runs."""
 
 import sys
+from collections.abc import Callable
 
-from tiendas.cli import jobs, running, setting_up, trying, web
+from tiendas.cli import counter, disks, jobs, looking, running, setting_up, trying, web
 from tiendas.cli.launch import command_first, launch, new_app
 
 app = new_app("One stock for a chain of shops, sold at the counter and online.")
 
+command: Callable[..., None]
 trying.register(app)
 app.command(rich_help_panel="Getting started")(setting_up.init)
 app.command(rich_help_panel="Running stores")(running.local)
 app.command(rich_help_panel="Running stores")(running.up)
+app.command(rich_help_panel="Running stores")(looking.status)
+for command in (counter.sell, counter.picklist, counter.ready, counter.pickup, counter.putback):
+    app.command(rich_help_panel="The counter")(command)
+app.command("return", rich_help_panel="The counter")(counter.take_return)
+app.command(rich_help_panel="Stock")(looking.stock)
+for command in (looking.history, looking.export, looking.audit):
+    app.command(rich_help_panel="The books")(command)
+for command in (disks.backup, disks.restore, disks.reset):
+    app.command(rich_help_panel="Disks")(command)
 web.register(app)
 jobs.register(app)
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -42,6 +43,10 @@ def shown(value: object) -> str:
         case list() | tuple():
             return ", ".join(map(shown, value))
     return printable(str(value))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def coloured(word: str) -> "Text":
@@ -96,8 +101,22 @@ class Output:
         """An aside, which never mixes with the answer."""
         print(printable(sentence), file=sys.stderr, flush=True)
 
-    def table(self, headings: Sequence[str], rows: Sequence[Row], if_empty: str = "") -> None:
-        """With --json, each row is an object under the headings."""
+    def table(
+        self,
+        headings: Sequence[str],
+        rows: Sequence[Row],
+        if_empty: str = "",
+        *,
+        optional: Sequence[str] = (),
+    ) -> None:
+        """With --json, each row is an object. People see an `optional` column only if in use."""
+        if optional and not self.as_json:
+            used = [
+                heading not in optional or any(row[column] for row in rows)
+                for column, heading in enumerate(headings)
+            ]
+            headings = list(compress(headings, used))
+            rows = [list(compress(row, used)) for row in rows]
         if self.as_json:
             self.lines([dict(zip(headings, row, strict=True)) for row in rows])
         elif not rows:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from msgspec.structs import replace
 
 from tiendas import clock
-from tiendas.errors import Refused
+from tiendas.errors import NoAnswer, Refused
 from tiendas.files.config import Config
 from tiendas.operator.side_doors import SILENCE_S, SideDoors
 from tiendas.protocol import commands
@@ -46,6 +46,31 @@ class Chain:
         answers = self.doors.ask_each(asks, silence_s=silence_s)
         return {store: self._expect(store, each, StoreStatus) for store, each in answers.items()}
 
+    def readable(self, only: int | None = None) -> tuple[list[int], list[int]]:
+        """The stores that can be read and those that are silent, found in one wait."""
+        network = self.config.network
+        stores = [each.id for each in (network.active if only is None else [network.store(only)])]
+        asks = {each: commands.ReadStatus() for each in stores if not self._is_stopped_here(each)}
+        answers = self.doors.ask_each(asks)
+        silent = [store for store in asks if store not in answers]
+        return [store for store in stores if store not in silent], silent
+
+    def title(self, *stores: int) -> str:
+        network = self.config.network
+        return ", ".join(network.store(store, retired_too=True).title for store in stores)
+
+    def no_answer(self, stores: Sequence[int], consequence: str) -> NoAnswer:
+        return NoAnswer(
+            f"{self.title(*stores)} did not answer, so {consequence}. Start what is down with "
+            "`tiendas local ID`; `tiendas doctor` may tell more"
+        )
+
+    def refresh(self) -> None:
+        """For a chain that is kept: follows the config, and looks again at which stores run."""
+        self._files.close()
+        self._stopped.clear()
+        self.config.reload()
+
     def write(
         self, store: int, action: commands.Action, by: Stamp, expected: type[T]
     ) -> tuple[T, bool]:
@@ -80,11 +105,11 @@ class Chain:
             yield from self.read(store, asked, commands.StockPage).rows
 
     def ledger(
-        self, store: int, mentioning: str = "", since_s: float | None = None
+        self, store: int, mentioning: str = "", since_s: float | None = None, after: int = 0
     ) -> Iterator[Entry]:
         """Oldest first, up to about where the ledger ended when this began."""
         end = self.read(store, commands.ReadStatus(), StoreStatus).position
-        question = commands.ReadLedger(0, mentioning, since_s)
+        question = commands.ReadLedger(after, mentioning, since_s)
         while question.after < end:
             page = self.read(store, question, commands.LedgerPage)
             yield from page.entries
@@ -104,19 +129,21 @@ class Chain:
 
     def _expect(self, store: int, answer: Answer, expected: type[T]) -> T:
         if isinstance(answer.outcome, Failure):
-            raise Refused(f"{self.config.network.store(store).title}: {answer.outcome.message}")
+            raise Refused(f"{self.title(store)}: {answer.outcome.message}")
         assert isinstance(answer.outcome, expected)
         return answer.outcome
 
+    def _is_stopped_here(self, store: int) -> bool:
+        if not self.config.database(store).exists():
+            return False
+        # Imported here so that a sale at the counter does not pay for it.
+        from tiendas.store.tenancy import is_running
+
+        return not is_running(self.config, store)
+
     def _keeper_if_stopped(self, store: int) -> "Keeper | None":
         if store not in self._stopped:
-            self._stopped[store] = None
-            if self.config.database(store).exists():
-                # Imported here so that a sale at the counter does not pay for them.
-                from tiendas.store.tenancy import is_running
-
-                if not is_running(self.config, store):
-                    self._stopped[store] = self._open_file(store)
+            self._stopped[store] = self._open_file(store) if self._is_stopped_here(store) else None
         return self._stopped[store]
 
     def _open_file(self, store: int) -> "Keeper":

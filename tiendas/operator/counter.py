@@ -1,0 +1,104 @@
+"""Work at a store's counter: sales, and the orders that wait there."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from tiendas.errors import BadInput
+from tiendas.names import clean_id
+from tiendas.operator.chain import Chain
+from tiendas.operator.lines import Typed, basket
+from tiendas.protocol import commands
+from tiendas.protocol.codes import pickup_code
+from tiendas.protocol.records import Stamp
+from tiendas.protocol.values import CLOSED, Reservation, Status
+
+
+class Sold(Struct, frozen=True, omit_defaults=True):
+    status: commands.SaleStatus
+    store: int
+    ref: str  # names the sale, for a return
+    lines: dict[str, int]
+    available: dict[str, int] = {}  # of the products that there were too few of
+    replayed: bool = False
+
+
+class Parcel(Struct, frozen=True):
+    """A web order as the counter sees it."""
+
+    store: int
+    order: str
+    status: Status
+    channel: str
+    code: str
+    remaining: dict[str, int]
+    handed: dict[str, int]
+    short: dict[str, int]
+    ready: bool
+    expires_at: datetime | None
+    replayed: bool = False
+
+
+def sell(chain: Chain, store: int, lines: Typed, by: Stamp, *, override: bool = False) -> Sold:
+    """All of the basket or none of it. With `override`, whatever the books say."""
+    if override and not by.reason:
+        raise BadInput("an override needs a reason, as in --reason 'found on the shelf'")
+    checked = basket(lines, chain.config.network.max_quantity)
+    sale, replayed = chain.write(store, commands.Sell(checked, override), by, commands.Sale)
+    return Sold(sale.status, store, by.ref, checked, sale.available, replayed)
+
+
+def pickup(
+    chain: Chain,
+    store: int,
+    order: str,
+    by: Stamp,
+    *,
+    only: Typed | None = None,
+    channel: str | None = None,
+) -> Parcel:
+    """`order` is an order id or a pickup code. With `only`, the rest stays reserved."""
+    some = None if only is None else basket(only)
+    return _act(chain, store, commands.Pickup(clean_id(order), _channel(channel), some), by)[0]
+
+
+def mark_ready(
+    chain: Chain, store: int, order: str, by: Stamp, *, channel: str | None = None
+) -> Parcel:
+    return _act(chain, store, commands.MarkReady(clean_id(order), _channel(channel)), by)[0]
+
+
+def put_back(
+    chain: Chain, store: int, order: str | None, by: Stamp, *, channel: str | None = None
+) -> list[Parcel]:
+    """Ticks an order off the put-back list, or with None all of them."""
+    name = None if order is None else clean_id(order)
+    return _act(chain, store, commands.MarkPutBack(name, _channel(channel)), by)
+
+
+def parcels(
+    chain: Chain,
+    store: int,
+    which: Literal["open", "to_pick", "to_put_back"] = "open",
+    order: str | None = None,
+) -> Iterator[Parcel]:
+    """Oldest first. `order` narrows it to an order id or a pickup code."""
+    question = commands.ReadReservations(which, order=None if order is None else clean_id(order))
+    return (_parcel(store, each) for each in chain.reservations(store, question))
+
+
+def _act(chain: Chain, store: int, action: commands.CounterAction, by: Stamp) -> list[Parcel]:
+    changed, replayed = chain.write(store, action, by, commands.Reservations)
+    return [_parcel(store, each, replayed) for each in changed.reservations]
+
+
+def _channel(channel: str | None) -> str | None:
+    return None if channel is None else clean_id(channel, "channel")
+
+
+def _parcel(store: int, it: Reservation, replayed: bool = False) -> Parcel:
+    until = None if it.status in CLOSED else datetime.fromtimestamp(int(it.expires_at), UTC)
+    names = it.order, it.status, it.channel, pickup_code(*it.key)
+    return Parcel(store, *names, it.remaining, it.handed, it.short, it.ready, until, replayed)

@@ -1,0 +1,85 @@
+"""The chain's figures as tables, ready for `write_table`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from tiendas.files.export import Cell
+from tiendas.names import product_key
+from tiendas.operator.chain import Chain
+from tiendas.operator.counter import parcels
+from tiendas.operator.happenings import retell
+from tiendas.operator.transfers import open_transfers
+
+Row = tuple[Cell, ...]
+
+
+class Report(NamedTuple):
+    headings: tuple[str, ...]
+    rows: Callable[[Chain, list[int]], Iterator[Row]]  # of these stores
+
+
+def stock_rows(
+    chain: Chain, stores: list[int], products: Sequence[str] | None = None, search: str = ""
+) -> Iterator[Row]:
+    """Under `STOCK_HEADINGS`. As a file, it is read back as stock or as a count."""
+    keys = None if products is None else list(dict.fromkeys(map(product_key, products)))
+    for store in stores:
+        found = (row for page in chain.stock_pages(store, search) for row in page.rows)
+        for row in found if keys is None else chain.stock(store, keys):
+            promised = row.reserved + row.locked
+            aside = row.safety, row.damaged, row.in_transit
+            yield store, row.product, row.name, row.on_hand, promised, row.available, *aside
+
+
+def _ledger_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
+    for store in stores:
+        for it in retell(store, chain.ledger(store)):
+            what = it.event, it.product, it.units, it.change, it.damaged
+            about = it.order, it.channel, it.transfer, it.detail
+            yield _time(it.at), store, it.position, *what, *about, it.author, it.reason, it.ref
+
+
+def _reservation_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
+    for store in stores:
+        for it in parcels(chain, store):
+            for product, units in it.remaining.items():
+                state = it.status.value, it.ready, it.short.get(product, 0), _time(it.expires_at)
+                yield store, it.order, it.channel, it.code, product, units, *state
+
+
+def _transfer_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
+    for it in open_transfers(chain, stores):
+        for product in it.sent | it.received | it.damaged:
+            figures = it.sent, it.received, it.damaged, it.in_transit
+            yield it.transfer, it.source, it.target, product, *[f.get(product, 0) for f in figures]
+
+
+def _time(moment: datetime | None) -> str | None:
+    return moment and moment.isoformat(timespec="seconds")
+
+
+def _headings(words: str) -> tuple[str, ...]:
+    return tuple(words.split())
+
+
+STOCK_HEADINGS = _headings(
+    "store product name on_hand reserved available safety damaged in_transit"
+)
+REPORTS = {
+    "stock": Report(STOCK_HEADINGS, stock_rows),
+    "ledger": Report(
+        _headings(
+            "at store position event product units change damaged order channel transfer detail "
+            "author reason ref"
+        ),
+        _ledger_rows,
+    ),
+    "reservations": Report(
+        _headings("store order channel code product quantity status ready short expires_at"),
+        _reservation_rows,
+    ),
+    "transfers": Report(
+        _headings("transfer source target product sent received damaged in_transit"), _transfer_rows
+    ),
+}

@@ -1,0 +1,135 @@
+"""Returns at any store. The store that sold the goods decides, so they come back only once."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from tiendas.errors import BadInput, NoAnswer, Refused
+from tiendas.names import clean_id
+from tiendas.operator.chain import Chain
+from tiendas.operator.history import reservations_of
+from tiendas.operator.lines import Typed, basket, in_full
+from tiendas.operator.side_doors import stamp
+from tiendas.protocol import commands
+from tiendas.protocol.records import Moved, Note, Returned, Stamp, Why, order_subject
+from tiendas.protocol.values import Reservation, less, total
+
+
+class TakenBack(Struct, frozen=True):
+    store: int
+    sale: str
+    sold_at: list[int]
+    lines: dict[str, int]
+    damaged: bool
+    credited: bool  # False if the store has yet to hear; it will by itself
+    ref: str
+    replayed: bool
+
+
+class _Origin(NamedTuple):
+    store: int
+    reservation: Reservation | None  # None for a counter sale
+
+    @property
+    def title(self) -> str:
+        if self.reservation is None:
+            return f"a counter sale at store {self.store}"
+        return f"an order of channel {self.reservation.channel} at store {self.store}"
+
+
+def take_return(
+    chain: Chain,
+    store: int,
+    sale: str,
+    by: Stamp,
+    *,
+    lines: Typed | None = None,
+    damaged: bool = False,
+    sold_at: int | None = None,
+    channel: str | None = None,
+) -> TakenBack:
+    """`sale` is an order id or a counter sale's ref. With no `lines`, all that is left of it."""
+    sale = clean_id(sale, "order id or ref")
+    wanted = None if lines is None else basket(lines)
+    if not chain.doors.ask_each({store: commands.ReadStatus()}):
+        raise chain.no_answer([store], "nothing was returned")
+    origins = _find(chain, sale, sold_at, channel)
+    shares = {origins[0].store: wanted} if len(origins) == 1 else _share(chain, origins, wanted, by)
+    taken, credited, replayed = [], True, True
+    for origin in origins:
+        if origin.store in shares:
+            key = origin.reservation.key if origin.reservation else sale
+            action = commands.Return(key, shares[origin.store], damaged, store)
+            outcome, repeat = chain.write(origin.store, action, by, commands.ReturnTaken)
+            taken.append(outcome.lines)
+            credited &= outcome.note is None or _bring(chain, outcome.note, by)
+            replayed &= repeat
+    return TakenBack(store, sale, list(shares), total(*taken), damaged, credited, by.ref, replayed)
+
+
+def _find(chain: Chain, sale: str, sold_at: int | None, channel: str | None) -> list[_Origin]:
+    """One sale, or the parts of one split order."""
+    stores, silent = chain.readable(sold_at)
+    origins = []
+    for store in stores:
+        entries = list(chain.ledger(store, sale))
+        records = [entry.record for entry in entries if entry.stamp.ref == sale]
+        if not channel and any(isinstance(r, Moved) and r.why is Why.SALE for r in records):
+            origins.append(_Origin(store, None))
+        found = reservations_of(entries, sale, channel)
+        origins += [_Origin(store, each) for each in found if each.handed]
+    if not origins and silent:
+        raise chain.no_answer(silent, f"the sale {sale} could not be found")
+    if not origins:
+        raise Refused(
+            f"nothing was handed over under {sale}: give a web order's id, or a counter sale's "
+            "ref (`tiendas history PRODUCT` lists them)"
+        )
+    plans = [each.reservation and each.reservation.plan for each in origins]
+    if len(origins) > 1 and not all(plan and plan == plans[0] for plan in plans):
+        raise BadInput(
+            f"{sale} names {' and '.join(each.title for each in origins)}: "
+            "choose with --from STORE or --channel NAME"
+        )
+    found_lines = total(*[each.reservation.lines for each in origins if each.reservation])
+    if silent and plans[0] and less(plans[0].lines, found_lines):
+        raise chain.no_answer(
+            silent, f"part of the split order {sale} is out of sight (--from STORE takes one part)"
+        )
+    return origins
+
+
+def _share(
+    chain: Chain, parts: list[_Origin], wanted: dict[str, int] | None, by: Stamp
+) -> dict[int, dict[str, int] | None]:
+    """Spreads a return over the parts of a split order, the same way if its ref is repeated."""
+    returnable = {}
+    for store, reservation in parts:
+        assert reservation
+        subject = order_subject(*reservation.key)
+        earlier = [e.record for e in chain.ledger(store, subject) if e.stamp.ref != by.ref]
+        back = [
+            each.lines for each in earlier if isinstance(each, Returned) and each.sale == subject
+        ]
+        returnable[store] = less(reservation.handed, total(*back))
+    left = total(*returnable.values())
+    if not left:
+        raise Refused("all of that order has been returned already")
+    wanted = wanted or left
+    if less(wanted, left):
+        raise Refused(f"only this can still be returned: {in_full(left)}")
+    shares: dict[int, dict[str, int] | None] = {}
+    for store, lines in returnable.items():
+        rest = less(wanted, lines)
+        if share := less(wanted, rest):
+            shares[store] = share
+        wanted = rest
+    return shares
+
+
+def _bring(chain: Chain, note: Note, by: Stamp) -> bool:
+    try:
+        chain.write(note.to, commands.Deliver(note), stamp(by.author), commands.Done)
+    except NoAnswer:
+        return False
+    return True

@@ -1,0 +1,56 @@
+"""Each store's state at a glance."""
+
+import shlex
+from typing import Literal
+
+from msgspec import Struct
+
+from tiendas.files.network import Store
+from tiendas.operator.chain import Chain
+from tiendas.operator.side_doors import SILENCE_S
+from tiendas.protocol.commands import StoreStatus
+
+
+class StoreState(Struct, frozen=True, omit_defaults=True):
+    store: int
+    state: Literal["up", "cut", "down"]
+    name: str
+    address: str
+    products: int | None = None
+    reservations: int | None = None
+    paused: bool = False
+    frozen: bool = False  # it lost data, and takes no web orders until `ecommerce reconcile`
+    remarks: list[str] = []
+
+
+def states(chain: Chain, silence_s: float = SILENCE_S) -> list[StoreState]:
+    """In ring order. A retired store is no longer part of the chain, and is left out."""
+    statuses = chain.statuses(silence_s)
+    return [state_of(store, statuses.get(store.id)) for store in chain.config.network.active]
+
+
+def state_of(store: Store, status: StoreStatus | None) -> StoreState:
+    remarks = ["paused: takes no web orders"] if store.paused else []
+    if status is None or status.traffic is None:
+        who = store.name, store.address
+        return StoreState(store.id, "down", *who, paused=store.paused, remarks=remarks)
+    traffic = status.traffic
+    if status.awaiting:
+        remarks.append(f"frozen: run {reconcile_commands(status.awaiting)}")
+    if traffic.loss or traffic.delay_s:
+        remarks.append(f"bad link: {traffic.loss:.0%} loss, {traffic.delay_s * 1000:.0f} ms delay")
+    if status.undelivered_notes:
+        remarks.append(f"notes for other stores still to deliver: {status.undelivered_notes:,}")
+    return StoreState(
+        *(store.id, "cut" if traffic.cut else "up", store.name, store.address),
+        products=status.products,
+        reservations=status.reservations,
+        paused=store.paused,
+        frozen=bool(status.awaiting),
+        remarks=remarks,
+    )
+
+
+def reconcile_commands(channels: list[str]) -> str:
+    options = [f" --channel {shlex.quote(channel)}" if channel else "" for channel in channels]
+    return " and ".join(f"`ecommerce reconcile{each}`" for each in options)

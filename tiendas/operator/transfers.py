@@ -1,0 +1,118 @@
+"""Goods on their way between stores. Each step needs only the store where it happens."""
+
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tiendas.errors import BadInput, TiendasError
+from tiendas.names import clean_id
+from tiendas.operator.chain import Chain
+from tiendas.operator.lines import Typed, basket, stock_table
+from tiendas.operator.side_doors import stamp
+from tiendas.protocol import commands
+from tiendas.protocol.codes import as_typed, transfer_source
+from tiendas.protocol.records import Note, Shipment, Stamp
+from tiendas.protocol.values import Transfer
+
+
+class Consignment(Struct, frozen=True):
+    """A transfer as people see it. It is `unannounced` if the goods came before the news."""
+
+    transfer: str
+    status: Literal["in_transit", "unannounced", "received", "closed"]
+    source: int
+    target: int
+    sent: dict[str, int]
+    received: dict[str, int]
+    damaged: dict[str, int]
+    in_transit: dict[str, int]
+    lost: dict[str, int]
+    replayed: bool = False
+
+
+def send_transfer(chain: Chain, source: int, target: int, lines: Typed, by: Stamp) -> Consignment:
+    if chain.config.network.store(target).id == source:
+        raise BadInput("a transfer goes to another store")
+    return _act(chain, source, commands.SendTransfer(target, basket(lines)), by)
+
+
+def receive_transfer(
+    chain: Chain,
+    store: int,
+    transfer: str,
+    by: Stamp,
+    *,
+    received: Typed | None = None,
+    damaged: Typed = (),
+    close: bool = False,
+) -> Consignment:
+    """With no `received`, all that is missing and not `damaged`. `close` writes off the rest."""
+    name = transfer_name(transfer)
+    good = None if received is None else stock_table(received).quantities
+    action = commands.ReceiveTransfer(name, good, stock_table(damaged).quantities, close)
+    with suppress(TiendasError):  # a courtesy: the goods can be booked without the sender
+        _ask_the_sender(chain, store, name, by)
+    return _act(chain, store, action, by)
+
+
+def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
+    """Those that any of these stores has open. The receiver knows best what has arrived."""
+    found: dict[str, Transfer] = {}
+    for store in stores:
+        for each in chain.read(store, commands.ReadTransfers(), commands.Transfers).transfers:
+            if each.id not in found or each.target == store:
+                known = found.get(each.id, each)
+                found[each.id] = replace(each, lines=each.lines or known.lines)
+            elif not found[each.id].lines:
+                found[each.id] = replace(found[each.id], lines=each.lines)
+    return [consignment(each) for each in found.values()]
+
+
+def tell(chain: Chain, store: int, transfer: Transfer, by: Stamp) -> None:
+    """Brings a store a copy of a transfer. Copies merge, so it does no harm if it has one."""
+    fresh = stamp(by.author, by.reason)
+    note = Note(f"by hand {fresh.ref}", store, Shipment(transfer))
+    chain.write(store, commands.Deliver(note), fresh, commands.Done)
+
+
+def transfer_name(typed: str) -> str:
+    return as_typed(clean_id(typed, "transfer id", 40))
+
+
+def consignment(it: Transfer, replayed: bool = False) -> Consignment:
+    figures = it.lines, it.received, it.damaged, it.in_transit, it.missing if it.closed else {}
+    if it.lines and not it.missing:
+        return Consignment(it.id, "received", it.source, it.target, *figures, replayed)
+    if it.closed:
+        return Consignment(it.id, "closed", it.source, it.target, *figures, replayed)
+    ends = it.source, it.target
+    return Consignment(
+        it.id, "in_transit" if it.lines else "unannounced", *ends, *figures, replayed
+    )
+
+
+def _act(chain: Chain, store: int, action: commands.Action, by: Stamp) -> Consignment:
+    outcome, replayed = chain.write(store, action, by, commands.Transfers)
+    return consignment(outcome.transfers[0], replayed)
+
+
+def _ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:
+    """Fetches what the receiver lacks: the transfer's lines, and the names of new products."""
+    if (source := transfer_source(name, store)) is None:
+        return
+    question = commands.ReadTransfers(name)
+    copies = chain.read(store, question, commands.Transfers).transfers
+    if not copies or not copies[0].lines:
+        copies = chain.read(source, question, commands.Transfers).transfers
+        if not copies:
+            return
+        tell(chain, store, copies[0], by)
+    known = {row.key for row in chain.stock(store, list(copies[0].lines))}
+    new = list(chain.stock(source, [key for key in copies[0].lines if key not in known]))
+    labels = {row.key: row.product for row in new if row.product != row.key}
+    names = {row.key: row.name for row in new if row.name}
+    if labels or names:
+        fresh = stamp(by.author, f"came in transfer {name}")
+        chain.write(store, commands.Describe(labels, names), fresh, commands.Done)
