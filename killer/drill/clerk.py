@@ -1,0 +1,40 @@
+"""Works one store's counter all through a drill: sales, and pickups of waiting orders."""
+
+import threading
+from contextlib import suppress
+from random import Random
+
+from killer.drill.plan import PRODUCTS
+from killer.drill.testimony import Testimony
+from tiendas.errors import NoAnswer
+from tiendas.operator.side_doors import SideDoors, stamp
+from tiendas.protocol import commands
+from tiendas.protocol.commands import Action, Outcome, Reservations, Sale, SaleStatus
+from tiendas.protocol.values import Status
+
+PAUSE_S = 0.2
+
+
+def insist(doors: SideDoors, store: int, action: Action) -> Outcome:
+    """Asks under one ref until the store answers, however often it dies meanwhile."""
+    by = stamp("drill")
+    while True:
+        with suppress(NoAnswer):
+            return doors.ask(store, action, by).outcome
+
+
+def work_counter(
+    doors: SideDoors, store: int, random: Random, told: Testimony, closing: threading.Event
+) -> None:
+    while not closing.wait(PAUSE_S):
+        lines = {random.choice(PRODUCTS): 1}
+        sale = insist(doors, store, commands.Sell(lines))
+        if isinstance(sale, Sale) and sale.status is SaleStatus.SOLD:
+            told.hear_sale(store, lines)
+        page = insist(doors, store, commands.ReadReservations("open"))
+        listed = page.reservations if isinstance(page, Reservations) else []
+        if waiting := [each for each in listed if each.status is Status.RESERVED]:
+            chosen = random.choice(waiting)
+            handed = insist(doors, store, commands.Pickup(chosen.order, chosen.channel))
+            if isinstance(handed, Reservations):  # or else it expired or was cancelled just then
+                told.hear_pickup(chosen.order)
