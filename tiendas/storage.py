@@ -1,5 +1,6 @@
 """How store databases and journals open SQLite, and how its errors are put to a person."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from tiendas.packing import Damaged
 
 BUSY_TIMEOUT_MS = 30_000
 
+_DAMAGE = Damaged, UnicodeDecodeError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError
+
 
 class Format(NamedTuple):
     what: str
@@ -22,9 +25,10 @@ class Format(NamedTuple):
 
 
 def explain(error: Exception, path: object, form: Format) -> StorageError:
-    if isinstance(error, apsw.FullError):
+    no_shared_memory = getattr(error, "extendedresult", 0) == apsw.SQLITE_IOERR_SHMSIZE
+    if isinstance(error, apsw.FullError) or no_shared_memory:
         return StorageError(f"the disk of {path} is full: make room, then start again")
-    if isinstance(error, Damaged | apsw.CorruptError | apsw.NotADBError | apsw.SQLError):
+    if isinstance(error, _DAMAGE):
         return StorageError(f"{path} is damaged ({error}): {form.remedy}")
     return StorageError(f"cannot read or write {path} ({error}): check the disk and permissions")
 
@@ -33,7 +37,7 @@ def explain(error: Exception, path: object, form: Format) -> StorageError:
 def explained(path: object, form: Format) -> Iterator[None]:
     try:
         yield
-    except (apsw.Error, Damaged) as error:
+    except (apsw.Error, *_DAMAGE) as error:
         raise explain(error, path, form) from error
 
 
@@ -57,6 +61,16 @@ def connect(path: Path | None, form: Format, *, read_only: bool = False) -> apsw
         if not read_only:
             _use_wal(db)
     return db
+
+
+def create(path: Path, form: Format) -> None:
+    """Makes a database that appears whole or not at all. Nobody else may be making it."""
+    draft = path.with_name(path.name + ".new")
+    for leftover in (f"{path}-wal", f"{path}-shm", draft, f"{draft}-journal", f"{draft}-wal"):
+        Path(leftover).unlink(missing_ok=True)
+    with explained(path, form):
+        connect(draft, form).close()
+    os.replace(draft, path)
 
 
 def _create(db: apsw.Connection, form: Format) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from queue import SimpleQueue
-from types import TracebackType
 from typing import Any
 
 import pykka
+
+from tiendas.errors import TiendasError
 
 OnFailure = Callable[[BaseException], None]
 
@@ -21,10 +22,14 @@ class StoreActor(pykka.ThreadingActor):
     def _create_actor_inbox() -> SimpleQueue[Any]:
         return SimpleQueue()  # written in C, and a message crosses it on every order's way
 
-    def on_failure(
-        self,
-        exception_type: type[BaseException] | None,
-        exception_value: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self._fail(exception_value or RuntimeError(f"{type(self).__name__} died"))
+    def _handle_receive(self, message: Any) -> Any:
+        # `on_failure` is not called under `ask`, and after a SystemExit the asker waits for ever.
+        try:
+            return super()._handle_receive(message)
+        except TiendasError as error:
+            self._fail(error)
+            raise
+        except BaseException as error:
+            death = TiendasError(f"the {type(self).__name__} died ({error!r})")
+            self._fail(death)
+            raise death from error

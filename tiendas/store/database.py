@@ -13,6 +13,7 @@ from tiendas.packing import Damaged, pack, unpack
 from tiendas.protocol.records import Entry, feed_of, subject_of
 from tiendas.stock.books import Books
 from tiendas.stock.ledger import Page, Receipt, Writes
+from tiendas.store.witness import forget
 
 FORMAT = storage.Format(
     what="a store's database",
@@ -35,6 +36,8 @@ PAGE_BYTES = 128 * 2**10
 SEARCH_BYTES = 4 * 2**20  # looked through for one page
 SNAPSHOT_AFTER_BYTES = 8 * 2**20  # of ledger, which is what a restart then has to replay
 
+CHECKED_BYTES = 32 * 2**20  # a larger file would hold up the start; its entries have checksums
+
 _entries = Decoder(Entry)
 _receipts = Decoder(Receipt)
 _books = Decoder(Books)
@@ -45,6 +48,11 @@ class Database:
 
     def __init__(self, path: Path | None, store: int, *, read_only: bool = False) -> None:
         self.path = path
+        if path and path.is_file() and not path.stat().st_size:  # SQLite would take it for new
+            raise storage.explain(Damaged("it is empty"), path, FORMAT)
+        if path and not read_only and not path.exists():
+            forget(path)
+            storage.create(path, FORMAT)
         self.sql = storage.connect(path, FORMAT, read_only=read_only)
         self._unsnapped_bytes = 0
         self._snapshot_bytes = 0
@@ -61,6 +69,13 @@ class Database:
     def close(self) -> None:
         with self.explained():
             self.sql.close()
+
+    def check(self) -> None:
+        """A damaged index would hide a ref or a token, and no checksum covers it."""
+        if self.sql.pragma("page_count") * self.sql.pragma("page_size") <= CHECKED_BYTES:
+            verdict = self.sql.execute("PRAGMA integrity_check(1)").get
+            if verdict != "ok":
+                raise Damaged(verdict.splitlines()[-1])
 
     def fact(self, name: str) -> object:
         return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get

@@ -30,4 +30,4 @@ class Guardian(StoreActor):
         return self._keeper.step(message.requests, clock.now())
 
     def on_stop(self) -> None:
-        self._keeper.database.close()
+        self._keeper.close()

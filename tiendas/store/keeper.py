@@ -6,12 +6,14 @@ from tiendas.errors import StorageError
 from tiendas.protocol.values import Now
 from tiendas.stock.stockroom import Request, Step, Stockroom
 from tiendas.store.database import Database
+from tiendas.store.witness import Witness
 
 
 class Keeper:
     def __init__(self, database: Database, store: int, now: Now) -> None:
         self.database = database
         self._failure: BaseException | None = None
+        self._witness: Witness | None = None
         with database.explained():
             self.stockroom = Stockroom(store, database.load(), database, now)
 
@@ -19,12 +21,14 @@ class Keeper:
         """Begins a boot. A new database is first given to `furnish`, for its opening stock."""
         room = self.stockroom
         with self.database.explained():
+            self.database.check()
             is_new = room.books.position == 0
-            room.start(boot, restored=self.database.is_backup)
+            room.start(boot, restored=self._has_forgotten() or self.database.is_backup)
             if is_new:
                 furnish(room)
             step = room.step((), now)
             self.database.commit(step.writes, room.books, starting=True)
+        self._bear_witness()
         return step
 
     def step(self, requests: Iterable[Request], now: Now) -> Step:
@@ -37,4 +41,21 @@ class Keeper:
         except BaseException as error:
             self._failure = error
             raise
+        self._bear_witness()
         return step
+
+    def close(self) -> None:
+        if self._witness:
+            self._witness.close()
+        self.database.close()
+
+    def _has_forgotten(self) -> bool:
+        if self.database.path is None:
+            return False
+        self._witness = Witness(self.database.path)
+        seen = self._witness.last_seen
+        return seen is not None and not self.stockroom.books.remembers(seen)
+
+    def _bear_witness(self) -> None:
+        if self._witness:
+            self._witness.see(self.stockroom.books.mark)

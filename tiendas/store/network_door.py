@@ -19,6 +19,7 @@ from tiendas.store.log import Log
 from tiendas.store.messenger import Connect, Disconnect, Messenger, Send
 
 REBIND_S = 1.0
+MAX_UNSENT_DATAGRAMS = 2_000  # in the Messenger's inbox, which has no bound of its own
 
 
 class NetworkDoor:
@@ -38,6 +39,7 @@ class NetworkDoor:
         self._messenger = messenger
         self._log = log
         self._mend_at = inf
+        self._unsent = 0  # at most: those handed over since the Messenger last answered
         self.socket: socket.socket | None = None
         self._open()
 
@@ -58,7 +60,12 @@ class NetworkDoor:
             self.switchboard.receive(datagram, source, now)
 
     def flush(self, now: float) -> None:
-        if datagrams := self._outward.carry(self.switchboard.flush(now), now):
+        datagrams = self._outward.carry(self.switchboard.flush(now), now)
+        self._unsent += len(datagrams)
+        if self._unsent > MAX_UNSENT_DATAGRAMS:
+            self._messenger.ask(Send(datagrams))
+            self._unsent = 0
+        elif datagrams:
             self._messenger.tell(Send(datagrams))
 
     def switch(self, order: Cut | Reconnect, now: float) -> bool:
