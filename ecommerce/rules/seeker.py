@@ -177,7 +177,8 @@ class Seeker:
 
     def _has_news(self, parked_at: float, search: Search) -> bool:
         roster = self._roster
-        heard = [each for each in search.unasked if roster.greeted_at.get(each, -inf) > parked_at]
+        # A greeting in the very step that parked it is the only one that will come.
+        heard = [each for each in search.unasked if roster.greeted_at.get(each, -inf) >= parked_at]
         usable = [store for store in heard if roster.is_usable(store)]
         if usable or roster.bar:
             self.launch(search, usable)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.cli.output import Output
 from tiendas.errors import BadInput, Refused, TiendasError
 from tiendas.files.durations import parse_duration
+from tiendas.output import Output
 
 if TYPE_CHECKING:
     from killer.drill.plan import Plan

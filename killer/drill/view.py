@@ -13,7 +13,7 @@ from rich.text import Text
 
 from killer.drill.run import Drill
 from killer.drill.saboteur import Incident
-from tiendas.cli.output import Output, make_table
+from tiendas.output import Output, make_table
 
 PROGRESS_S = 5.0
 RECENT_LINES = 6

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.cli.output import Output
 from tiendas.errors import BadInput
+from tiendas.output import Output
 
 USUAL_SEEDS = 50
 MAX_SEEDS = 10**9

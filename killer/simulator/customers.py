@@ -28,6 +28,19 @@ class Customers(Plugin):
 
     def storm(self) -> None:
         self.town.now_and_then(self.world.random.randint(5, 18), self._visit)
+        self.town.now_and_then(self.world.random.choice((0, 5, 15)), self.recall)
+
+    def recall(self, channel: Channel | None = None) -> Script[None]:
+        """A customer comes back about an order of some time ago: first to place it again."""
+        random = self.world.random
+        channel = channel or random.choice(self.town.channels)
+        if placed := self._placed[channel.name]:
+            order = random.choice(list(placed))
+            lines, terms = placed[order]
+            if self.world.chance(0.5):
+                yield from self._place(channel, [order], [lines], terms)
+            if self.world.stormy and channel.name not in self.closed:
+                yield from self._come_back(channel, [order], [lines], terms)
 
     def settle(self) -> Script[None]:
         for channel in self.town.channels:
@@ -35,6 +48,8 @@ class Customers(Plugin):
             what = f"{channel.name} finished its pending orders with no caller waiting"
             yield from self.world.until(partial(self._is_swept, shop), SWEPT_S, what)
             yield from self._rerun(channel)
+            yield from shop.run("read the news", errands.read_news)
+            self._checker.verify_events(channel.name, shop.journal.events(0, 10_000))
 
     def _visit(self) -> Script[None]:
         random = self.world.random

@@ -29,8 +29,8 @@ class Disasters(Plugin):
 
     def storm(self) -> None:
         random = self.world.random
-        self.town.now_and_then(random.choice((0, 0, 1, 2)), self._lose_a_store)
-        self.town.now_and_then(random.choice((0, 0, 1, 2)), self._lose_a_journal)
+        self.town.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_store)
+        self.town.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_journal)
         self.town.now_and_then(random.choice((0, 0, 1)), self._reconcile_for_no_reason)
 
     def settle(self) -> Script[None]:
@@ -61,7 +61,7 @@ class Disasters(Plugin):
         stock.go_back_to(shelves)
         self._restoring += 1
         for channel in random.sample(self.town.channels, len(self.town.channels)):
-            yield random.uniform(0, 2)
+            yield random.choice((0.1, 2.0)) * random.random()
             yield from self._reconcile(channel)
             if self.world.chance(0.5):
                 yield from self._settle_unknown(random.choice(channel.shops))
@@ -87,7 +87,10 @@ class Disasters(Plugin):
         self._checker.lose_journal(name)
         if old_copy:  # it cannot tell that it is old, so it must be reconciled before any use
             self._customers.closed.add(name)
-        yield random.uniform(0, 3)
+        for _ in range(random.randint(0, 4)):
+            yield random.uniform(0, 1)
+            if self.world.stormy:
+                self.world.spawn(self._customers.recall(channel))
         yield from self._reconcile(channel)
         self._customers.closed.discard(name)
         lost.remove(name)

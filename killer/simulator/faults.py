@@ -22,7 +22,7 @@ class Faults(Plugin):
         random = self.world.random
         every_kind: list[Callable[[Process], None]] = [
             *(self._crash, self._doom, self._stall, self._cut),
-            *(self._partition, self._cut_power, self._jump_clock),
+            *(self._partition, self._cut_power, self._jump_clock, self._pause),
         ]
         # A run with only some kinds meets each of them more often, and in odd company.
         self._kinds = random.sample(every_kind, random.randint(1, len(every_kind)))
@@ -90,7 +90,18 @@ class Faults(Plugin):
                 self._note(victim, "power_cut")
                 for shop in channel.shops:
                     shop.crash()
-                self.world.counts["faults.unsynced_commit_lost"] += channel.disk.lose_power()
+                if (since := channel.disk.lose_power()) is not None:
+                    self.world.counts["faults.unsynced_commit_lost"] += 1
+                    self._checker.lose_journal_tail(channel.name, since)
+
+    def _pause(self, victim: Process) -> None:
+        """Not a fault, but as sudden: the store is marked as paused in the network file."""
+        if isinstance(victim, Store) and not victim.is_paused:
+            self._note(victim, "pause")
+            self._checker.in_service.discard(victim.id)
+            self.town.pause(victim, True)
+            resume = partial(self.town.pause, victim, False)
+            self.world.at(min(self.world.now + 3.0, self.town.storm_s), resume)
 
     def _jump_clock(self, victim: Process) -> None:
         by_s = self.world.random.choice(JUMPS_S) * self.world.random.choice((-1, 1))

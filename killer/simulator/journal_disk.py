@@ -18,16 +18,18 @@ class JournalDisk:
         if image:
             self.db.deserialize("main", image)
         self.synced_image: bytes | None = None  # None while every commit has reached the platter
+        self.unsynced_since = 0.0
 
     def copy(self) -> bytes:
         return self.db.serialize("main")
 
-    def lose_power(self) -> bool:
-        """True if that undid a commit."""
-        image = self.synced_image
-        if image:
-            self.replace(image)
-        return bool(image)
+    def lose_power(self) -> float | None:
+        """Undoes the commits that were not synced. Returns the time of the first, if any."""
+        if self.synced_image is None:
+            return None
+        since = self.unsynced_since
+        self.replace(self.synced_image)
+        return since
 
 
 class Connection:
@@ -44,7 +46,7 @@ class Connection:
         self._give_way()  # whatever this process read before the lock may now be stale
         disk = self._disk
         if not synced and disk.synced_image is None:
-            disk.synced_image = disk.copy()
+            disk.synced_image, disk.unsynced_since = disk.copy(), self._process.world.now
         disk.db.execute("BEGIN IMMEDIATE")
         self._is_open, self._is_synced, self._has_written = True, synced, False
 

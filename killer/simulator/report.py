@@ -12,7 +12,7 @@ from zlib import crc32
 from rich.progress import track
 
 from killer.simulator.run import Run, run_seed
-from tiendas.cli.output import Output
+from tiendas.output import Output
 
 SEEDS_A_WORKER = 25  # fewer do not repay starting it
 TRACED_FAILURES = 3

@@ -38,6 +38,12 @@ class Town:
         )
         return {product: random.randint(1, most) for product in products}
 
+    def pause(self, store: Store, paused: bool) -> None:
+        store.pause(paused)
+        ring = self.chain.ring._replace(paused=frozenset(s.id for s in self.stores if s.is_paused))
+        for shop in self.shops:
+            shop.configure(self.chain._replace(ring=ring))
+
     def now_and_then(self, count: int, script: Callable[[], Script[None]]) -> None:
         """Spawns a script this many times, at random moments of the storm."""
         for _ in range(count):

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from math import inf
 
-from ecommerce.model import Result, Terms
-from killer.simulator.checker.answers import FINAL, flaw_in
+from ecommerce.model import Event, Result, Terms
+from killer.simulator.checker.answers import FINAL, UNSOLD, flaw_in
 from killer.simulator.checker.model import OPEN, Goods, Story
 from killer.simulator.checker.stock import StockCheck
 from killer.simulator.shop import Call
@@ -41,6 +41,33 @@ class Checker:
         for (its_channel, _), story in self.stories.items():
             if its_channel == channel and not story.whole_attempts:
                 story.final, story.final_at = None, inf
+            elif its_channel == channel:
+                story.is_vague = any(share.lines != share.whole for share in story.shares.values())
+
+    def lose_journal_tail(self, channel: str, since: float) -> None:
+        for (its_channel, _), story in self.stories.items():
+            story.rests_on_its_store |= its_channel == channel and since <= story.final_at < inf
+
+    def verify_events(self, channel: str, events: list[Event]) -> None:
+        """A shop refunds on `expired` and ships on `picked_up`, so each must be true, and come."""
+        picked_up: defaultdict[str, Goods] = defaultdict(Counter)
+        expired = {event.order for event in events if event.kind == "expired"}
+        for event in events:
+            self._world.counts[f"events.{event.kind}"] += 1
+            picked_up[event.order].update(event.lines if event.kind == "picked_up" else {})
+        for (its_channel, order), story in self.stories.items():
+            if its_channel != channel or story.is_misstated:
+                continue
+            if picked_up[order] - story.handed:
+                raise Violation(
+                    Promise.HONEST, f"an event has too much of {order} picked up", order
+                )
+            if order in expired and story.final in (Status.CONFIRMED, Status.OUT_OF_STOCK):
+                if not story.is_vague:
+                    what = f"an event says that the {story.final} order {order} expired"
+                    raise Violation(Promise.HONEST, what, order)
+            elif story.final is Status.EXPIRED and order not in expired:
+                raise Violation(Promise.DURABLE, f"no event says that {order} expired", order)
 
     def verify(self) -> None:
         for store, stock in zip(self._town.stores, self.stocks, strict=True):
@@ -76,11 +103,20 @@ class Checker:
         if flaw := flaw_in(result, call, story, self.in_service):
             raise Violation(Promise.HONEST, f"{order} was told as {status}, but {flaw}", order)
         is_later = status in FINAL or call.at > story.final_at
-        if story.final not in (None, status) and is_later and status is not Status.REJECTED:
+        if story.final and is_later and not self._agrees(story, status):
             what = f"{order} was told as {story.final}, and later as {status}"
             raise Violation(Promise.DURABLE, what, order)
         if status in FINAL and story.final is None:
             story.final, story.final_at = status, self._world.now
+
+    def _agrees(self, story: Story, status: Status) -> bool:
+        """Whether a caller may be told this, after one was told how the order ended."""
+        if status in (story.final, Status.REJECTED):
+            return True
+        if story.rests_on_its_store and status in (Status.PENDING, Status.UNKNOWN):
+            lost_too = any(self._town.stores[share.store].disks for share in story.standing)
+            return lost_too or status is Status.PENDING
+        return story.is_vague and status in UNSOLD and story.final in UNSOLD
 
 
 def _left_over(store: Store) -> str | None:

@@ -78,6 +78,8 @@ class Story:
     least_free: dict[int, dict[str, int]] = field(default_factory=dict)  # whenever it was asked
     final: Status | None = None  # as a caller was told
     final_at: float = inf
+    rests_on_its_store: bool = False  # a power cut took the journal's note of the sale
+    is_vague: bool = False  # its journal was lost, and the ledgers do not say why it went unsold
     is_misstated: bool = False  # a person had to settle it, and no finding fitted
 
     @property
