@@ -1,49 +1,24 @@
 """The client for asyncio. Any number of tasks may share one, and they then share batches."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Iterable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from ecommerce import operations
 from ecommerce.core import Core, Duration, Folder, Options
 from ecommerce.engine import Engine, Listener
+from ecommerce.mailbox import Mailbox, Party, resolve
 from ecommerce.model import Event, Order, Result
 from ecommerce.operations import EVENT_POLL_S, Bulk, Operation, several
 from ecommerce.stream import CHUNK, Flow, unless_failed
+from tiendas.errors import BadInput
+from tiendas.names import clean_id
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Items = Iterable[T] | AsyncIterable[T]
-
-
-class _Mailbox:
-    """Carries news from the engine's thread to a loop, waking it once for a whole batch."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop = loop
-        self._letters: deque[tuple[Callable[[object], None], object]] = deque()
-        self._woken = False
-
-    def post(self, recipient: Callable[[object], None], news: object) -> None:
-        self._letters.append((recipient, news))
-        if not self._woken:
-            self._woken = True
-            with suppress(RuntimeError):  # the loop is closed, so nobody waits
-                self.loop.call_soon_threadsafe(self._deliver)
-
-    def _deliver(self) -> None:
-        self._woken = False
-        while self._letters:
-            recipient, news = self._letters.popleft()
-            recipient(news)
-
-
-def _resolve(answer: asyncio.Future[object], news: object) -> None:
-    if not answer.done():
-        answer.set_result(news)
 
 
 def _awaitable(
@@ -60,7 +35,7 @@ def _awaitable(
                 return value
             engine, mailbox = client.core.running_engine or await client._start(), client._mailbox()
             answer = mailbox.loop.create_future()
-            listener = Listener(partial(mailbox.post, partial(_resolve, answer)))
+            listener = Listener(partial(mailbox.post, partial(resolve, answer)))
             try:
                 engine.submit(listener, request)
                 news = unless_failed(await answer)
@@ -81,7 +56,7 @@ class AsyncClient:
         journal: str | None = None,
     ) -> None:
         self.core = Core(config, channel, journal)
-        self._last_mailbox: _Mailbox | None = None
+        self._last_mailbox: Mailbox | None = None
 
     async def __aenter__(self) -> Self:
         await self._start()
@@ -93,7 +68,23 @@ class AsyncClient:
     async def close(self) -> None:
         await asyncio.to_thread(self.core.close)
 
-    place = _awaitable(operations.place)
+    async def place(self, order: Order, **options: Unpack[Options]) -> Result:
+        """Safe to repeat: an id that the journal has is never filled again."""
+        core, mailbox = self.core, self._mailbox()
+        terms, engine = core.terms(**options), core.running_engine or await self._start()
+        party = mailbox.parties.get(terms)
+        try:
+            order_id = clean_id(order.id)
+        except (AttributeError, BadInput):
+            order_id = None
+        # A party tells its answers apart by id.
+        if order_id is None or (party and order_id in party.answers):
+            return await self._place_alone(order, **options)
+        party = party or Party(mailbox, terms, engine, operations.placing(core, options))
+        result: Result = unless_failed(await party.join(order, order_id))
+        return result
+
+    _place_alone = _awaitable(operations.place)
     hold = _awaitable(operations.hold)
     reserve = _awaitable(operations.reserve)
     confirm = _awaitable(operations.confirm)
@@ -137,10 +128,10 @@ class AsyncClient:
         """Opening a journal blocks, so it is kept off the loop."""
         return self.core.running_engine or await asyncio.to_thread(self.core.engine)
 
-    def _mailbox(self) -> _Mailbox:
+    def _mailbox(self) -> Mailbox:
         mailbox, loop = self._last_mailbox, asyncio.get_running_loop()
         if mailbox is None or mailbox.loop is not loop:
-            mailbox = self._last_mailbox = _Mailbox(loop)
+            mailbox = self._last_mailbox = Mailbox(loop)
         return mailbox
 
     async def _stream(self, bulk: Bulk[T], items: Items[T]) -> AsyncGenerator[list[Result], None]:

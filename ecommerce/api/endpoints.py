@@ -31,6 +31,7 @@ def _wish(
 
 
 ENDPOINTS = (
+    Endpoint("GET", "/health", Shop.health, "Whether this process answers.", shapes.Health),
     Endpoint(
         *("PUT", f"/orders/{ORDER}", Shop.place),
         "Place an order. Repeating it is safe, and a business no is a 200 too: read `status`.",
@@ -72,6 +73,5 @@ ENDPOINTS = (
         query=shapes.EventQuery,
         failures=(503,),
     ),
-    Endpoint("GET", "/health", Shop.health, "Whether this process answers.", shapes.Health),
     Endpoint("GET", "/metrics", Shop.metrics, "This process's metrics, for Prometheus.", bytes),
 )

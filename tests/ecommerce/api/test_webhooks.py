@@ -1,0 +1,118 @@
+import base64
+import hmac
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from ecommerce import BadInput, Order
+from ecommerce.api.signing import signed_headers, signing_key
+from ecommerce.api.webhooks import checked_url
+from tests.api_server import serving
+from tests.support import wait_for
+from tiendas.protocol import commands
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        code = self.server.codes.pop(0) if self.server.codes else self.server.usual_code
+        self.server.posts.append((code, self.path, self.headers, body))
+        if code:  # or else it hangs up
+            self.send_response(code)
+            self.send_header("location", "/elsewhere")
+            self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class Receiver(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Hook)
+        self.url = f"http://127.0.0.1:{self.server_port}/hook?key=hush"
+        self.posts, self.codes, self.usual_code = [], [], 204
+
+    def orders(self, code=204):
+        return [json.loads(post[3])["data"]["order"] for post in self.posts if post[0] == code]
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def pick_up(web_shop):
+    product, client = web_shop.product(100), web_shop.client()
+
+    def pick_up(*orders):
+        for order in orders:
+            code = client.place(Order(order, {product: 1}), pickup="later").code
+            web_shop.write(0, commands.Pickup(code))
+
+    return pick_up
+
+
+def test_the_signature_matches_the_standard_webhooks_test_vector():
+    key = signing_key("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "here")
+    signed = signed_headers(
+        key, "msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, b'{"test": 2432232314}'
+    )
+    assert signed["webhook-signature"] == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+def test_bad_secrets_and_urls_are_refused():
+    for secret in ("c2hvcnQ=", "not base64 at all, though it is long enough", "ñ" * 40):
+        with pytest.raises(BadInput, match="THE_VARIABLE"):
+            signing_key(secret, "THE_VARIABLE")
+    for url in ("", "shop.example/hook", "ftp://shop.example", "http://", "http://a:99999"):
+        with pytest.raises(BadInput):
+            checked_url(url)
+
+
+def test_events_are_signed_retried_in_order_and_resumed(web_shop, receiver, pick_up):
+    words = "--channel", web_shop.channel, "--webhook", receiver.url
+    receiver.codes = [307, None]
+    pick_up("W1", "W2")
+    with serving(web_shop.shops, *words) as api:
+        wait_for(lambda: 'outcome="delivered"} 2' in api.get("/metrics").text, "two deliveries")
+        assert "hush" not in str(api.log) + api.get("/metrics").text
+    pick_up("W3")
+    with serving(web_shop.shops, *words[:2], TIENDAS_WEBHOOKS=receiver.url):
+        wait_for(lambda: "W3" in receiver.orders(), "the event from between the runs")
+    assert receiver.orders() == ["W1", "W2", "W3"]
+    ids = [headers["webhook-id"] for _, _, headers, _ in receiver.posts]
+    assert len(set(ids[:3])) == 1 and len(set(ids)) == 3
+    key = base64.b64decode((web_shop.shops.folder / "webhook.key").read_text())
+    for _, path, headers, body in receiver.posts:
+        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+        assert base64.b64decode(headers["webhook-signature"][3:]) == hmac.digest(
+            key, signed, "sha256"
+        )
+        assert (path, json.loads(body)["type"]) == ("/hook?key=hush", "order.picked_up")
+
+
+def test_one_server_delivers_and_another_takes_over(web_shop, receiver, pick_up):
+    pick_up("old")
+    start = next(web_shop.client().events(follow=True)).cursor
+    words = "--channel", web_shop.channel, "--webhook", receiver.url, "--webhook-after", start
+    orders = [f"W{number}" for number in range(20)]
+    with serving(web_shop.shops, *words) as one, serving(web_shop.shops, *words) as two:
+        pick_up(*orders)
+        wait_for(lambda: orders[-1] in receiver.orders(), "the deliveries")
+        receiver.usual_code = 500
+        pick_up("stuck", "behind")
+        (holder,) = wait_for(
+            lambda: [api for api in (one, two) if "answered 500" in str(api.log)], "a failure"
+        )
+        holder.process.kill()
+        holder.process.wait()
+        receiver.usual_code = 204
+        wait_for(lambda: "behind" in receiver.orders(), "the other server")
+    assert receiver.orders() == [*orders, "stuck", "behind"]
+    assert set(receiver.orders(500)) == {"stuck"}

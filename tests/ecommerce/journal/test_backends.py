@@ -1,0 +1,158 @@
+"""One suite for a journal in SQLite and in PostgreSQL."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import count
+
+import pytest
+
+from ecommerce import Client, Order, Status, StorageError
+from ecommerce.journal import fates, index
+from ecommerce.journal.journal import Journal
+from ecommerce.journal.postgres import Postgres
+from ecommerce.journal.records import Lot, Standing
+from ecommerce.journal.sqlite import Sqlite
+from tests.ecommerce.ledgers import times_filled
+from tiendas.protocol import commands
+
+AT = 1_800_000_000.123456  # too fine for a 32-bit float
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request):
+    is_file = request.param == "sqlite"
+    return "sqlite" if is_file else request.getfixturevalue("database_server").url
+
+
+@pytest.fixture
+def connect(location, tmp_path):
+    """Each call is another process's connection to the same journal."""
+    with ExitStack() as stack:
+
+        def connect():
+            is_file = location == "sqlite"
+            sql = Sqlite(tmp_path / "j.db") if is_file else Postgres(location, str(tmp_path))
+            return stack.enter_context(closing(sql))
+
+        yield connect
+
+
+def decide(journal, ids, store=1):
+    journal.lock()
+    lot = Lot(AT, [{"Ñ": 2}] * len(ids), Status.RESERVED, 60.0, store, (2**61, 5))
+    return journal.add_lot(ids, lot)
+
+
+def test_processes_that_start_together_agree_on_one_journal(connect):
+    with ThreadPoolExecutor(6) as pool:
+        ids = set(
+            pool.map(lambda sql, n: Journal(sql, n).id, [connect() for _ in range(6)], count(1))
+        )
+    assert len(ids) == 1
+
+
+def test_only_what_is_committed_is_seen_or_kept(connect):
+    sql = connect()
+    writer, reader = Journal(sql, 1), Journal(connect(), 2)
+    decide(writer, ["kept"])
+    assert reader.fates(["kept"]) == {}
+    writer.commit()
+    decide(writer, ["lost"])
+    sql.close()
+    reader.commit()
+    assert list(reader.fates(["kept", "lost"])) == ["kept"]
+    assert decide(reader, ["next"]) == 2
+
+
+def test_the_lock_makes_a_compare_and_set(connect):
+    def claim(journal):
+        won = []
+        for order in map(str, range(40)):
+            journal.lock()
+            if not journal.fates([order]):
+                decide(journal, [order])
+                won.append(order)
+            journal.commit()
+        return won
+
+    with ThreadPoolExecutor(4) as pool:
+        shares = pool.map(claim, [Journal(connect(), 1) for _ in range(4)])
+    assert sorted(int(order) for share in shares for order in share) == list(range(40))
+
+
+def test_a_lot_is_pending_until_it_is_cleared(connect):
+    journal = Journal(connect(), 1)
+    number = decide(journal, ["a", "b?%s'"])
+    journal.commit()
+    assert journal.pending_lots() == [(number, 1, AT)]
+    assert fates.status_of(journal.fates(["a"])["a"]) == "pending"
+    journal.lock(synced=False)
+    journal.clear_pending(number)
+    journal.commit()
+    fate = Journal(connect(), 2).fates(["b?%s'"])["b?%s'"]
+    assert (fates.status_of(fate), fate.lines) == ("reserved", {"Ñ": 2})
+
+
+def test_wishes_are_found_by_the_store_that_they_wait_for(connect):
+    journal = Journal(connect(), 1)
+    number = decide(journal, ["a", "b", "c"], store=7)
+    journal.clear_pending(number)
+    changed = list(journal.fates(["a", "b"]).values())
+    journal.save([])
+    journal.save(changed)
+    assert journal.awaited_stores() == []
+    assert all(fates.make_wish(fate, Status.CANCELLED, 0) for fate in changed)
+    journal.save(changed)
+    journal.commit()
+    assert (journal.awaited_stores(), journal.rows_in(number)) == ([7], 2)
+    assert sorted(journal.waiting_for(7, 10)) == ["a", "b"]
+
+
+def test_events_memos_and_standings_keep_64_bits(connect):
+    journal = Journal(connect(), 2**62 - 1)
+    decide(journal, ["a", "b"])
+    journal.impose(["a", "b"], 1, Status.UNKNOWN, AT)
+    journal.set_standing(1, Standing(cursor=2**40))
+    journal.set_memo("file 'a?%'", "old")
+    journal.set_memo("file 'a?%'", "new")
+    journal.commit()
+    other = Journal(connect(), 1)
+    first, second = other.events(0, 10)
+    assert first.cursor > 2**32 and other.events(first.cursor, 10) == [second]
+    assert (other.id, other.standing(1).cursor) == (2**62 - 1, 2**40)
+    assert (other.memo("file 'a?%'"), other.memo("none")) == ("new", None)
+
+
+def test_old_ids_are_found_through_the_index(connect, monkeypatch):
+    monkeypatch.setattr(index, "RUN_IDS", 100)
+    journal, ids = Journal(connect(), 1), [f"W{number}" for number in range(1050)]
+    for start in range(0, len(ids), 70):
+        decide(journal, ids[start : start + 70])
+    journal.commit()
+    assert sorted(Journal(connect(), 2).fates([*ids, "absent"])) == sorted(ids)
+
+
+def test_a_damaged_value_is_reported_and_not_used(web_shop, location):
+    settings = {"channel": web_shop.channel, "journal": location}
+    with Client(web_shop.shops.folder, **settings) as client:
+        sql = client.core._open_journal()
+    with closing(sql):
+        sql.write("UPDATE memos SET memo = ? WHERE name = 'id'", [(b"scrambled",)])
+    with pytest.raises(StorageError, match="is damaged"):
+        Client(web_shop.shops.folder, **settings)
+
+
+def test_two_clients_share_a_channel(web_shop, location):
+    product, settings = (
+        web_shop.product(300, 300),
+        {"channel": web_shop.channel, "journal": location},
+    )
+    one, two = (web_shop.enter_context(Client(web_shop.shops.folder, **settings)) for _ in "12")
+    orders = [Order(f"W{number}", {product: 1}) for number in range(250)]
+    with ThreadPoolExecutor() as pool:
+        shares = list(pool.map(lambda each: list(each.place_many(orders)), (one, two)))
+    assert {result.status for share in shares for result in share} == {"confirmed"}
+    assert times_filled(web_shop) == {order.id: 1 for order in orders}
+    (store,) = one.hold(Order("H", {product: 1})).stores
+    web_shop.write(store, commands.Pickup(two.reserve("H").code))
+    assert next(one.events(follow=True)) == next(two.events(follow=True))

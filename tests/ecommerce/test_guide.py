@@ -1,0 +1,22 @@
+"""Runs the examples of docs/web-shop.md, from the page's own text."""
+
+import os
+import re
+import subprocess
+import sys
+
+from tests.support import COMMANDS, ROOT
+
+
+def test_the_examples_run(open_shops):
+    shops = open_shops({}, {"A": 5})
+    guide = (ROOT / "docs" / "web-shop.md").read_text("utf-8")
+    variables = {"PATH": f"{COMMANDS}{os.pathsep}{os.defpath}", "TIENDAS_CONFIG": str(shops.folder)}
+    checkout, tasks = (
+        subprocess.check_output([sys.executable, "-c", example], env=variables, text=True)
+        for example in re.findall("```python\n(.*?)```", guide, re.DOTALL)
+    )
+    assert re.search(r"Collect it at store 1 with the code \w+\n", checkout)
+    assert checkout.endswith("#1001 picked_up confirmed\n")
+    assert tasks == "W0 confirmed\nW1 confirmed\nW2 confirmed\n"
+    assert shops.level(1, "A") == (0, 0)
