@@ -1,7 +1,44 @@
 """The `web` command."""
 
+from typing import Annotated
+
 import typer
+
+from tiendas.cli import users
+from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
+from tiendas.files.config import Config
+
+PANEL = "The web console"
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command(rich_help_panel=PANEL)(web)
+    app.add_typer(users.users, name="user", rich_help_panel=PANEL)
+    app.add_typer(users.groups, name="group", rich_help_panel=PANEL)
+
+
+def web(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8080,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Serve the staff's console, the till API and the stores' metrics, until Ctrl-C."""
+    from tiendas.extras import require_extra
+
+    require_extra("web", "tiendas web")
+    from tiendas.access.file import FIRST_USER
+    from tiendas.output import Output
+    from tiendas.serving import serve, start_log
+    from tiendas.web.app import make_app
+    from tiendas.web.context import Console
+
+    start_log(as_json=as_json)
+    console = Console(Config(config, "admin"))
+    if password := console.access.make_first_administrator():
+        # On standard error, to keep it out of the log.
+        Output(as_json).note(f"Log in as {FIRST_USER}. Password (shown only now): {password}")
+    with console.stores.kept_current():
+        serve(make_app(console), "The console", port=port, host=host, as_json=as_json)

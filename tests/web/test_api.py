@@ -1,0 +1,165 @@
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support import wait_for
+from tests.web.harness import unique
+from tiendas.monitor.sales import sold_in
+from tiendas.web.app import MAX_BODY_BYTES
+
+
+def write(till, path, store=0, **body):
+    return till.post(f"/api/stores/{store}/{path}", json={"ref": unique("ref")} | body)
+
+
+def sold(site, store):
+    sales = site.admin.get("/api/sales", params={"span": "day", "store": store}).json()
+    totals = [sum(step[kind] for step in sales["steps"]) for kind in ("counter", "web")]
+    return sales["complete"] and totals
+
+
+def test_a_sale_sent_many_times_at_once_sells_once_under_the_users_name(site):
+    till, product, ref = site.till("counter:0"), site.product(5), unique("sale")
+    with ThreadPoolExecutor(6) as pool:
+        tries = [pool.submit(write, till, "sales", ref=ref, lines={product: 2}) for _ in range(6)]
+    answers = [each.result().json() for each in tries]
+    assert {answer["status"] for answer in answers} == {"sold"}
+    assert [answer["replayed"] for answer in answers].count(False) == 1
+    assert site.shops.level(0, product) == (3, 0)
+    with site.shops.operator() as chain:
+        assert [entry.stamp.author for entry in chain.ledger(0, ref)] == [till.user]
+    assert write(till, "sales", ref=ref, lines={product: 1}).status_code == 409
+
+
+def test_spellings_of_one_product_add_up(site):
+    product = site.product(3)
+    answer = write(site.admin, "sales", lines={product: 2, f" {product.lower()}": 2}).json()
+    assert (answer["status"], answer["available"]) == ("insufficient_stock", {product: 3})
+
+
+@pytest.mark.parametrize(
+    ("grant", "path", "body"),
+    [
+        ("counter:1", "sales", {"lines": {"A": 1}}),
+        ("stockroom", "sales", {"lines": {"A": 1}}),
+        ("counter", "sales", {"lines": {"A": 1}, "override": True, "reason": "in hand"}),
+        ("override", "sales", {"lines": {"A": 1}, "override": True, "reason": "in hand"}),
+        ("view", "ready", {"order": "W"}),
+        ("view", "pickups", {"order": "W"}),
+        ("view", "put-backs", {"order": "W"}),
+        ("view", "returns", {"sale": "S"}),
+        ("counter", "deliveries", {"lines": {"A": 1}}),
+        ("stockroom:1", "counts", {"lines": {"A": 1}, "age_s": 0}),
+        ("view", "cut", {}),
+        ("counter", "restore", {}),
+    ],
+)
+def test_a_write_needs_its_grant_at_that_store(site, grant, path, body):
+    answer = write(site.till(grant), path, **body)
+    assert answer.status_code == 403
+    assert "lacks the grant" in answer.json()["error"]
+
+
+def test_one_stores_staff_read_nothing_of_the_others(site):
+    till = site.till("counter:1", "stockroom:1")
+    others = "stores/0/stock?product=A", "stores/0/orders", "ring", "stock", "sales", "way?order=W"
+    for path in ["/metrics", *[f"/api/{path}" for path in others]]:
+        assert till.get(path).status_code == 403, path
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"lines": {}},
+        {"lines": {"A": 0}},
+        {"lines": {"A": 1.5}},
+        {"lines": {"A": True}},
+        {"lines": {"A": 10**13}},
+        {"lines": {" ": 1}},
+        {"lines": {"A\x1b": 1}},
+        {"lines": {"A": 1}, "ref": " "},
+        {"lines": {"A": 1}, "override": True},
+        {"lines": {"A": 1}, "overide": True},
+    ],
+)
+def test_a_bad_sale_is_explained(site, body):
+    answer = write(site.admin, "sales", **body)
+    assert answer.status_code == 422
+    assert answer.json()["error"]
+
+
+def test_unreadable_and_oversized_bodies_are_refused(site):
+    def status(content):
+        headers = {"Content-Type": "application/json"}
+        return site.admin.post("/api/stores/0/sales", content=content, headers=headers).status_code
+
+    assert status(b" " * (MAX_BODY_BYTES + 1)) == 413
+    assert status(b"[" * 100_000) in (400, 422)
+    assert status(b'{"ref": "\\ud800", "lines": {"\\ud800": NaN}}') == 422
+    assert write(site.admin, "sales", store=9, lines={"A": 1}).status_code == 404
+
+
+def test_a_web_order_comes_back_at_another_store_and_only_once(site):
+    product = site.product(4)
+    order = site.order({product: 3}, pickup="now").order
+    ref = unique("return")
+    for _ in range(2):
+        answer = write(site.admin, "returns", 1, ref=ref, sale=order, lines={product: 2})
+        assert answer.json()["lines"] == {product: 2}
+    assert site.shops.level(1, product) == (2, 0)
+    assert write(site.admin, "returns", 1, sale=order, lines={product: 2}).status_code == 409
+
+
+def test_a_store_that_is_down_is_named_and_holds_up_nothing(site):
+    product = site.product(5)
+    order, ref = site.order({product: 1}, stores=[0]).order, unique("sale")
+    write(site.admin, "sales", ref=ref, lines={product: 1})
+    with site.down(2):
+        answer = write(site.admin, "sales", 2, lines={product: 1})
+        assert answer.status_code == 503
+        assert "nothing was sent" in answer.json()["error"]
+        way = site.admin.get("/api/way", params={"order": order}).json()
+        assert ([event["what"] for event in way["events"]], way["silent"]) == (["reserved"], [2])
+        assert write(site.admin, "returns", sale=ref).json()["lines"] == {product: 1}
+        found = wait_for(lambda: site.admin.get(f"/api/stock?search={product}").json()["products"])
+        assert found[0]["levels"] == {"0": {"on_hand": 5, "reserved": 1, "available": 4}}
+        assert 'state="down",store="2"} 1.0' in site.admin.get("/metrics").text
+    assert write(site.admin, "sales", 2, lines={product: 1}).json()["status"] == "no_product"
+
+
+def test_a_store_that_freezes_leaves_a_sale_that_is_safe_to_repeat(site):
+    product, ref = site.product(5, store=2), unique("sale")
+    site.shops.processes[2].send_signal(signal.SIGSTOP)
+    try:
+        assert write(site.admin, "sales", 2, ref=ref, lines={product: 1}).status_code in (503, 504)
+    finally:
+        site.shops.processes[2].send_signal(signal.SIGCONT)
+    wait_for(lambda: write(site.admin, "sales", 2, ref=ref, lines={product: 1}).is_success)
+    assert site.shops.level(2, product) == (4, 0)
+
+
+def test_sales_count_the_counter_and_the_web_but_not_what_only_waits(site):
+    product = site.product(50, store=1)
+    site.order({product: 1}, pickup="now")
+    with site.shops.operator() as chain:
+        before = [
+            sum(each) for each in zip(*[sold_in(e.record) for e in chain.ledger(1)], strict=True)
+        ]
+    write(site.admin, "sales", 1, lines={product: 3})
+    site.order({product: 5}, pickup="now")
+    write(site.admin, "pickups", 1, order=site.order({product: 9}).order, only={product: 2})
+    wait_for(lambda: sold(site, 1) == [before[0] + 3, before[1] + 7], "the sales")
+
+
+def test_metrics_follow_the_stores(site):
+    def samples():
+        families = text_string_to_metric_families(site.admin.get("/metrics").text)
+        return {(s.name, *sorted(s.labels.items())): s.value for f in families for s in f.samples}
+
+    delegated = "tiendas_delegated_orders_total", ("store", "0"), ("to", "1")
+    before = samples().get(delegated, 0)
+    site.order({site.product(1, store=1): 1}, stores=[0, 1])
+    wait_for(lambda: samples().get(delegated, 0) > before, "the delegation")
+    wait_for(lambda: samples()["tiendas_open_reservations", ("store", "1")] > 0)

@@ -1,0 +1,28 @@
+"""Requests generated from the OpenAPI description, valid and not, on a chain of their own."""
+
+import subprocess
+
+from tests.support import COMMANDS
+from tests.web.harness import Site
+
+
+def test_schemathesis_finds_no_server_error(open_shops, tmp_path):
+    with Site(open_shops({"A": 1000, "0": 1000})) as site:
+        site.order({"A": 2}, "0")
+        checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+        ran = subprocess.run(
+            [
+                *(COMMANDS / "schemathesis", "run", f"{site.url}/api/openapi.json"),
+                *("--header", f"Authorization: {site.admin.headers['Authorization']}"),
+                *("--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "20"),
+                *("--seed", "1", "--generation-database", "none", "--request-timeout", "60"),
+                *("--suppress-health-check", "all"),
+            ],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        assert ran.returncode == 0, ran.stdout[-6000:] + ran.stderr[-2000:]
+        with site.shops.operator() as chain:
+            written = [entry for entry in chain.ledger(0) if entry.stamp.author == site.admin.user]
+        assert len(written) > 3, "hardly any generated request reached the store"

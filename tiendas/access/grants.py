@@ -1,0 +1,44 @@
+"""Grants. `counter` holds at every store, `counter:2` at one, and `admin` covers them all."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+from tiendas.errors import BadInput
+
+ADMIN = "admin"
+COUNTER = "counter"
+OVERRIDE = "override"
+STOCKROOM = "stockroom"
+VIEW = "view"
+
+
+class Kind(NamedTuple):
+    allows: str
+    by_store: bool
+
+
+KINDS = {
+    ADMIN: Kind("everything, with cutting and restoring stores", by_store=False),
+    COUNTER: Kind("sell, pick, hand over, put back and return", by_store=True),
+    OVERRIDE: Kind("sell what the books say is not there", by_store=True),
+    STOCKROOM: Kind("receive and count", by_store=True),
+    VIEW: Kind("the chain page and the metrics", by_store=False),
+}
+
+
+def covers(held: Container[str], grant: str, store: int | None = None) -> bool:
+    return ADMIN in held or grant in held or (store is not None and f"{grant}:{store}" in held)
+
+
+def parse_grant(text: str, stores: Container[int]) -> str:
+    """A grant as it is stored. One that could never allow anything is refused."""
+    name, colon, store = text.strip().lower().partition(":")
+    if name not in KINDS:
+        raise BadInput(f"there is no grant {name!r}; the grants are {', '.join(KINDS)}")
+    if not colon:
+        return name
+    if not KINDS[name].by_store:
+        raise BadInput(f"{name} holds for the whole chain: leave out ':{store}'")
+    if not (store.isdecimal() and len(store) < 9 and int(store) in stores):
+        raise BadInput(f"network.toml has no store {store!r}; write, say, {name}:0 or just {name}")
+    return f"{name}:{int(store)}"

@@ -1,0 +1,1 @@
+"""Follows a running chain, for the console, the metrics and `status --watch`."""

@@ -1,0 +1,72 @@
+"""Sales over time, summed from ledger entries as they come. Its size does not grow. No I/O."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from tiendas.protocol.records import Changed, Entry, Kept, Moved, Record, Why
+from tiendas.protocol.values import Status
+
+SpanName = Literal["5m", "hour", "day", "week"]
+
+
+class Span(NamedTuple):
+    step_s: int
+    steps: int
+
+
+SPANS: dict[SpanName, Span] = {
+    "5m": Span(5, 60),
+    "hour": Span(60, 60),
+    "day": Span(1800, 48),
+    "week": Span(3 * 3600, 56),
+}
+LONGEST_S = max(span.step_s * span.steps for span in SPANS.values())
+
+
+class Sold(NamedTuple):
+    """Units that left with a customer. Returns are not taken off."""
+
+    counter: int = 0
+    web: int = 0
+
+
+def sold_in(record: Record) -> Sold:
+    match record:
+        case Moved(why=Why.SALE):
+            return Sold(counter=-sum(record.changes.values()))
+        case Kept(status=Status.CONFIRMED):
+            return Sold(web=sum(map(sum, map(dict.values, record.baskets))))
+        case Changed():
+            return Sold(web=sum(record.taken.values()))
+    return Sold()
+
+
+class Sales:
+    """Of one store. One thread adds, and any may read."""
+
+    def __init__(self) -> None:
+        self._sums: dict[Span, dict[int, Sold]] = {span: {} for span in SPANS.values()}
+
+    def add(self, entry: Entry) -> None:
+        sold = sold_in(entry.record)
+        for span, sums in self._sums.items() if any(sold) else ():
+            step = int(entry.at // span.step_s)
+            sums[step] = _sum([sums.get(step, Sold()), sold])
+            if len(sums) > 2 * span.steps:
+                del sums[next(iter(sums))]
+
+    def during(self, span: Span, step: int) -> Sold:
+        return self._sums[span].get(step, Sold())
+
+
+def series(stores: list[Sales], span: Span, now: float) -> dict[int, Sold]:
+    """By the time at which each step starts, oldest first."""
+    last = int(now // span.step_s)
+    return {
+        step * span.step_s: _sum(sales.during(span, step) for sales in stores)
+        for step in range(last - span.steps + 1, last + 1)
+    }
+
+
+def _sum(parts: Iterable[Sold]) -> Sold:
+    return Sold(*map(sum, zip(*parts, strict=True)))

@@ -1,0 +1,173 @@
+"""The API about the whole chain. An async route answers from memory, and waits for no store."""
+
+import time
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from tiendas.access.grants import ADMIN, KINDS, VIEW
+from tiendas.limits import MAX_PRODUCT_CHARS
+from tiendas.monitor import metrics
+from tiendas.monitor.pulse import Vitals
+from tiendas.monitor.sales import SPANS, SpanName, series
+from tiendas.operator.chain import Chain
+from tiendas.operator.happenings import Happening
+from tiendas.operator.history import history
+from tiendas.operator.side_doors import stamp
+from tiendas.protocol import commands
+from tiendas.protocol.records import Kept
+from tiendas.serving import log
+from tiendas.web import models
+from tiendas.web.context import AtStore, Caller, TheCaller, TheConsole, TheStore
+from tiendas.web.counter_api import level_of
+
+STOCK_SILENCE_S = 1.0
+
+router = APIRouter(tags=["chain"])
+metrics_router = APIRouter(include_in_schema=False)
+
+
+@router.get("/me")
+async def who_am_i(caller: TheCaller) -> models.Me:
+    return models.Me(user=caller.name, grants=sorted(caller.grants))
+
+
+@router.get("/stores")
+async def list_stores(caller: TheCaller, console: TheConsole) -> list[models.Store]:
+    """In ring order."""
+    return [_store(each, caller) for each in console.stores.vitals.values()]
+
+
+@router.get("/ring")
+async def ring(caller: TheCaller, console: TheConsole) -> list[models.RingStore]:
+    """The stores, with their traffic over the last few seconds."""
+    caller.require(VIEW)
+    return [
+        models.RingStore(
+            **dict(_store(each, caller)),
+            remarks=each.remarks,
+            reservations=each.status.reservations if each.status else None,
+            orders_per_s=each.orders_per_s,
+            delegated_per_s=each.delegated_per_s,
+        )
+        for each in console.stores.vitals.values()
+    ]
+
+
+@router.post("/stores/{store}/cut")
+def cut(at: TheStore) -> models.Switched:
+    """Cuts the store's network. Its counter goes on trading."""
+    return _switch(at, commands.Cut(), "cut")
+
+
+@router.post("/stores/{store}/restore")
+def restore(at: TheStore) -> models.Switched:
+    """Ends a cut, or a bad link."""
+    return _switch(at, commands.Reconnect(), "restored")
+
+
+@router.get("/stock")
+def stock(
+    caller: TheCaller,
+    console: TheConsole,
+    search: Annotated[str, Query(max_length=MAX_PRODUCT_CHARS)] = "",
+    start: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    size: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> models.Stock:
+    """A page of the products whose id or name holds `search`, with their stock by store."""
+    caller.require(VIEW)
+    stores, follower = console.stores, console.stores.follower()
+    complete = follower.has_caught_up(stores.answering)
+    listings, total = follower.catalogue.page(search, start, size)
+    levels: dict[str, dict[int, models.Level]] = {each.key: {} for each in listings}
+    asks = dict.fromkeys(stores.answering if levels else (), commands.ReadStock(list(levels)))
+    with stores.reach() as chain:
+        answers = chain.doors.ask_each(asks, silence_s=STOCK_SILENCE_S)
+    for store, answer in answers.items():
+        for row in answer.outcome.rows if isinstance(answer.outcome, commands.StockPage) else ():
+            levels[row.key][store] = models.Level(**level_of(row))
+    listed = [_store(each, caller) for each in stores.vitals.values()]
+    for each in listed:
+        if each.id in asks.keys() - answers.keys():
+            each.state = "down"  # or its silence would read as "none here"
+    products = [
+        models.StockLine(product=each.product, name=each.name, levels=levels[each.key])
+        for each in listings
+    ]
+    return models.Stock(stores=listed, products=products, total=total, complete=complete)
+
+
+@router.get("/way")
+def way(caller: TheCaller, console: TheConsole, order: str) -> models.Way:
+    """What the ledgers hold about an order, oldest first."""
+    caller.require(VIEW)
+    events, kept = [], set()
+    with console.stores.reach() as chain:
+        rows, silent = history(chain, "order", order)
+        for _, group in groupby(rows, lambda row: (row.store, row.position, row.event)):
+            event = list(group)
+            where = event[0].store, event[0].channel
+            events.append(_event(event, None if where in kept else _keeping(chain, event[0])))
+            kept.add(where)
+    return models.Way(events=events, silent=silent)
+
+
+@router.get("/sales")
+async def sales(
+    caller: TheCaller, console: TheConsole, span: SpanName = "hour", store: int | None = None
+) -> models.Sales:
+    """Units sold in each step of the span, by one store or by all. Returns are not taken off."""
+    caller.require(VIEW)
+    stores, follower = console.stores, console.stores.follower()
+    wanted = list(stores.vitals) if store is None else [stores.known(store).store.id]
+    complete = follower.has_caught_up(wanted) and stores.answering.keys() >= set(wanted)
+    found = series(follower.sales(wanted), SPANS[span], time.time())
+    steps = [
+        models.SalesStep(at=datetime.fromtimestamp(at, UTC), counter=sold.counter, web=sold.web)
+        for at, sold in found.items()
+    ]
+    return models.Sales(steps=steps, complete=complete)
+
+
+@metrics_router.get("/metrics")
+async def scrape(caller: TheCaller, console: TheConsole) -> Response:
+    caller.require(VIEW)
+    text = metrics.exposition(console.stores.vitals.values())
+    return Response(text, media_type=metrics.MEDIA_TYPE)
+
+
+def _store(vitals: Vitals, caller: Caller) -> models.Store:
+    store = vitals.store
+    grants = [grant for grant in KINDS if caller.may(grant, store.id)]
+    return models.Store(id=store.id, name=store.name, state=vitals.state, grants=grants)
+
+
+def _switch(at: AtStore, action: commands.NetworkAction, done: str) -> models.Switched:
+    user = at.caller.name
+    with at.reach(ADMIN) as chain:
+        switched, _ = chain.write(at.store, action, stamp(user), commands.Switched)
+    log(done, f"{user} {done} store {at.store}", user=user, store=at.store)
+    return models.Switched(changed=switched.changed)
+
+
+def _keeping(chain: Chain, row: Happening) -> Kept | None:
+    """A store's first entry about an order tells which lap brought it there."""
+    entry = next(chain.ledger(row.store, row.order, after=row.position - 1), None)
+    return entry.record if entry and isinstance(entry.record, Kept) else None
+
+
+def _event(rows: list[Happening], kept: Kept | None) -> models.Event:
+    first = rows[0]
+    return models.Event(
+        at=first.at,
+        store=first.store,
+        what=first.event,
+        channel=first.channel,
+        lines={row.product: row.units for row in rows},
+        author=first.author,
+        reason=first.reason,
+        visited=list(kept.visited) if kept else [],
+        skipped=list(kept.skipped) if kept else [],
+    )

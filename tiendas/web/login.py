@@ -1,0 +1,81 @@
+"""Logging in and out."""
+
+import asyncio
+import logging
+import math
+import secrets
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from tiendas.access.credentials import password_matches
+from tiendas.access.directory import MAX_NAME_CHARS, User, folded
+from tiendas.serving import log
+from tiendas.web.context import Console, TheConsole, check_csrf
+from tiendas.web.pages import render, see
+
+Field = Annotated[str, Form()]
+
+router = APIRouter(include_in_schema=False)
+# A flood of guesses takes one core and one hash's memory, and no thread that a sale needs.
+_hasher = ThreadPoolExecutor(1, "Passwords")
+
+
+@router.get("/login")
+async def login_form(request: Request, console: TheConsole) -> Response:
+    return see("/") if console.logged_in(request) else _form(request, console)
+
+
+@router.post("/login")
+async def log_in(
+    request: Request, console: TheConsole, user: Field = "", password: Field = "", csrf: Field = ""
+) -> Response:
+    check_csrf(request, csrf, request.cookies.get(console.login_cookie, ""))
+    name = folded(user)[: MAX_NAME_CHARS + 1]
+    address = request.client.host if request.client else ""
+    if wait_s := math.ceil(console.guesses.admit(name, address, time.monotonic())):
+        error = f"Too many tries. Wait {math.ceil(wait_s / 60)} min, and try again."
+        response = _form(request, console, 429, name, error)
+        response.headers["Retry-After"] = str(wait_s)
+        return response
+    users = console.access.read().users
+    stored = users.get(name, User()).password
+    if not await asyncio.wrap_future(_hasher.submit(password_matches, password, stored)):
+        known = name if name in users else None  # what was typed instead may be a password
+        text = f"failed login as {known or 'an unknown user'} from {address}"
+        log("login_failed", text, level=logging.WARNING, user=known, address=address)
+        return _form(request, console, 401, name, "Wrong user or password.")
+    console.guesses.forgive(name, address)
+    log("login", f"{name} logged in from {address}", user=name, address=address)
+    console.sessions.end(request.cookies.get(console.session_cookie, ""))
+    secret = console.sessions.begin(name, stored, time.time())
+    return _with_cookie(see("/"), request, console.session_cookie, secret)
+
+
+@router.post("/logout")
+async def log_out(request: Request, console: TheConsole, csrf: Field = "") -> Response:
+    response = see("/login")
+    if caller := console.logged_in(request):
+        check_csrf(request, csrf, caller.csrf)
+        console.sessions.end(request.cookies[console.session_cookie])
+        response.delete_cookie(console.session_cookie)
+        log("logout", f"{caller.name} logged out", user=caller.name)
+    return response
+
+
+def _form(
+    request: Request, console: Console, status: int = 200, user: str = "", error: str = ""
+) -> Response:
+    csrf = request.cookies.get(console.login_cookie, "")
+    if not (csrf.isascii() and csrf.isalnum()):
+        csrf = secrets.token_hex(32)
+    page = render("login", "Log in", None, status, csrf=csrf, user=user, error=error)
+    return _with_cookie(page, request, console.login_cookie, csrf)
+
+
+def _with_cookie(response: Response, request: Request, name: str, value: str) -> Response:
+    secure = request.url.scheme == "https"
+    response.set_cookie(name, value, httponly=True, samesite="lax", secure=secure)
+    return response
