@@ -1,0 +1,108 @@
+"""Tiendas on the benchmark's work: real store processes, default settings, every unit checked."""
+
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from ecommerce import Client, Order
+from tests.benchmarks.peers import median_latency_ms
+from tests.benchmarks.work import PLENTY
+from tests.support import Shops
+
+
+@contextmanager
+def open_chain(products, stores=4, *, spread=False, max_quantity=256):
+    """With `spread`, each product is in one store only."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Shops(Path(folder), stores, max_quantity) as shops,
+    ):
+        for store in range(stores):
+            mine = products[store::stores] if spread else products
+            shops.write_stock(store, dict.fromkeys(mine, PLENTY))
+        shops.start()
+        yield shops
+
+
+@contextmanager
+def selling(shops, units):
+    """Checks that exactly this many units leave the chain meanwhile."""
+
+    def on_hand():
+        with shops.operator() as chain:
+            return sum(row.on_hand for store in shops.processes for row in chain.stock(store))
+
+    before = on_hand()
+    yield
+    assert before - on_hand() == units, "units were lost or doubled"
+
+
+def as_orders(one_liners):
+    return [Order(order, {product: units}) for order, product, units in one_liners]
+
+
+def units_in(orders):
+    return sum(sum(order.lines.values()) for order in orders)
+
+
+def place_many_s(shops, orders, **options):
+    """A new client each time, so that it has to find out again where the products are."""
+    with selling(shops, units_in(orders)), Client(shops.folder) as client:
+        began = time.perf_counter()
+        results = client.place_many(orders, **options)
+        confirmed = sum(result.status == "confirmed" for result in results)
+        elapsed = time.perf_counter() - began
+    assert confirmed == len(orders)
+    return elapsed
+
+
+def single_latency_ms(shops, orders):
+    with selling(shops, units_in(orders)), Client(shops.folder) as client:
+        return median_latency_ms(client.place, orders)
+
+
+def file_run(shops, one_liners):
+    """The seconds and peak megabytes of `ecommerce FILE --json`, as a whole process."""
+    rows = "".join(f"{order},{product},{units}\n" for order, product, units in one_liners)
+    path = shops.file("orders.csv", "order,product,quantity\n" + rows)
+    with selling(shops, sum(row[2] for row in one_liners)), tempfile.TemporaryFile() as out:
+        began, peak_mb = time.perf_counter(), 0
+        with shops.spawn("ecommerce", path, "--json", stdout=out) as process:
+            while True:  # the peak in getrusage would include the copy of us that was forked
+                peak_mb = max(peak_mb, memory_mb(process.pid, "VmHWM"))
+                try:
+                    process.wait(0.02)
+                    break
+                except subprocess.TimeoutExpired:
+                    continue
+        elapsed = time.perf_counter() - began
+        out.seek(0)
+        assert sum(b'"confirmed"' in line for line in out) == len(one_liners)
+    return elapsed, peak_mb
+
+
+def command_s(shops, *words):
+    began = time.perf_counter()
+    shops.run(*words)
+    return time.perf_counter() - began
+
+
+def memory_mb(pid, field="VmRSS"):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def cpu_s(pid):
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+def restart_s(shops, store):
+    shops.kill(store)
+    os.sync()
+    began = time.perf_counter()
+    shops.start([store])
+    return time.perf_counter() - began

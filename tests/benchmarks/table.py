@@ -1,0 +1,188 @@
+"""Tiendas beside Redis and PostgreSQL: the table of docs/performance.md. Run it with `make bench`.
+
+Each round runs every contender once, so that a slow minute of the machine falls on all of them.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from ecommerce import Order
+from tests.benchmarks import peers, ring, work
+
+ORDERS = 300_000
+SINGLES = 3_000
+
+
+class Bench:
+    def __init__(self, stack, scale, basket_files):
+        self.samples = defaultdict(list)
+        self.scale = scale
+        self.products, self.many_products = work.catalogue(), work.catalogue(100_000)
+        self.baskets = work.baskets(self.size(2 * ORDERS), basket_files)
+        self.firsts = count(0, 10**7)
+        self.wide = stack.enter_context(ring.open_chain(self.products, 32, spread=True))
+        self.old_journal = stack.enter_context(ring.open_chain(self.products))
+        self.old_store = stack.enter_context(ring.open_chain(self.many_products))
+
+    def size(self, orders):
+        return max(1, int(orders * self.scale))
+
+    def orders(self, number=ORDERS, products=None, **options):
+        first = next(self.firsts)
+        products = products or self.products
+        return work.one_liners(self.size(number), products, seed=first, first=first, **options)
+
+    def note(self, name, value):
+        self.samples[name].append(value)
+        print(f"  {name}: {value:,.3f}", file=sys.stderr)
+
+    def rate(self, name, shops, one_liners):
+        self.note(name, len(one_liners) / ring.place_many_s(shops, ring.as_orders(one_liners)))
+
+    def build_histories(self):
+        for _ in range(6):
+            ring.place_many_s(self.old_journal, ring.as_orders(self.orders(500_000, uuids=True)))
+        for _ in range(10):
+            orders = ring.as_orders(self.orders(500_000, self.many_products))
+            ring.place_many_s(self.old_store, orders, stores=[0])
+
+    def run_round(self):
+        products, orders, singles = self.products, self.orders(), self.orders(SINGLES)
+        self.note("redis", peers.batch_rate(peers.redis_shop, products, orders, 1_000))
+        self.note("postgres", peers.batch_rate(peers.postgres_shop, products, orders, 20_000))
+        with ring.open_chain(products) as shops:
+            self.rate("everywhere", shops, orders)
+        with ring.open_chain(products, spread=True) as shops:
+            self.rate("spread", shops, orders)
+        with ring.open_chain(products) as shops:
+            self.note("file", len(orders) / ring.file_run(shops, orders)[0])
+        in_baskets = sorted({product for basket in self.baskets for product in basket})
+        with ring.open_chain(in_baskets, max_quantity=10**6) as shops:
+            baskets = [Order(f"B{number}", lines) for number, lines in enumerate(self.baskets)]
+            self.note("lines", sum(map(len, self.baskets)) / ring.place_many_s(shops, baskets))
+        self.note("redis_ms", peers.single_latency_ms(peers.redis_shop, products, singles))
+        with ring.open_chain(products) as shops:
+            self.note("single_ms", ring.single_latency_ms(shops, ring.as_orders(singles)))
+            self.note("asesino_s", ring.command_s(shops, "asesino", "--id", 0))
+            self.note("sell_s", ring.command_s(shops, "tiendas", "sell", "--id", 0, products[0], 1))
+        self.rate("uuids", self.old_journal, self.orders(uuids=True))
+        self.rate("wide", self.wide, self.orders())
+        with ring.open_chain(self.many_products) as shops:
+            self.rate("young_store", shops, self.orders(products=self.many_products))
+        self.rate("old_store", self.old_store, self.orders(products=self.many_products))
+        self.note("old_store_mb", ring.memory_mb(self.old_store.processes[0].pid, "VmHWM"))
+        self.note("restart_s", ring.restart_s(self.old_store, 0))
+
+    def run_once(self):
+        with ring.open_chain(self.products) as shops:
+            pid = shops.processes[0].pid
+            time.sleep(1)
+            before = ring.cpu_s(pid)
+            time.sleep(10)
+            self.note("idle_share", (ring.cpu_s(pid) - before) / 10)
+            self.note("idle_mb", ring.memory_mb(pid))
+            orders = self.orders(10 * ORDERS)
+            seconds, peak_mb = ring.file_run(shops, orders)
+            self.note("big_file", len(orders) / seconds)
+            self.note("big_file_mb", peak_mb)
+
+
+def rows(m, old_store_mb):
+    """Each as: the work, what was measured, the target, and whether it is met."""
+    peer = max(m["redis"], m["postgres"])
+
+    def times(work, name, base, base_name, target, unit="orders/s"):
+        ratio = m[name] / base
+        measured = f"{m[name]:,.0f} {unit}, {ratio:.2f}x {base_name}"
+        return work, measured, f"{target:g}x", ratio >= target
+
+    def below(work, value, unit, target):
+        return work, f"{value:,.3g} {unit}", f"under {target:g}", value < target
+
+    latency = m["single_ms"] / m["redis_ms"]
+    return [
+        times("`place_many`, every store has the product", "everywhere", peer, "the peer", 2),
+        times("the same, each product in one store", "spread", peer, "the peer", 1.2),
+        times("`ecommerce FILE --json`, the whole process", "file", peer, "the peer", 1.2),
+        times("baskets", "lines", peer, "the peer's orders", 3, "lines/s"),
+        (
+            "one `place` at a time, median",
+            f"{m['single_ms']:.2f} ms, {latency:.2f}x Redis's {m['redis_ms']:.2f} ms",
+            "at most 1.5x",
+            latency <= 1.5,
+        ),
+        times("UUID ids, 3 million in the journal", "uuids", m["everywhere"], "the first row", 0.5),
+        times("32 stores, each product in one", "wide", m["spread"], "the second row", 0.25),
+        times("5 million orders behind a store", "old_store", m["young_store"], "a new one", 0.8),
+        below("that store's peak memory", old_store_mb, "MB", 200),
+        below("that store's restart after `kill -9`", m["restart_s"], "s", 2),
+        times("`ecommerce FILE`, 3 million orders", "big_file", m["file"], "the third row", 0.9),
+        below("its peak memory", m["big_file_mb"], "MB", 500),
+        below("`asesino`, the whole process", m["asesino_s"], "s", 0.3),
+        below("`tiendas sell`, the whole process", m["sell_s"], "s", 0.3),
+        below("an idle store's share of a core", 100 * m["idle_share"], "%", 1),
+        below("an idle store's memory", m["idle_mb"], "MB", 60),
+    ]
+
+
+def draw(medians, path):
+    import matplotlib
+
+    matplotlib.use("svg")
+    from matplotlib import pyplot
+
+    bars = {
+        "tiendas: every store has the product": medians["everywhere"],
+        "tiendas: each product in one store": medians["spread"],
+        "tiendas: a CSV file, the whole process": medians["file"],
+        "PostgreSQL, in batches": medians["postgres"],
+        "Redis, in batches": medians["redis"],
+    }
+    matplotlib.rcParams["svg.fonttype"] = "none"
+    figure, axes = pyplot.subplots(figsize=(8, 2.6), layout="constrained")
+    colours = ["#0f766e" if name.startswith("tiendas") else "#94a3b8" for name in bars]
+    axes.bar_label(axes.barh(*zip(*bars.items(), strict=True), color=colours), fmt=" {:,.0f}")
+    axes.invert_yaxis()
+    axes.set(title="Durable orders a second", xticks=[], xlim=(0, 1.15 * max(bars.values())))
+    axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--scale", type=float, default=1, help="0.1 for a quick look")
+    parser.add_argument("--baskets", type=Path, nargs="*", default=(), help="real order files")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw")
+    parser.add_argument("--samples", type=Path, help="a JSON file for every measurement")
+    options = parser.parse_args()
+    if not shutil.which("redis-server"):
+        sys.exit("The peers are missing. On Debian: apt-get install redis-server postgresql")
+    with ExitStack() as stack:
+        bench = Bench(stack, options.scale, options.baskets)
+        bench.build_histories()
+        for number in range(options.rounds):
+            print(f"round {number + 1} of {options.rounds}", file=sys.stderr)
+            bench.run_round()
+    bench.run_once()
+    medians = {name: median(values) for name, values in bench.samples.items()}
+    print(f"Redis: {medians['redis']:,.0f} orders/s. PostgreSQL: {medians['postgres']:,.0f}.\n")
+    print("| work | measured | target | met |\n| --- | --- | --- | --- |")
+    for *cells, met in rows(medians, max(bench.samples["old_store_mb"])):
+        print("|", " | ".join([*cells, "yes" if met else "**no**"]), "|")
+    if options.chart:
+        draw(medians, options.chart)
+    if options.samples:
+        options.samples.write_text(json.dumps(bench.samples, indent=1))
+
+
+if __name__ == "__main__":
+    main()
