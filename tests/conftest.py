@@ -4,6 +4,7 @@ from itertools import count
 import pytest
 
 from tests.support import Shops
+from tests.web_shop import WebShop
 
 
 @pytest.fixture
@@ -22,3 +23,16 @@ def open_shops(tmp_path):
             return shops
 
         yield open_them
+
+
+@pytest.fixture(scope="module")
+def four_stores(tmp_path_factory):
+    with Shops(tmp_path_factory.mktemp("four_stores")) as shops:
+        shops.start()
+        yield shops
+
+
+@pytest.fixture
+def web_shop(four_stores, tmp_path):
+    with WebShop(four_stores, tmp_path) as shop:
+        yield shop

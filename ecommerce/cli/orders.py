@@ -12,7 +12,7 @@ from ecommerce.core import DEFAULT_CHANNEL
 from ecommerce.operations import EVENT_POLL_S, MAX_CURSOR
 from ecommerce.rules.roster import listing
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.cli.output import Output, shown
+from tiendas.output import Output, shown
 from tiendas.protocol.values import LIVE
 
 Hold = Annotated[

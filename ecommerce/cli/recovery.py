@@ -13,8 +13,8 @@ from ecommerce.core import DEFAULT_CHANNEL
 from ecommerce.model import UNFINISHED
 from ecommerce.rules.roster import listing
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir
-from tiendas.cli.output import Output
 from tiendas.operator.side_doors import stamp
+from tiendas.output import Output
 from tiendas.protocol.values import Status
 
 

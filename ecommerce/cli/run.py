@@ -1,29 +1,28 @@
 """`ecommerce run`: places a file of orders."""
 
-import time
+import signal
 from collections import Counter
-from collections.abc import Iterator
 from enum import StrEnum
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ecommerce.cli.shared import Channel, Timeout, remarks, show_results
+from ecommerce.cli.shared import Channel, Timeout, remarks
+from ecommerce.cli.summary import SMALL_FILE, Summary, orders_in_words
 from ecommerce.client import Client
 from ecommerce.core import DEFAULT_CHANNEL, Options
 from ecommerce.file_runs import place_file, preview_file
-from ecommerce.model import UNFINISHED, Result
+from ecommerce.model import Result
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ColumnMap, ConfigDir
-from tiendas.cli.output import Output, shown
+from tiendas.errors import BadInput
 from tiendas.files.export import check_ending, write_table
 from tiendas.files.headings import parse_map
 from tiendas.files.orders import OrderFile, read_orders
+from tiendas.output import Output
 from tiendas.protocol.values import Status
 
-SMALL_FILE = 100  # orders; each is shown
-LISTED_REASONS = 10
+INTERRUPTED = 130
 REPORT_HEADINGS = ("order", "status", "stores", "visited", "skipped", "replayed", "code", "remarks")
 
 
@@ -77,6 +76,13 @@ def run(
     out = Output(as_json)
     if report:
         check_ending(report)
+        if report.exists() and file.exists() and report.samefile(file):
+            raise BadInput(f"the report would replace the orders in {file}: give it another name")
+        if dry_run:
+            raise BadInput("a dry run has no outcomes to report: use --dry-run --json instead")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Repeating --again would start yet another round, and sell everything once more.
+    finish = f"Run it again{' without --again' * again} to finish. Nothing will be sold twice."
     with Client(config, channel=channel) as client:
         network = client.core.config.network
         mode = pickup or (None if hold else network.pickup)
@@ -97,12 +103,23 @@ def run(
             return
         summary = Summary(out, len(orders))
         results = summary.follow(place_file(client, file.name, orders, options, again=again))
-        if report:
-            write_table(report, REPORT_HEADINGS, (_row(each) for b in results for each in b))
-        for _ in results:
-            pass
+        try:
+            if report:
+                write_table(report, REPORT_HEADINGS, (_row(each) for b in results for each in b))
+            for _ in results:
+                pass
+        except KeyboardInterrupt:
+            results.close()
+            settled = f"{summary.statuses.total():,} of {orders_in_words(len(orders))}"
+            out.note(f"Stopped after {settled}. {finish}")
+            raise typer.Exit(INTERRUPTED) from None
     summary.show()
-    raise typer.Exit(any(summary.statuses[status] for status in UNFINISHED))
+    if mode == Pickup.SIMULATED and summary.statuses[Status.EXPIRED]:
+        out.note("Expired: the simulated customer came too late. `--pickup now` sells at once.")
+    summary.say_how_to_start_stores(config)
+    if summary.statuses[Status.UNAVAILABLE] or summary.statuses[Status.PENDING]:
+        out.note(finish)
+    raise typer.Exit(summary.is_unfinished)
 
 
 def _row(result: Result) -> tuple[str | bool | None, ...]:
@@ -114,69 +131,9 @@ def _preview(out: Output, client: Client, name: str, orders: OrderFile, again: b
     counts: Counter[str] = Counter()
     for rows in preview_file(client, name, orders, again=again):
         counts.update(row[1] for row in rows)
-        if out.as_json or len(orders) <= SMALL_FILE:
+        if not out.as_json and len(orders) > SMALL_FILE:
+            rows = [row for row in rows if row[1] == "rejected"]
+        if rows:
             out.table(("order", "would_be", "lines", "reason"), rows)
     found = ", ".join(f"{count:,} {what}" for what, count in counts.items())
-    out.say(f"{len(orders):,} orders{': ' if found else ''}{found}. Nothing was sent.")
-
-
-class Summary:
-    def __init__(self, out: Output, orders: int) -> None:
-        self.statuses: Counter[Status] = Counter()
-        self._out = out
-        self._orders = orders
-        self._replayed = 0
-        self._reasons: dict[Status, Counter[str]] = {}
-        self._shown: list[Result] = []
-        self._began = time.monotonic()
-
-    def follow(self, batches: Iterator[list[Result]]) -> Iterator[list[Result]]:
-        for results in batches if self._out.as_json else self._with_progress(batches):
-            self._count(results)
-            if self._out.as_json:
-                self._out.lines(results)
-            elif self._orders <= SMALL_FILE:
-                self._shown += results
-            yield results
-
-    def show(self) -> None:
-        out, statuses = self._out, self.statuses
-        show_results(out, sorted(self._shown, key=lambda each: (len(each.order), each.order)))
-        new = self._orders - self._replayed - statuses[Status.REJECTED]
-        outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-        elapsed_s = time.monotonic() - self._began
-        out.say(
-            f"{self._orders:,} order{'s' * (self._orders != 1)} in {elapsed_s:.1f} s: "
-            f"{new} new, {self._replayed} already placed. {outcomes}".rstrip(". ")
-            + "."
-        )
-        for status, reasons in self._reasons.items():
-            for reason, count in reasons.most_common(LISTED_REASONS):
-                out.note(f"{count:,} {status}: {reason}")
-        if any("did not answer" in each for reasons in self._reasons.values() for each in reasons):
-            out.note(
-                "Start a store with `tiendas local ID`, or all of them with `tiendas up`; "
-                "restore a cut one with `asesino --id ID`."
-            )
-        if statuses[Status.UNAVAILABLE] or statuses[Status.PENDING]:
-            out.note("Run the same command again to finish. Nothing will be sold twice.")
-
-    def _count(self, results: list[Result]) -> None:
-        self.statuses.update(map(attrgetter("status"), results))
-        self._replayed += sum(map(attrgetter("replayed"), results))
-        for result in filter(attrgetter("reason"), results):
-            reasons = self._reasons.setdefault(result.status, Counter())
-            if result.reason in reasons or len(reasons) < LISTED_REASONS:
-                reasons[shown(result.reason)] += 1
-
-    def _with_progress(self, batches: Iterator[list[Result]]) -> Iterator[list[Result]]:
-        from rich.progress import MofNCompleteColumn, Progress
-
-        console = self._out.console
-        columns = *Progress.get_default_columns(), MofNCompleteColumn()
-        hidden = not console.is_terminal
-        with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
-            task = progress.add_task("Placing orders", total=self._orders)
-            for results in batches:
-                progress.advance(task, len(results))
-                yield results
+    out.say(f"{orders_in_words(len(orders))}{found and ': '}{found}. This run placed none.")

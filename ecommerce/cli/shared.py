@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ecommerce.model import UNFINISHED, Result
-from tiendas.cli.output import Output, shown
+from tiendas.output import Output, shown
 
 Channel = Annotated[
     str,

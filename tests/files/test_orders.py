@@ -72,12 +72,33 @@ def test_bad_rows_stop_the_file_and_the_first_twenty_are_listed(read):
 
 def test_a_bad_row_rejects_its_whole_order_and_places_stay(read):
     orders = read("order,sku,qty\nW1,A,1\nW2,A,1\n,A,1\n,B,1\nW3,B,2\nW1,B,-1\n", skip_invalid=True)
-    assert listed(orders) == [("W1", {}), ("W2", {"A": 1}), ("", {}), ("", {}), ("W3", {"B": 2})]
+    assert listed(orders) == [("W1", {}), ("W2", {}), ("", {}), ("", {}), ("W3", {"B": 2})]
     assert orders.rejected == {
         0: "row 7: the quantity -1 is negative",
+        1: "row 4 has no clear order id, and may be part of this order",
         2: "row 4: the order id is blank",
         3: "row 5: the order id is blank",
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "placed"),
+    [
+        ("order,sku,qty\nW1,A,1\n,B,1\nW2,A,1\nW3,A,1\n\n ,C,2\n", ["W2"]),
+        ("order,sku,qty\n,A,1\nW1,B,1\nW2,A,1\nW3,A,1\n,C,1\nW4,D,1\n", ["W2"]),
+        (
+            "order,sku,qty\n" + "W2,A,1\n" * 111 + "W1,A,1\nW1,B,1\n" * 200 + "W3,A,1\n,B,1",
+            ["W2", "W1"],
+        ),
+        ("sku,qty,order\nA,1,W1\nA,1,W2\nB,1,200,W1\n", ["W2"]),
+        ("sku,order,qty\nA,W1,1\nA,W2,1\nW1,4\n", ["W2"]),
+        ('[{"order": "W1", "sku": "A", "qty": 1}, {"sku": "B", "qty": 1}]', []),
+        ('[{"order": "W1", "lines": {"A": 1}}, {"lines": {"B": 1}}]', ["W1"]),
+    ],
+    ids=["merged", "id last", "next batch", "spilled", "short", "JSON line", "JSON whole order"],
+)
+def test_no_order_goes_through_without_a_row_that_may_be_its_own(read, text, placed):
+    assert [order for order, lines in listed(read(text, skip_invalid=True)) if lines] == placed
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import typer
 
 from tiendas.cli.connecting import Channel, connect, local_time, repeated
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Reason, Ref, StoreOption
-from tiendas.cli.output import Output, counted, shown
 from tiendas.errors import BadInput
+from tiendas.output import Output, counted, shown
 
 if TYPE_CHECKING:
     from tiendas.operator.counter import Parcel

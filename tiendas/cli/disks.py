@@ -7,8 +7,8 @@ import typer
 
 from tiendas.cli.connecting import Yes, confirm, connect, local_time
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, StoreOption
-from tiendas.cli.output import Output, counted
 from tiendas.errors import BadInput, Refused, TiendasError
+from tiendas.output import Output, counted
 
 
 def backup(

@@ -10,8 +10,8 @@ import typer
 
 from tiendas.cli.connecting import AnyStore, Channel, connect, end_if_silent, local_time
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.cli.output import Output, counted
 from tiendas.errors import BadInput
+from tiendas.output import Output, counted
 
 if TYPE_CHECKING:
     from tiendas.operator.happenings import Happening

@@ -3,7 +3,19 @@
 import sys
 from collections.abc import Callable
 
-from tiendas.cli import counter, disks, jobs, looking, running, setting_up, trying, web
+from tiendas.cli import (
+    chain,
+    counter,
+    disks,
+    jobs,
+    looking,
+    running,
+    setting_up,
+    stockroom,
+    transfers,
+    trying,
+    web,
+)
 from tiendas.cli.launch import command_first, launch, new_app
 
 app = new_app("One stock for a chain of shops, sold at the counter and online.")
@@ -17,11 +29,15 @@ app.command(rich_help_panel="Running stores")(looking.status)
 for command in (counter.sell, counter.picklist, counter.ready, counter.pickup, counter.putback):
     app.command(rich_help_panel="The counter")(command)
 app.command("return", rich_help_panel="The counter")(counter.take_return)
-app.command(rich_help_panel="Stock")(looking.stock)
+for command in (looking.stock, stockroom.receive, stockroom.count, stockroom.product):
+    app.command(rich_help_panel="Stock")(command)
+app.add_typer(transfers.app, name="transfer", rich_help_panel="Stock")
 for command in (looking.history, looking.export, looking.audit):
     app.command(rich_help_panel="The books")(command)
 for command in (disks.backup, disks.restore, disks.reset):
     app.command(rich_help_panel="Disks")(command)
+for command in (chain.add_store, chain.pause, chain.resume, chain.retire, chain.keys, chain.doctor):
+    app.command(rich_help_panel="The chain")(command)
 web.register(app)
 jobs.register(app)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.cli.output import Output
+from tiendas.output import Output
 
 
 def init(

@@ -1,7 +1,78 @@
 """Commands for trying tiendas out: `demo` and `generate`."""
 
+from enum import StrEnum
+from typing import Annotated
+
 import typer
+
+from tiendas import limits
+from tiendas.cli.hints import suggest
+from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
+from tiendas.files.config import Config
+from tiendas.output import Output
+
+MAX_SALES = 1_000_000
+
+
+class Format(StrEnum):
+    JSON = "json"
+    CSV = "csv"
+
+
+class Kind(StrEnum):
+    STOCK = "stock"
+    PEDIDOS = "pedidos"
+    ORDERS = "orders"
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    for command in (demo, generate):
+        app.command(rich_help_panel="Getting started")(command)
+
+
+def demo(config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+    """Watch four stores sell, lose one, get it back, and pass the audit.
+
+    It runs in a scratch folder on free ports, and leaves your own chain alone.
+    """
+    from tiendas.demo.tour import run_demo
+
+    run_demo(Output(as_json))
+
+
+def generate(
+    products: Annotated[
+        int, typer.Option(min=1, max=limits.MAX_PRODUCTS, help="Products in the chain.")
+    ] = 50,
+    units: Annotated[
+        int, typer.Option(min=1, max=limits.MAX_UNITS, help="The most of a product at a store.")
+    ] = 40,
+    orders: Annotated[int, typer.Option(min=0, help="Online orders.")] = 100,
+    lines: Annotated[
+        int, typer.Option(min=1, max=limits.MAX_ORDER_LINES, help="The most lines in an order.")
+    ] = 3,
+    sales: Annotated[
+        int, typer.Option(min=0, max=MAX_SALES, help="Counter sales at each store.")
+    ] = 10,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 1,
+    ending: Annotated[Format, typer.Option("--format", help="Of the files.")] = Format.JSON,
+    only: Annotated[
+        list[Kind] | None, typer.Option(help="Write only these files. It can be repeated.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Write random stock, counter sales and online orders into the config folder."""
+    from tiendas.demo import generate as files
+
+    out, chain, kinds = Output(as_json), Config(config), only or list(Kind)
+    sizes = files.Sizes(products, units, orders, lines, sales)
+    paths = files.generate(chain, sizes, seed, ending, kinds, force=force)
+    out.lines([{"file": str(path)} for path in paths])
+    out.say(f"Wrote {', '.join(path.name for path in paths)} in {config}.")
+    if Kind.STOCK in kinds and any(chain.database(s.id).exists() for s in chain.network.active):
+        out.note("Stores read their stock file only at their first start: see `tiendas reset`.")
+    if Kind.ORDERS in kinds:
+        place = suggest(config, "ecommerce", config / paths[-1].name)
+        out.say(f"Next: {suggest(config, 'tiendas', 'up')}, then {place}.")

@@ -39,6 +39,13 @@ class Config:
     def database(self, store: int) -> Path:
         return self.data / f"store{store}.db"
 
+    def jobs_database(self, store: int) -> Path:
+        return self.data / f"jobs{store}.db"
+
+    def jobs_flag(self, store: int) -> Path:
+        """While this file exists, the store keeps its jobs process running."""
+        return self.data / f"jobs{store}.busy"
+
     def journal(self, channel: str) -> Path:
         return self.data / f"journal-{quote(channel, safe='')}.db"
 

@@ -44,11 +44,25 @@ def grid_batches(rows: Iterator[Row], title_rows: int, finder: ColumnFinder) -> 
         numbers = range(next_number, next_number + len(some))
         next_number = numbers.stop
         faults: dict[int, str] = {}
+        shifted_ids: dict[int, list[str]] = {}
         kept: Sequence[int] = numbers
         if not _is_regular(some, headings, places["quantity"]):
+            given = dict(zip(numbers, some, strict=True))
             kept, some, faults = _tidy(numbers, some, headings)
+            if id_place := places.get("order"):  # nothing can shift the first column
+                shifted_ids = {
+                    place: _within_reach(given[number], id_place, len(headings))
+                    for place, number in enumerate(kept)
+                    if len(given[number]) != len(headings)
+                }
         columns = {field: list(map(itemgetter(place), some)) for field, place in places.items()}
-        yield Batch(kept, columns, faults)
+        yield Batch(kept, columns, faults, shifted_ids=shifted_ids)
+
+
+def _within_reach(row: Row, place: int, width: int) -> Row:
+    """Where extra or missing cells may have moved the one that belongs at `place`."""
+    extra = len(row) - width
+    return row[place + 1 : place + 1 + extra] if extra > 0 else row[max(0, place + extra) : place]
 
 
 def _is_regular(rows: list[Row], headings: Row, quantity_place: int) -> bool:

@@ -110,6 +110,8 @@ class _Flattener:
         for number, record in enumerate(records, 1):
             cells = self._cells(record)
             if "lines" in cells:
+                if not cells.get("order"):
+                    cells["whole"] = "yes"  # with no id, it is still no part of another order
                 for line in self._lines(cells.pop("lines")):
                     yield number, line | cells
             else:

@@ -25,6 +25,10 @@ class OrderRows:
         self.run_hashes = array("q")
         self.faults: dict[int, str] = {}  # by index in the columns
         self.cancelled: list[int] = []
+        self.doubted: dict[str, int] = {}  # order ids, each with a bad row that may be its own
+        self._id_above = ""
+        self._ids_come_last = False  # the file began with a row that has none
+        self._stray_row: int | None = None
         self._run_ids: list[str] = []  # a batch's ids in one string, a line each
         self._last_owner: str | int | None = None
         self._product = Memo(read_product)
@@ -43,6 +47,10 @@ class OrderRows:
         marks = enumerate(batch.columns.get("cancelled", ()), first)
         self.cancelled += [row for row, mark in marks if mark.strip()]
         self._add_runs(ids, batch.numbers)
+        if self.named and (self._stray_row or "" in ids or batch.shifted_ids):
+            self._note_doubts(batch, ids, first)
+        elif self.named:
+            self._id_above = ids[-1]
 
     def run_ids(self) -> Iterator[str]:
         return chain.from_iterable(lines.split("\n") for lines in self._run_ids)
@@ -74,6 +82,22 @@ class OrderRows:
                 self.faults[first + place] = str(error)
         self.faults.update((first + place, why) for place, why in batch.faults.items())
         return ids, products, quantities
+
+    def _note_doubts(self, batch: Batch, ids: list[str], first: int) -> None:
+        """A bad row may be a line of an order that it does not name, as under a merged cell."""
+        wholes = batch.columns.get("whole") or [""] * len(ids)
+        for place, (order, number) in enumerate(zip(ids, batch.numbers, strict=True)):
+            if first + place in self.faults:
+                for cell in batch.shifted_ids.get(place, ()):
+                    self.doubted.setdefault(cell.strip(), number)
+            if batch.columns["order"][place].strip() or wholes[place]:
+                if self._stray_row:
+                    self.doubted.setdefault(order, self._stray_row)
+                self._id_above, self._stray_row = order, None
+            else:
+                self.doubted.setdefault(self._id_above, number)
+                self._ids_come_last |= first + place == 0
+                self._stray_row = number if self._ids_come_last else None
 
     def _add_runs(self, ids: list[str], numbers: Sequence[int]) -> None:
         # A row without an order id belongs to nobody but its own row number.

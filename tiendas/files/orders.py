@@ -57,6 +57,10 @@ def read_orders(
     rejected: dict[int, str] = {}
     for number, place, why in problems:
         rejected.setdefault(place, f"row {number}: {why}")
+    for place, order in enumerate(groups.ids() if rows.doubted else ()):
+        if order and order in rows.doubted:
+            why = f"row {rows.doubted[order]} has no clear order id, and may be part of this order"
+            rejected.setdefault(place, why)
     notes = []
     if cancelled := groups.cancelled:
         notes.append(f"Cancelled orders were left out: {first_few(cancelled, len(cancelled))}.")

@@ -30,7 +30,9 @@ class Run(Struct, frozen=True):
 def next_run(name: str, file: OrderFile, last: str | None, *, again: bool) -> Run | None:
     """Refuses a file that changed other than by growing. None for a file with its own ids."""
     if file.named and again:
-        raise BadInput(f"the orders of {name} have ids, so --again cannot make them new")
+        raise BadInput(
+            f"{name} has order ids, so --again cannot make its orders new: change the ids"
+        )
     if file.named or not len(file):
         return None
     before = msgspec.json.decode(last, type=Run) if last else None
@@ -41,8 +43,8 @@ def next_run(name: str, file: OrderFile, last: str | None, *, again: bool) -> Ru
         grown = len(file) >= before.orders
         if not grown or _digest(file, before.orders, before.rejected) != before.digest:
             raise Refused(
-                f"{name} has changed since its {before.orders:,} orders were placed, and they have "
-                "no ids to tell old from new. Add --again to place all of it as new orders"
+                f"{name} has changed since it was last run, and its orders have no ids to tell "
+                "old from new. Put it back as it was, or add --again to run all of it as new"
             )
     return run
 

@@ -115,7 +115,7 @@ def restore(chain: Chain, store: int, source: Path | None = None) -> Restored:
         with _verified_copy(source, store, config.data) as (draft, entries, last_at):
             aside = set_aside(database_files(config, store), config.data / f"replaced-store{store}")
             _put_in_place(draft, target)
-    return Restored(store, str(source), entries, last_at, aside and str(aside))
+    return Restored(store, str(source), entries, last_at, str(aside) if aside else None)
 
 
 @contextmanager

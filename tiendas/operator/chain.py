@@ -24,8 +24,9 @@ T = TypeVar("T")
 class Chain:
     """For one thread at a time. A store that is stopped on this machine is read from its file."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, from_files: bool = True) -> None:
         self.config = config
+        self._from_files = from_files
         self.doors = SideDoors(config)
         self._stopped: dict[int, Keeper | None] = {}
         self._files = ExitStack()
@@ -46,10 +47,11 @@ class Chain:
         answers = self.doors.ask_each(asks, silence_s=silence_s)
         return {store: self._expect(store, each, StoreStatus) for store, each in answers.items()}
 
-    def readable(self, only: int | None = None) -> tuple[list[int], list[int]]:
-        """The stores that can be read and those that are silent, found in one wait."""
+    def readable(self, *only: int | None) -> tuple[list[int], list[int]]:
+        """Of these stores, or of all: those that can be read and the silent, in one wait."""
         network = self.config.network
-        stores = [each.id for each in (network.active if only is None else [network.store(only)])]
+        named = [network.store(store) for store in only if store is not None]
+        stores = [each.id for each in named or network.active]
         asks = {each: commands.ReadStatus() for each in stores if not self._is_stopped_here(each)}
         answers = self.doors.ask_each(asks)
         silent = [store for store in asks if store not in answers]
@@ -134,7 +136,7 @@ class Chain:
         return answer.outcome
 
     def _is_stopped_here(self, store: int) -> bool:
-        if not self.config.database(store).exists():
+        if not self._from_files or not self.config.database(store).exists():
             return False
         # Imported here so that a sale at the counter does not pay for it.
         from tiendas.store.tenancy import is_running

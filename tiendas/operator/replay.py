@@ -175,6 +175,7 @@ class Replay:
         old = self.transfers.get(new.id) or Transfer(new.id, new.source, new.target, {})
         self.transfers[new.id] = new
         self._add(shipped.changes, shipped.damaged)
+        due: tuple[dict[str, int], dict[str, int]]
         if new.source == self.store:
             self._expect_covered(shipped.changes)
             due = _difference(old.lines, new.lines), {}

@@ -56,7 +56,7 @@ def _transfer_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
 
 
 def _time(moment: datetime | None) -> str | None:
-    return moment and moment.isoformat(timespec="seconds")
+    return moment.isoformat(timespec="seconds") if moment else None
 
 
 def _headings(words: str) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from tiendas.files.network import SIDE_DOOR_OFFSET
 from tiendas.files.scaffold import write_chain
 from tiendas.operator.side_doors import SideDoors
 from tiendas.protocol.commands import ReadStatus
-from tiendas.store.fleet import stop_all, store_command
+from tiendas.store.fleet import stop_all, store_command, uninterrupted
 
 # Below the range that systems hand to clients, which could take a cut store's port.
 PORTS = range(20_000, 31_000)
@@ -56,7 +56,7 @@ class ScratchChain:
             stores = [each.id for each in self.config.network.active if not self.runs(each.id)]
         stores = list(stores)
         for store in stores:
-            with self.log_file(store).open("ab") as log:
+            with self.log_file(store).open("ab") as log, uninterrupted():
                 command = store_command(self.folder, store)
                 self.processes[store] = subprocess.Popen(command, stdout=log, stderr=log)
         if wait:

@@ -48,7 +48,7 @@ def reset(chain: Chain) -> Path | None:
 
 def database_files(config: Config, store: int) -> list[Path]:
     # The log goes first: left behind, it would be applied to the next database of that name.
-    endings = ("-wal", "-shm", "-journal", "")
+    endings = ("-wal", "-shm", "-journal", "-mark", "")
     return [path for end in endings if (path := Path(f"{config.database(store)}{end}")).exists()]
 
 

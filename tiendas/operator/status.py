@@ -1,6 +1,8 @@
 """Each store's state at a glance."""
 
 import shlex
+import time
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -8,7 +10,10 @@ from msgspec import Struct
 from tiendas.files.network import Store
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SILENCE_S
-from tiendas.protocol.commands import StoreStatus
+from tiendas.protocol.commands import ReadStatus, StoreStatus, Traffic
+from tiendas.store.tenancy import is_running
+
+RELOAD_S = 10.0  # a store looks at its files twice a second, unless it is very busy
 
 
 class StoreState(Struct, frozen=True, omit_defaults=True):
@@ -54,3 +59,22 @@ def state_of(store: Store, status: StoreStatus | None) -> StoreState:
 def reconcile_commands(channels: list[str]) -> str:
     options = [f" --channel {shlex.quote(channel)}" if channel else "" for channel in channels]
     return " and ".join(f"`ecommerce reconcile{each}`" for each in options)
+
+
+def lagging(chain: Chain, is_current: Callable[[Traffic], bool]) -> tuple[list[int], list[int]]:
+    """Gives stores time to take up a changed file. Returns those that have not, and the silent."""
+    config, deadline = chain.config, time.monotonic() + RELOAD_S
+    asks = {store.id: ReadStatus() for store in config.network.active}
+    # A store that has never run here, or is stopped, is not worth a long wait.
+    here = [store for store in asks if is_running(config, store)]
+    answers = chain.doors.ask_each(asks, silence_s=0.3 if config.network.on_loopback else SILENCE_S)
+    while True:
+        found = {store: getattr(each.outcome, "traffic", None) for store, each in answers.items()}
+        behind = [
+            store for store, traffic in found.items() if not traffic or not is_current(traffic)
+        ]
+        waiting = [store for store in here if store in behind or store not in answers]
+        if not waiting or time.monotonic() > deadline:
+            return behind, [store for store in asks if store not in answers]
+        time.sleep(0.1)
+        answers |= chain.doors.ask_each({store: ReadStatus() for store in waiting})

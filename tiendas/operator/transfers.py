@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from tiendas.errors import BadInput, TiendasError
 from tiendas.names import clean_id
 from tiendas.operator.chain import Chain
-from tiendas.operator.lines import Typed, basket, stock_table
+from tiendas.operator.lines import Typed, stock_table
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 from tiendas.protocol.codes import as_typed, transfer_source
-from tiendas.protocol.records import Note, Shipment, Stamp
+from tiendas.protocol.records import Note, Shipment, Shipped, Stamp
 from tiendas.protocol.values import Transfer
 
 
@@ -35,7 +35,17 @@ class Consignment(Struct, frozen=True):
 def send_transfer(chain: Chain, source: int, target: int, lines: Typed, by: Stamp) -> Consignment:
     if chain.config.network.store(target).id == source:
         raise BadInput("a transfer goes to another store")
-    return _act(chain, source, commands.SendTransfer(target, basket(lines)), by)
+    if not (goods := stock_table(lines).quantities):
+        raise BadInput("there is nothing to send")
+    return _act(chain, source, commands.SendTransfer(target, goods), by)
+
+
+def everything(chain: Chain, store: int, by: Stamp) -> dict[str, int]:
+    """All that a store has available, or what it sent before under this ref."""
+    for entry in chain.ledger(store, by.ref):
+        if entry.stamp.ref == by.ref and isinstance(entry.record, Shipped):
+            return entry.record.transfer.lines
+    return {row.key: row.available for row in chain.stock(store) if row.available}
 
 
 def receive_transfer(

@@ -23,6 +23,8 @@ from tiendas.protocol.values import CLOSED, LIVE, WISHES, Status, less
 
 T = TypeVar("T")
 
+MAX_MESSAGE_LINES = 20_000  # an ecommerce sends at most 8,000 at a time
+
 encode = msgspec.msgpack.Encoder().encode
 
 _ROUTES: list[tuple[Any, Any, Decoder[Any]]] = [
@@ -61,6 +63,7 @@ def _is_coherent(message: object, sender: Peer) -> bool:
         case Order(ids=ids, slots=slots, origin=origin):
             return (
                 len(ids) == len(message.baskets) == len(set(ids))
+                and sum(map(len, message.baskets)) <= MAX_MESSAGE_LINES
                 and (slots is None or len(slots) == len(ids))
                 and (not message.partial or len(ids) == 1)
                 and (origin is None) == is_ecommerce(sender)

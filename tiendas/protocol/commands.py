@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from tiendas.limits import MAX_ORDER_LINES
+from tiendas.protocol.mail import AskJobs, JobsAnswer
 from tiendas.protocol.records import Entry, Note, Remembered, Stamp
 from tiendas.protocol.values import (
     Basket,
@@ -257,7 +258,7 @@ CounterAction = Sell | Pickup | Return | MarkReady | MarkPutBack
 BackOfficeAction = (
     Receive | Count | Describe | SendTransfer | ReceiveTransfer | Deliver | Remembered
 )
-Action = NetworkAction | Read | CounterAction | BackOfficeAction
+Action = NetworkAction | Read | CounterAction | BackOfficeAction | AskJobs
 Outcome = (
     Switched
     | StoreStatus
@@ -268,6 +269,7 @@ Outcome = (
     | Sale
     | ReturnTaken
     | Adjusted
+    | JobsAnswer
     | Done
     | Failure
 )

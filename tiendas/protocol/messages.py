@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from tiendas.protocol.commands import ReadStock, StockPage
+from tiendas.protocol.mail import Mail
 from tiendas.protocol.records import Entry, Note
 from tiendas.protocol.values import (
     MAX_BATCH_ORDERS,
@@ -200,4 +201,4 @@ class Reply(Tagged, frozen=True):
 
 FromEcommerce = Order | Release | Query
 ToEcommerce = Offer | NoStock | Reply
-BetweenStores = Order | Note | NoteTaken
+BetweenStores = Order | Note | NoteTaken | Mail

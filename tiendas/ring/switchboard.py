@@ -6,8 +6,10 @@ from math import inf
 
 from msgspec.structs import replace
 
+from tiendas.protocol.commands import ReadStock
 from tiendas.protocol.link import Link
-from tiendas.protocol.messages import Offer, Order, Origin
+from tiendas.protocol.mail import Mail
+from tiendas.protocol.messages import Offer, Order, Origin, Query, ReadFeed
 from tiendas.protocol.peers import Address, Datagram, Peer, is_operator
 from tiendas.protocol.sealing import Keyring
 from tiendas.ring import delegation
@@ -15,9 +17,15 @@ from tiendas.stock.stockroom import Request, Step
 
 MAX_WAITING_LINES = 60_000
 MAX_WAITING_REQUESTS = 2_000
+MAX_WAITING_REQUEST_BYTES = 2 * 2**20  # as they came; decoded they are up to 20 times that
+BYTES_A_LINE = 64  # long ids and products weigh as more lines
 LINES_A_STEP = 4_000  # a counter sale waits for at most one step
 REQUESTS_A_STEP = 200
+PAGES_A_STEP = 2
 MAX_DELEGATED_BYTES = 2**20  # waiting to go to one store
+MAX_MAIL_BACKLOG_BYTES = 2**18  # so that jobs never crowd orders off a link
+
+_PAGE_READS = (ReadFeed, ReadStock)
 
 
 class Switchboard:
@@ -29,8 +37,10 @@ class Switchboard:
         self.is_cut = False
         self.counts: Counter[str] = Counter()
         self.delegated: Counter[int] = Counter()
+        self.mail: deque[tuple[Peer, Mail]] = deque()  # the jobs process gets it at once
         self._others = frozenset(addresses) - {store}
-        self._urgent: deque[Request] = deque()
+        self._urgent: deque[tuple[Peer, object, int]] = deque()
+        self._urgent_bytes = 0
         self._orders: deque[tuple[Peer, Order, int]] = deque()
         self._waiting_lines = 0
         self.announce()
@@ -45,7 +55,7 @@ class Switchboard:
         self.link.drop_outgoing()
         self._urgent.clear()
         self._orders.clear()
-        self._waiting_lines = 0
+        self._waiting_lines = self._urgent_bytes = 0
 
     def reconnect(self) -> None:
         self.is_cut = False
@@ -57,18 +67,39 @@ class Switchboard:
                 self.link.probe(peer)
 
     def receive(self, datagram: bytes, source: Address, now: float) -> None:
-        for sender, message in () if self.is_cut else self.link.receive(datagram, source, now):
+        before = self.link.received_bytes
+        messages = [] if self.is_cut else self.link.receive(datagram, source, now)
+        for sender, message in messages:
+            size = (self.link.received_bytes - before) // len(messages)
             if isinstance(message, Order):
-                self._queue_order(sender, message)
-            elif len(self._urgent) < MAX_WAITING_REQUESTS:
-                self._urgent.append((sender, message))
+                self._queue_order(sender, message, size)
+            elif isinstance(message, Mail):
+                self.mail.append((sender, message))
+            elif (
+                len(self._urgent) < MAX_WAITING_REQUESTS
+                and self._urgent_bytes < MAX_WAITING_REQUEST_BYTES
+            ):
+                self._urgent.append((sender, message, size))
+                self._urgent_bytes += size
             else:
                 self.counts["requests_shed"] += 1
 
+    def post(self, store: int, body: bytes) -> None:
+        """Sends the jobs' mail if it can. They write again until they are answered."""
+        has_room = self.link.queued_bytes(store) < MAX_MAIL_BACKLOG_BYTES
+        if has_room and store in self._others and not self.is_cut:
+            self.link.send(store, Mail(body))
+
     def take_work(self) -> list[Request]:
         """The Guardian's next batch. What finishes an order goes before what starts one."""
-        urgent = self._urgent
-        work = [urgent.popleft() for _ in range(min(len(urgent), REQUESTS_A_STEP))]
+        work: list[Request] = []
+        urgent, room = self._urgent, REQUESTS_A_STEP
+        while urgent and room > 0:
+            sender, message, size = urgent.popleft()
+            self._urgent_bytes -= size
+            is_page = isinstance(message, Query) and isinstance(message.question, _PAGE_READS)
+            room -= REQUESTS_A_STEP // PAGES_A_STEP if is_page else 1 + size // 1024
+            work.append((sender, message))
         room = LINES_A_STEP
         while self._orders and room > 0 and not urgent:
             sender, order, lines = self._orders.popleft()
@@ -99,13 +130,14 @@ class Switchboard:
     def deadline(self) -> float:
         return -inf if self._urgent or self._orders else self.link.deadline
 
-    def _queue_order(self, sender: Peer, order: Order) -> None:
+    def _queue_order(self, sender: Peer, order: Order, size: int) -> None:
         if order.origin is None:
             order = replace(order, origin=Origin(sender, *self.link.address_of(sender)))
         else:
             self.link.introduce(order.origin.peer, (order.origin.host, order.origin.port))
         self.counts["orders_received"] += len(order.ids)
-        lines = sum(map(len, order.baskets)) + 10  # a batch costs something, however small
+        lines = max(sum(map(len, order.baskets)), size // BYTES_A_LINE)
+        lines += 10  # a batch costs something, however small
         if not delegation.may_consider(order, self.store):
             self._tell_origin(order, delegation.end_lap(order))
         elif self._orders and self._waiting_lines + lines > MAX_WAITING_LINES:

@@ -137,10 +137,20 @@ class Channels:
         plan: Plan | None,
     ) -> None:
         self._locks.take(lock, places)
-        orders = pick(lock.ids, places), pick(lock.baskets, places)
-        expires_at = self._ledger.now.utc + hold_s
-        terms = status, expires_at, sequence, decision, plan
-        kept = Kept(lock.channel, lock.token, places, *orders, *terms, lock.visited, lock.skipped)
+        kept = Kept(
+            lock.channel,
+            lock.token,
+            places,
+            pick(lock.ids, places),
+            pick(lock.baskets, places),
+            status,
+            self._ledger.now.utc + hold_s,
+            sequence,
+            decision,
+            plan,
+            lock.visited,
+            lock.skipped,
+        )
         self._reservations.keep(Stamp(lock.channel), kept)
 
     def _grant(self, channel: str, wishes: list[Wish]) -> list[Reservation]:

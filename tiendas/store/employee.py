@@ -8,6 +8,7 @@ from uuid import uuid4
 import pykka
 
 from tiendas.errors import TiendasError
+from tiendas.files.batch import BadRows
 from tiendas.files.config import Config
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command, Sale, SaleStatus
@@ -86,7 +87,9 @@ class Employee(StoreActor):
             last = status.outcome.memos.get(stem)
             run = runs.next_run(path.name, file, last, again=again)
         except TiendasError as error:
-            self._log.warn("counter_file", f"the counter sales were not run: {error}")
+            why = error.listing if isinstance(error, BadRows) else str(error)
+            for line in f"the counter sales were not run: {why}".splitlines():
+                self._log.warn("counter_file", line)
             return
         if run and run.as_text() != last:
             self._do([(Remembered(stem, run.as_text()), Stamp("employee", ref=uuid4().hex))])

@@ -4,8 +4,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tiendas.errors import Refused, TiendasError
@@ -26,6 +28,42 @@ def is_this_machine(host: str) -> bool:
         probe.bind((host, 0))
         return True
     return False
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Inside, any signal to stop is a Ctrl-C. After it none is, so the cleaning up finishes."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
+    try:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Puts off a Ctrl-C, which inside `Popen` would leave a child that nobody knows of."""
+    caught: list[int] = []
+    numbers = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) is signal.default_int_handler
+        and threading.current_thread() is threading.main_thread()
+    ]
+    for number in numbers:
+        signal.signal(number, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+    if caught:
+        raise KeyboardInterrupt
 
 
 def stop_all(processes: "list[subprocess.Popen[bytes]]") -> None:
@@ -50,19 +88,16 @@ def run_fleet(config: Config, *, as_json: bool) -> None:
     stopped = [store for store in here if not is_running(config, store)]
     if not stopped:
         raise Refused("every store of this machine is already running")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
     options = ["--json"] if as_json else []
     processes: dict[int, subprocess.Popen[bytes]] = {}
     try:
-        for store in stopped:
-            command = store_command(config.folder, store, *options)
-            processes[store] = subprocess.Popen(command)
-        for process in processes.values():
-            process.wait()
-    except KeyboardInterrupt:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
+        with suppress(KeyboardInterrupt), interruptible():
+            for store in stopped:
+                command = store_command(config.folder, store, *options)
+                with uninterrupted():
+                    processes[store] = subprocess.Popen(command)
+            for process in processes.values():
+                process.wait()
     finally:
         stop_all(list(processes.values()))
     clean = (0, 130, -signal.SIGTERM, -signal.SIGINT)  # the last three: stopped while starting

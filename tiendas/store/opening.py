@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from tiendas.errors import BadInput
+from tiendas.files.batch import BadRows
 from tiendas.files.config import Config
 from tiendas.protocol.commands import Describe, Receive
 from tiendas.protocol.records import Remembered
@@ -18,7 +19,12 @@ def furnish(room: Stockroom, config: Config, log: Log) -> None:
     if path:
         from tiendas.files.stock import read_stock  # only a first start needs the readers
 
-        file = read_stock(path, stores=config.network.names)
+        try:
+            file = read_stock(path, stores=config.network.names)
+        except BadRows as error:
+            raise BadInput(
+                f"{error.listing}\nCorrect the file, and start the store again."
+            ) from None
         for note in file.notes:
             log.say("opening_stock", note)
         if table := file.by_store.get(room.store) or file.by_store.get(None):

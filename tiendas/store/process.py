@@ -59,7 +59,7 @@ def run_store(config: Config, store: int, *, again: bool = False, as_json: bool 
             log.sum_up(at_once=True)
             log.say("stopped", "closed")
     if failure := mailbox.failure:
-        cause = failure if isinstance(failure, TiendasError) else f"an actor died ({failure!r})"
+        cause = failure if isinstance(failure, TiendasError) else f"its server died ({failure!r})"
         raise TiendasError(
             f"{me.title} stopped: {cause}. Everything that it reported is on disk"
         ) from failure

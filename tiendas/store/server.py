@@ -17,9 +17,11 @@ from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import Drop
 from tiendas.protocol.link import Link
+from tiendas.protocol.mail import AskJobs
 from tiendas.protocol.peers import Peer, side_door
 from tiendas.protocol.sealing import SESSION_BYTES
 from tiendas.stock.stockroom import Request, Step
+from tiendas.store.back_office import BackOffice
 from tiendas.store.employee import Employee, Serve
 from tiendas.store.guardian import Guardian, Pause, Work
 from tiendas.store.log import Log
@@ -30,6 +32,7 @@ from tiendas.store.network_door import NetworkDoor
 HOUSEKEEPING_S = 0.5
 DROP_REPORT_S = 10.0
 MAX_WAITING_COMMANDS = 1_000  # for the Guardian, and as many for the Employee
+MAX_WAITING_COMMAND_BYTES = 64 * 2**20
 
 
 class Mailbox:
@@ -71,7 +74,9 @@ class Server:
         self._side = Link(side_door(store), os.urandom(SESSION_BYTES), config.keyring, {})
         self._selector.register(self._side_socket, selectors.EVENT_READ)
         self._selector.register(mailbox.bell, selectors.EVENT_READ)
-        self._commands: deque[Request] = deque()
+        self._office = BackOffice(config, self._switchboard, self._selector, self._side.send, log)
+        self._commands: deque[tuple[Request, int]] = deque()  # each with its size
+        self._command_bytes = 0
         self._at_the_counter = 0
         self._guardian_at = inf
         self._housekeeping_at = 0.0
@@ -87,6 +92,7 @@ class Server:
             self._network.read(now, readable=self._network.socket in readable)
             if self._side_socket in readable:
                 self._read_side_door(employee, now)
+            self._office.turn(readable, now)
             if mailbox.bell in readable:
                 mailbox.bell.silence()
             while mailbox.steps:
@@ -97,7 +103,9 @@ class Server:
                 self._keep_house(guardian, now)
             work = self._switchboard.take_work()
             if self._commands:  # one at a time: any of them may be a long read
-                work.append(self._commands.popleft())
+                command, size = self._commands.popleft()
+                self._command_bytes -= size
+                work.append(command)
             if work or now >= self._guardian_at:
                 # Waiting here is the back-pressure: meanwhile the next batch gathers in the socket.
                 self._guardian_at = inf
@@ -105,6 +113,7 @@ class Server:
             self._flush()
 
     def close(self) -> None:
+        self._office.close()
         self._side_socket.close()
         self._selector.close()
         if self._network.socket:
@@ -112,7 +121,8 @@ class Server:
 
     def _wait(self) -> list[object]:
         deadline = min(self._network.deadline, self._side.deadline, self._guardian_at)
-        deadline = 0 if self._commands else min(deadline, self._housekeeping_at)
+        deadline = min(deadline, self._housekeeping_at, self._office.deadline)
+        deadline = 0 if self._commands else deadline
         events = self._selector.select(udp.timeout(deadline, time.monotonic()))
         return [key.fileobj for key, _ in events]
 
@@ -134,18 +144,25 @@ class Server:
     def _read_side_door(self, employee: pykka.ActorRef[Employee], now: float) -> None:
         customers: list[Request] = []
         for datagram, source in udp.read(self._side_socket):
+            before = self._side.received_bytes
             for operator, command in self._side.receive(datagram, source, now):
+                size = self._side.received_bytes - before
                 assert isinstance(command, Command)
                 waiting = max(len(self._commands), self._at_the_counter)
                 if isinstance(command.action, commands.NetworkAction):
                     self._answer(operator, command, self._work_the_network(command.action, now))
+                elif isinstance(command.action, AskJobs):
+                    self._office.ask(operator, command.number, command.action, now)
                 elif waiting >= MAX_WAITING_COMMANDS:
                     self._side.dropped[Drop.OVERFLOW] += 1
                 elif isinstance(command.action, commands.CounterAction):
                     customers.append((operator, command))
                     self._at_the_counter += 1
+                elif self._commands and self._command_bytes + size > MAX_WAITING_COMMAND_BYTES:
+                    self._side.dropped[Drop.OVERFLOW] += 1
                 else:
-                    self._commands.append((operator, command))
+                    self._commands.append(((operator, command), size))
+                    self._command_bytes += size
         if customers:
             employee.tell(Serve(customers))
 

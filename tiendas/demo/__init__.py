@@ -1,0 +1,1 @@
+"""For trying tiendas out: made-up stock and orders, and a tour of a running ring."""

@@ -1,0 +1,135 @@
+"""The demo's story. Every figure and outcome in it comes from the running stores."""
+
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from tiendas.demo.generate import Sizes, order_rows, stock_rows
+from tiendas.demo.stage import Stage
+from tiendas.errors import TiendasError
+from tiendas.files.export import write_table
+from tiendas.operator.audit import audit
+from tiendas.operator.chain import Chain
+from tiendas.operator.scratch import ScratchChain
+from tiendas.output import Output
+from tiendas.store.fleet import interruptible
+
+CUT = "2"
+RUSH = Sizes(products=40, units=2_400, orders=5_000, lines=2, sales=0)
+# Each at one store only.
+SPECIALITIES: tuple[dict[str, int], ...] = ({"MATE": 20}, {}, {"PONCHO": 20}, {"KETTLE": 20})
+
+OrderRow = tuple[str, str, int]
+
+
+def run_demo(out: Output) -> None:
+    with ExitStack() as stack, interruptible():
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tiendas-demo-")))
+        shops = stack.enter_context(ScratchChain(folder, len(SPECIALITIES)))
+        opening = {}
+        for store, own in enumerate(SPECIALITIES):
+            stock = dict(stock_rows(Random(store), RUSH)) | own
+            shops.write_stock(store, stock)
+            opening[store] = sum(stock.values())
+        if not out.as_json:
+            out.say("Starting four stores, each a process with a database of its own...")
+        shops.start()
+        chain = stack.enter_context(Chain(shops.config))
+        stage = stack.enter_context(Stage(out, chain, opening))
+        Tour(stage, chain, sum(opening.values())).play()
+
+
+class Tour:
+    def __init__(self, stage: Stage, chain: Chain, opening: int) -> None:
+        self._stage = stage
+        self._chain = chain
+        self._opening = opening
+        self._units: Counter[str] = Counter()  # by order
+        self._featured: dict[str, str] = {}  # the orders that are told one by one
+        self._outcomes: dict[str, str] = {}
+        self._sold_at_counter = 0
+
+    def play(self) -> None:
+        stage = self._stage
+        stage.scene("1. An order goes round the ring until a store has it")
+        self._write("monday.csv", ("W1", "MATE", 2), ("W2", "PONCHO", 1), ("W3", "PIANO", 1))
+        self._place("monday.csv")
+
+        stage.scene(f"2. Store {CUT} loses its network. Its counter and the other stores sell on")
+        self._switch("cut", "-k")
+        (sale,) = stage.run("tiendas", "sell", "--id", CUT, "PONCHO", "1")
+        self._sold_at_counter += sale["status"] == "sold"
+        stage.tell("sale", f"1 PONCHO at its counter: {sale['status']}", status=sale["status"])
+        self._write("tuesday.csv", ("W4", "KETTLE", 1), ("W5", "PONCHO", 3))
+        self._place("tuesday.csv")
+        stage.snapshot()
+
+        stage.scene(f"3. Store {CUT} is back. The same file again finishes what was open")
+        self._switch("restore")
+        self._place("tuesday.csv")
+
+        stage.scene("4. The audit")
+        stage.still()
+        stage.snapshot()
+        self._audit()
+
+    def _write(self, name: str, *featured: OrderRow) -> None:
+        rows = [*featured, *order_rows(Random(name), name[:3].upper(), RUSH)]
+        write_table(self._chain.config.folder / name, ("order", "product", "quantity"), rows)
+        self._featured = {order: f"{units} {product}" for order, product, units in featured}
+        for order, _, units in rows:
+            self._units[order] += units
+
+    def _place(self, name: str) -> None:
+        results = self._stage.run("ecommerce", name, "--entry", "0")
+        self._outcomes |= {each["order"]: each["status"] for each in results}
+        for result in sorted(results, key=lambda each: each["order"]):
+            if wanted := self._featured.get(result["order"]):
+                self._stage.tell("order", f"{result['order']}, {wanted}: {_way(result)}", **result)
+        others = [each for each in results if each["order"] not in self._featured]
+        counts = Counter(
+            "already placed" if each.get("replayed") else each["status"] for each in others
+        )
+        summary = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+        self._stage.tell("orders", f"{len(others):,} more orders: {summary}", counts=counts)
+
+    def _switch(self, step: str, *options: str) -> None:
+        (line,) = self._stage.run("asesino", "--id", CUT, *options)
+        self._stage.tell(step, f"store {line['store']} is {line['state']}", **line)
+
+    def _audit(self) -> None:
+        """The ledgers' own audit, then the shelves against what the buyers were told."""
+        found = audit(self._chain)
+        left = sum(self._stage.on_hand(store.id) for store in self._chain.config.network.active)
+        confirmed = [order for order, status in self._outcomes.items() if status == "confirmed"]
+        online, counter = sum(self._units[order] for order in confirmed), self._sold_at_counter
+        adds_up = self._opening - online - counter == left
+        self._stage.tell(
+            "units",
+            f"{self._opening:,} units at opening - {online:,} online - {counter} at the counter "
+            f"{'=' if adds_up else 'is not'} {left:,} left",
+            opening=self._opening,
+            online=online,
+            counter=counter,
+            left=left,
+        )
+        ok = found.ok and adds_up
+        verdict = "audit ok: every ledger adds up, and no order was filled twice"
+        self._stage.tell("audit", verdict if ok else "the audit found a fault", ok=ok)
+        if not ok:
+            raise TiendasError(f"the demo's chain does not add up: {found}")
+
+
+def _way(result: dict[str, Any]) -> str:
+    where = "".join(f" at store {store}" for store in result["stores"])
+    if result.get("replayed"):
+        return f"already placed, and still {result['status']}{where}"
+    if "reason" in result:
+        return f"{result['status']}, as {result['reason']}"
+    trail = [
+        f"{how} {', '.join(map(str, result[how]))}" for how in ("visited", "skipped") if result[how]
+    ]
+    return f"{result['status']}{where} ({'; '.join(trail)})"

@@ -1,0 +1,131 @@
+"""A file of deliveries or counts, for one store or for many. Running it again repeats nothing."""
+
+from collections.abc import Mapping
+from hashlib import blake2s
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec.msgpack import encode
+from msgspec.structs import replace
+
+from tiendas.errors import BadInput, NoAnswer, Refused, TiendasError
+from tiendas.files.config import Config
+from tiendas.files.stock import StockTable, read_stock
+from tiendas.names import printable
+from tiendas.operator import stockroom
+from tiendas.operator.chain import Chain
+from tiendas.operator.side_doors import stamp
+from tiendas.protocol.records import Stamp
+
+MAX_STORE_BYTES = 44 * 2**20  # so that the command, and its longer answer, each fit in a message
+CORRECTION_S = 12 * 3600
+_IN_PART = " (bad rows skipped)"
+
+
+class Loaded(NamedTuple):
+    name: str
+    tables: dict[int, StockTable]
+    digests: dict[int, str]  # of each store's own rows, so that editing another's changes nothing
+    skipped: list[str]
+    notes: list[str]
+
+
+class Outcome(NamedTuple):
+    booked: list[stockroom.Booked]
+    failures: list[str]
+
+
+def load(
+    path: Path,
+    config: Config,
+    *,
+    store: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    skip_invalid: bool = False,
+) -> Loaded:
+    """Checks the whole file. With `store`, the rows of other stores are left out."""
+    network = config.network
+    if store is not None:
+        network.store(store)
+    file = read_stock(path, stores=network.names, columns=columns, skip_invalid=skip_invalid)
+    tables = {}
+    for named, table in file.by_store.items():
+        target = store if named is None else named
+        if table.quantities and target is None:
+            raise BadInput(f"{path} has no store column: say which store it is for, with --id ID")
+        if table.quantities and target is not None and store in (None, target):
+            tables[network.store(target).id] = table
+    if not tables and any(table.quantities for table in file.by_store.values()):
+        raise BadInput(
+            f"{path} has no rows for store {store}; --map store= ignores its store column"
+        )
+    digests = {}
+    for target, table in tables.items():
+        if (
+            len(encode((table.quantities, table.labels, table.names, table.safety)))
+            > MAX_STORE_BYTES
+        ):
+            raise BadInput(f"{path} holds over 44 MiB of ids and names for one store: split it")
+        digests[target] = blake2s(encode(table.quantities), digest_size=8).hexdigest()
+    return Loaded(printable(path.name)[:150].strip(), tables, digests, file.skipped, file.notes)
+
+
+def book(
+    chain: Chain,
+    file: Loaded,
+    kind: Literal["receive", "count"],
+    *,
+    author: str | None = None,
+    reason: str | None = None,
+    ref: str | None = None,
+    taken_at: float | None = None,
+    dry_run: bool = False,
+    again: bool = False,
+) -> Outcome:
+    """Each store takes all of its rows or none. One that fails does not hold up the others.
+
+    With no `ref`, the file's name and rows are the ref, unless it is to be booked `again`.
+    """
+    if again and ref is not None:
+        raise BadInput("--again is for a file with no --ref; to book it anew, give another ref")
+    by = stamp(author, reason or file.name, ref)
+    by = replace(by, reason=by.reason + _IN_PART * bool(file.skipped))
+    own_refs = ref is None and not again
+    _, silent = chain.readable(*file.tables) if file.tables else ([], [])
+    booked, failures = [], []
+    for store, table in sorted(file.tables.items()):
+        if store in silent:
+            continue
+        prefix = f"{kind} {file.name} "
+        its = replace(by, ref=prefix + file.digests[store]) if own_refs else by
+        try:
+            if kind == "count":
+                done = stockroom.count(chain, store, table, its, taken_at=taken_at, dry_run=dry_run)
+            else:
+                if own_refs:
+                    _refuse_a_correction(chain, store, prefix, its)
+                done = stockroom.receive(chain, store, table, its, dry_run=dry_run)
+            booked.append(done)
+        except BadInput:
+            raise
+        except NoAnswer:
+            silent.append(store)
+        except TiendasError as error:
+            failures.append(str(error))
+    if silent:
+        failures.append(str(chain.no_answer(silent, f"{file.name} is not finished")))
+    if failures and not dry_run:
+        how = f" with --ref {by.ref} in place of --again" if again else ""
+        failures.append(f"Then run this again{how}: no store books the file twice.")
+    return Outcome(booked, failures)
+
+
+def _refuse_a_correction(chain: Chain, store: int, prefix: str, by: Stamp) -> None:
+    """Mending the skipped rows and running the whole file would book the good rows twice."""
+    earlier = {entry.stamp for entry in chain.ledger(store, prefix, CORRECTION_S)}
+    in_part = any(each.ref.startswith(prefix) and _IN_PART in each.reason for each in earlier)
+    if in_part and all(each.ref != by.ref for each in earlier):
+        raise Refused(
+            f"{chain.title(store)} has just received the good rows of a file of this name. Put the "
+            "mended rows in a file of their own, or add --again if all of this is a new delivery"
+        )

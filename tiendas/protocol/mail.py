@@ -1,0 +1,47 @@
+"""What a store carries for its jobs process, unread: on the network, and through the side door."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from tiendas.protocol.values import Number, StoreId, Tagged
+
+MAX_MAIL_BYTES = 2**19
+MAX_JOBS_REQUEST_BYTES = 2**21
+
+
+class Mail(Tagged, frozen=True):
+    """From one store's jobs process to another's. It may be lost, repeated or late."""
+
+    body: Annotated[bytes, Meta(max_length=MAX_MAIL_BYTES)]
+
+
+class AskJobs(Tagged, frozen=True):
+    body: Annotated[bytes, Meta(max_length=MAX_JOBS_REQUEST_BYTES)]
+
+
+class JobsAnswer(Tagged, frozen=True):
+    body: bytes
+
+
+# Between a store and its own jobs process
+
+
+class Posted(Tagged, frozen=True):
+    store: StoreId  # the other one
+    body: bytes
+
+
+class Call(Tagged, frozen=True):
+    """An operator's request, or the answer to it."""
+
+    caller: tuple[Number, Number]  # the operator, and its command's number
+    body: bytes
+
+
+class Said(Tagged, frozen=True):
+    """A line for the store's log."""
+
+    text: str
+    warning: bool = False
+    fatal: bool = False  # why the jobs process is about to end
