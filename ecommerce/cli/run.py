@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from ecommerce.cli.journal_option import JournalUrl
 from ecommerce.cli.shared import Channel, Timeout, remarks
 from ecommerce.cli.summary import SMALL_FILE, Summary, orders_in_words
 from ecommerce.client import Client
@@ -69,6 +70,7 @@ def run(
         bool, typer.Option("--dry-run", help="Show what would be placed, and send nothing.")
     ] = False,
     channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
@@ -83,7 +85,7 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Repeating --again would start yet another round, and sell everything once more.
     finish = f"Run it again{' without --again' * again} to finish. Nothing will be sold twice."
-    with Client(config, channel=channel) as client:
+    with Client(config, channel=channel, journal=journal) as client:
         network = client.core.config.network
         mode = pickup or (None if hold else network.pickup)
         options = Options(
