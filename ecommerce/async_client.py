@@ -1,7 +1,7 @@
 """The client for asyncio. Any number of tasks may share one, and they then share batches."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Iterable, Sequence
 from contextlib import aclosing
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
@@ -134,7 +134,9 @@ class AsyncClient:
             mailbox = self._last_mailbox = Mailbox(loop)
         return mailbox
 
-    async def _stream(self, bulk: Bulk[T], items: Items[T]) -> AsyncGenerator[list[Result], None]:
+    async def _stream(
+        self, bulk: Bulk[Sequence[T]], items: Items[T]
+    ) -> AsyncGenerator[list[Result], None]:
         inbox, room = asyncio.Queue[object](), asyncio.Event()
         flow = Flow(await self._start(), bulk, partial(self._mailbox().post, inbox.put_nowait))
         feeder = asyncio.create_task(_feed(flow, items, room))
@@ -150,7 +152,7 @@ class AsyncClient:
             flow.end()
 
 
-async def _feed(flow: Flow[T], items: Items[T], room: asyncio.Event) -> Exception | None:
+async def _feed(flow: Flow[Sequence[T]], items: Items[T], room: asyncio.Event) -> Exception | None:
     """Returns the iterable's error, to be raised once what it gave has been answered."""
     pulled, failures = flow.pulled, list[Exception]()
 

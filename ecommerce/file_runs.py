@@ -6,15 +6,17 @@ from functools import partial
 from ecommerce.client import Client
 from ecommerce.core import Options
 from ecommerce.journal.fates import status_of
-from ecommerce.model import OTHER_LINES, Order, Result
+from ecommerce.model import OTHER_LINES, Result
+from ecommerce.operations import placing_checked
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand, at_once
-from ecommerce.rules.intake import rejection
+from ecommerce.rules.intake import Checked, rejection
 from ecommerce.rules.roster import Roster
-from ecommerce.stream import CHUNK
+from ecommerce.stream import CHUNK, stream_chunks
 from tiendas.files.orders import OrderFile
 from tiendas.files.runs import Run, next_run, with_ids
-from tiendas.protocol.values import Status
+from tiendas.protocol.values import Status, pick
+from tiendas.stock.locks import others
 
 Preview = tuple[str, str, dict[str, int], str | None]  # order, what it would be, lines, reason
 
@@ -23,22 +25,18 @@ def place_file(
     client: Client, name: str, file: OrderFile, options: Options, *, again: bool
 ) -> Iterator[list[Result]]:
     run = _agree_on_run(client, name, file, again=again, record=True)
-    rejected: list[Result] = []
 
-    def orders() -> Iterator[Order]:
+    def chunks() -> Iterator[Checked]:
         done = 0
         for ids, baskets in with_ids(name, file, run, CHUNK):
-            if not all(baskets):
-                rows = list(enumerate(zip(ids, baskets, strict=True), done))
-                rejected.extend(rejection(o, file.rejected[at]) for at, (o, b) in rows if not b)
-                yield from (Order(*order) for _, order in rows if order[1])
-            else:
-                yield from map(Order, ids, baskets)
+            sizes = baskets.sizes() if file.rejected else ()
+            bad = [at for at, size in enumerate(sizes) if not size]
+            rejected = [rejection(ids[at], file.rejected[done + at]) for at in bad]
+            good = others(bad, len(ids))
+            yield Checked(pick(ids, good), baskets.pick(good), rejected)
             done += len(ids)
 
-    yield from client.place_batches(orders(), **options)
-    if rejected:
-        yield rejected
+    yield from stream_chunks(client.core, placing_checked(client.core, options), chunks())
 
 
 def preview_file(

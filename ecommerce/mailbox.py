@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -44,7 +44,9 @@ class Party:
     It leaves as soon as the loop has no more to give it. It never waits for a clock.
     """
 
-    def __init__(self, mailbox: Mailbox, terms: object, engine: Engine, bulk: Bulk[Order]) -> None:
+    def __init__(
+        self, mailbox: Mailbox, terms: object, engine: Engine, bulk: Bulk[Sequence[Order]]
+    ) -> None:
         self._mailbox = mailbox
         self._terms = terms
         self._flow = Flow(engine, bulk, partial(mailbox.post, self._hear))

@@ -15,7 +15,7 @@ from ecommerce.rules import errands
 from ecommerce.rules import reconcile as recovery
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand
-from ecommerce.rules.intake import rejection
+from ecommerce.rules.intake import Checked, rejection
 from ecommerce.rules.roster import Roster
 from ecommerce.rules.tracker import Tracker
 from tiendas.errors import BadInput
@@ -38,13 +38,13 @@ MAX_CURSOR = 2**62
 class Bulk(NamedTuple, Generic[T]):
     """An operation on any number of items, with one result for each."""
 
-    prepare: Callable[[Sequence[T]], tuple[Request, list[Result]]]  # and the rejected items
+    prepare: Callable[[T], tuple[Request, list[Result]]]  # for a chunk; and its rejected items
     ahead: int  # how many may be taken from the caller's iterable and not yet answered
 
 
 def place(core: Core, order: Order, **options: Unpack[Options]) -> Operation[Result]:
     """Safe to repeat: an id that the journal has is never filled again."""
-    request, rejected = _placing(core, core.terms(**options), (order,))
+    request, rejected = _placing(core.terms(**options), _check(core, (order,)))
     return (rejected or (yield request))[0]
 
 
@@ -144,13 +144,18 @@ def run(core: Core, errand: Callable[[Desk, Roster], Errand[T]]) -> Operation[T]
     return value
 
 
-def placing(core: Core, options: Options) -> Bulk[Order]:
+def placing(core: Core, options: Options) -> Bulk[Sequence[Order]]:
+    prepare, ahead = placing_checked(core, options)
+    return Bulk(lambda orders: prepare(_check(core, orders)), ahead)
+
+
+def placing_checked(core: Core, options: Options) -> Bulk[Checked]:
     terms = core.terms(**options)
     ahead = ORDERS_AHEAD if terms.wish is Status.CONFIRMED else ONE_BY_ONE_AHEAD
-    return Bulk(partial(_placing, core, terms), ahead)
+    return Bulk(partial(_placing, terms), ahead)
 
 
-def looking_up(core: Core, timeout: Duration | None) -> Bulk[str]:
+def looking_up(core: Core, timeout: Duration | None) -> Bulk[Sequence[str]]:
     timeout_s = _timeout_s(timeout, STATUS_TIMEOUT_S)
     unknown = f"channel {core.channel!r} has no such order"
 
@@ -180,9 +185,12 @@ def several(items: T, what: str) -> T:
     return items
 
 
-def _placing(core: Core, terms: Terms, orders: Sequence[Order]) -> tuple[Request, list[Result]]:
-    ids, baskets, rejected = core.intake.check(orders, core.config.network.max_quantity)
-    return lambda tracker, me: tracker.place(me, ids, baskets, terms), rejected
+def _check(core: Core, orders: Sequence[Order]) -> Checked:
+    return core.intake.check(orders, core.config.network.max_quantity)
+
+
+def _placing(terms: Terms, orders: Checked) -> tuple[Request, list[Result]]:
+    return lambda tracker, me: tracker.place(me, orders.ids, orders.baskets, terms), orders.rejected
 
 
 def _wish(

@@ -2,7 +2,8 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
+from functools import partial
 from itertools import chain
 from queue import SimpleQueue
 from typing import Any, Generic, Self, TypeVar
@@ -13,7 +14,10 @@ from ecommerce.model import Result
 from ecommerce.operations import Bulk
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Sized)  # a chunk of items
 Batches = Generator[list[Result], None, None]
+Feeding = Generator[list[Result], None, Exception | None]  # ends with the iterable's failure
+Inbox = SimpleQueue[object]
 
 CHUNK = 2_000
 LINGER_S = 0.01  # the longest that an order waits for a slow iterable to give it company
@@ -25,12 +29,12 @@ def unless_failed(news: object) -> Any:
     return news
 
 
-class Flow(Generic[T]):
+class Flow(Generic[C]):
     """Counts what a stream has sent and what has come back. It never waits."""
 
-    def __init__(self, engine: Engine, bulk: Bulk[T], hear: Callable[[object], None]) -> None:
+    def __init__(self, engine: Engine, bulk: Bulk[C], hear: Callable[[object], None]) -> None:
         self.sent = self.answered = 0
-        self.pulled: deque[T] = deque()
+        self.pulled: deque[Any] = deque()
         self._engine = engine
         self._bulk = bulk
         self._listener = Listener(hear)
@@ -39,7 +43,7 @@ class Flow(Generic[T]):
     def is_full(self) -> bool:
         return self.sent - self.answered > self._bulk.ahead
 
-    def send(self, chunk: Sequence[T]) -> None:
+    def send(self, chunk: C) -> None:
         request, rejected = self._bulk.prepare(chunk)
         self.sent += len(chunk)
         if len(rejected) < len(chunk):
@@ -47,7 +51,7 @@ class Flow(Generic[T]):
         if rejected:
             self._listener.hear(rejected)
 
-    def send_pulled(self) -> None:
+    def send_pulled(self: "Flow[Sequence[T]]") -> None:
         if chunk := [self.pulled.popleft() for _ in range(len(self.pulled))]:
             self.send(chunk)
 
@@ -62,23 +66,29 @@ class Flow(Generic[T]):
         self._engine.dismiss(self._listener, withdraw=self.answered < self.sent)
 
 
-def stream(core: Core, bulk: Bulk[T], items: Iterable[T]) -> Batches:
+def stream(core: Core, bulk: Bulk[Sequence[T]], items: Iterable[T]) -> Batches:
     """If the iterable fails, what it gave is finished and answered before its error is raised."""
-    inbox: SimpleQueue[object] = SimpleQueue()
+    if isinstance(items, list | tuple):
+        whole: Sequence[T] = items
+        starts = range(0, len(whole), CHUNK)
+        return stream_chunks(core, bulk, (whole[start : start + CHUNK] for start in starts))
+    return _stream(core, bulk, partial(_drain, iter(items)))
+
+
+def stream_chunks(core: Core, bulk: Bulk[C], chunks: Iterable[C]) -> Batches:
+    def feed(flow: Flow[C], inbox: Inbox) -> Batches:
+        for chunk in chunks:
+            flow.send(chunk)
+            yield from _settled(flow, inbox)
+
+    return _stream(core, bulk, feed)
+
+
+def _stream(core: Core, bulk: Bulk[C], feed: Callable[[Flow[C], Inbox], Feeding]) -> Batches:
+    inbox: Inbox = SimpleQueue()
     flow = Flow(core.engine(), bulk, inbox.put)
-
-    def settled() -> Batches:
-        while flow.is_full or not inbox.empty():
-            yield flow.take(inbox.get())
-
-    failure = None
     try:
-        if isinstance(items, list | tuple):
-            for start in range(0, len(items), CHUNK):
-                flow.send(items[start : start + CHUNK])
-                yield from settled()
-        else:
-            failure = yield from _drain(flow, iter(items), inbox, settled)
+        failure = yield from feed(flow, inbox)
         while flow.answered < flow.sent:
             yield flow.take(inbox.get())
     finally:
@@ -86,9 +96,12 @@ def stream(core: Core, bulk: Bulk[T], items: Iterable[T]) -> Batches:
     unless_failed(failure)
 
 
-def _drain(
-    flow: Flow[T], items: Iterator[T], inbox: SimpleQueue[object], settled: Callable[[], Batches]
-) -> Generator[list[Result], None, Exception | None]:
+def _settled(flow: Flow[C], inbox: Inbox) -> Batches:
+    while flow.is_full or not inbox.empty():
+        yield flow.take(inbox.get())
+
+
+def _drain(items: Iterator[T], flow: Flow[Sequence[T]], inbox: Inbox) -> Feeding:
     """The iterable is read on the caller's thread. If it stalls, another sends what it gave."""
     done, failures = threading.Event(), list[Exception]()
     sending = threading.Lock()
@@ -123,7 +136,7 @@ def _drain(
             if is_over or len(pulled) >= CHUNK:
                 with sending:
                     flow.send_pulled()
-            yield from settled()
+            yield from _settled(flow, inbox)
     finally:
         done.set()
         if watcher is not threading.current_thread():  # the collector may run on any thread

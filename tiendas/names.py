@@ -28,9 +28,28 @@ def clean_id(value: object, what: str = "order id", max_chars: int = MAX_ID_CHAR
 
 def product_key(value: object) -> str:
     """The one spelling under which a product is stored and sent, whatever its letter case."""
-    folded = clean_id(value, "product").translate(_LOOKALIKES).casefold().upper()
-    folded = unicodedata.normalize("NFC", folded)
-    return clean_id(folded, "product", MAX_PRODUCT_CHARS)
+    return clean_id(_folded(clean_id(value, "product")), "product", MAX_PRODUCT_CHARS)
+
+
+def are_clean_ids(ids: list[str], max_chars: int = MAX_ID_CHARS) -> bool:
+    """True only if `clean_id` would change none of them. It is several times faster."""
+    text = "".join(ids)
+    return (
+        all(ids)
+        and text.isprintable()  # which leaves the space as the only blank
+        and (" " not in text or list(map(str.strip, ids)) == ids)
+        and max(map(len, ids), default=0) <= max_chars
+    )
+
+
+def are_product_keys(products: list[str]) -> bool:
+    """True only if `product_key` would change none of them."""
+    text = "\n".join(products)
+    return are_clean_ids(products, MAX_PRODUCT_CHARS) and _folded(text) == text
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.translate(_LOOKALIKES).casefold().upper())
 
 
 def printable(text: str) -> str:

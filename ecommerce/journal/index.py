@@ -4,6 +4,7 @@ A B-tree of random ids costs a page write for each order. So the newest ids are 
 and older ones in sorted runs of 64-bit hashes, each written once and searched a batch at a time.
 """
 
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ class Index:
         return self._runs[-1].through if self._runs else 0
 
     def add(self, lot: int, ids: list[str]) -> None:
-        self._recent.update(dict.fromkeys(ids, lot))
+        self._recent.update(zip(ids, repeat(lot)))
         self.through = lot
 
     def add_runs(self, runs: list[Run]) -> None:

@@ -259,7 +259,7 @@ class Journal:
 
 
 def _weight(unpacked: _Unpacked) -> int:
-    return 10 + sum(map(len, unpacked.lot.baskets))
+    return 10 + unpacked.lot.baskets.lines
 
 
 def _waits_for(fate: Fate) -> int | None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.values import Mark, Status, Token
 
 
@@ -43,7 +44,7 @@ class Lot(Struct, frozen=True, array_like=True, gc=False):
     """Orders that were decided together, as columns. It never changes once written."""
 
     at: float
-    baskets: list[dict[str, int]]
+    baskets: Baskets
     wish: Status
     hold_s: float
     store: int | None = None  # None for a verdict, or for a split

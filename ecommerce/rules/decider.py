@@ -53,7 +53,8 @@ class Decider:
             return
         ((order,), (lines,), (caller,)), terms = search.batch, search.terms
         wanted = terms.wish, terms.hold_s
-        number = self._journal.add_lot([order], Lot(self._desk.now.utc, [lines], *wanted))
+        lot = Lot(self._desk.now.utc, search.batch.baskets, *wanted)
+        number = self._journal.add_lot([order], lot)
         plan = self._desk.random.getrandbits(61) + 1 if len(parts) > 1 else 0
         self._journal.save([Fate(order, lines, number, 0, *wanted, parts, plan=plan)])
         for part in parts:

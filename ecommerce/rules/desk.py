@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import reduce
 from math import inf
+from operator import iadd
 from random import Random
 from typing import NamedTuple
 
 from ecommerce.journal.journal import Journal
 from ecommerce.model import Result
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.link import Link
 from tiendas.protocol.messages import Query, Question, Reply
-from tiendas.protocol.values import Now
+from tiendas.protocol.values import Now, pick
 
 ANSWER_S = 1.5
 
@@ -20,25 +23,28 @@ OnReply = Callable[[Reply | None], None]  # None if no reply came
 
 class Batch(NamedTuple):
     ids: list[str]
-    baskets: list[dict[str, int]]
+    baskets: Baskets
     callers: list[Caller]
+
+    @classmethod
+    def joined(cls, parts: list["Batch"]) -> "Batch":
+        if len(parts) == 1:
+            return parts[0]
+        ids, baskets, callers = zip(*parts, strict=True)
+        return cls(reduce(iadd, ids, []), Baskets.joined(baskets), reduce(iadd, callers, []))
 
     def pick(self, indexes: list[int] | None) -> "Batch":
         if indexes is None:
             return self
         ids, baskets, callers = self
-        return Batch(
-            [ids[index] for index in indexes],
-            [baskets[index] for index in indexes],
-            [callers[index] for index in indexes],
-        )
+        return Batch(pick(ids, indexes), baskets.pick(indexes), pick(callers, indexes))
 
-    def cut(self, part: slice) -> "Batch":
-        return Batch(self.ids[part], self.baskets[part], self.callers[part])
+    def cut(self, first: int, stop: int) -> "Batch":
+        return Batch(self.ids[first:stop], self.baskets.cut(first, stop), self.callers[first:stop])
 
     @property
     def lines(self) -> int:
-        return sum(map(len, self.baskets))
+        return self.baskets.lines
 
 
 class Desk:

@@ -1,25 +1,30 @@
 """Checks orders as callers give them, and turns them into columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain
 from numbers import Real
-from operator import attrgetter
-from typing import Any, NamedTuple
+from operator import countOf
+from typing import Any
 
 from ecommerce.model import Order, Result
 from tiendas.errors import BadInput
 from tiendas.limits import MAX_ID_CHARS, MAX_ORDER_LINES
-from tiendas.names import clean_id, printable, product_key
+from tiendas.names import are_clean_ids, are_product_keys, clean_id, printable, product_key
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.values import Status
 
 MAX_REMEMBERED_PRODUCTS = 200_000
 
 
-class Checked(NamedTuple):
+@dataclass(slots=True)
+class Checked:
     ids: list[str]
-    baskets: list[dict[str, int]]
+    baskets: Baskets
     rejected: list[Result]
+
+    def __len__(self) -> int:
+        return len(self.ids) + len(self.rejected)
 
 
 def rejection(order: str, reason: str) -> Result:
@@ -58,39 +63,35 @@ class Intake:
 
     def check(self, orders: Sequence[Order], max_quantity: int) -> Checked:
         try:
-            ids = list(map(attrgetter("id"), orders))
-            lines = list(map(attrgetter("lines"), orders))
+            ids = [order.id for order in orders]
+            lines: list[Any] = [order.lines for order in orders]
         except AttributeError:
             raise TypeError('an order must be an Order, such as Order("W1", {"A": 2})') from None
-        if _are_clean_ids(ids) and self._are_clean_baskets(lines, max_quantity):
-            return Checked(ids, list(map(dict.copy, lines)), [])
-        checked = Checked([], [], [])
+        if _are_all(str, ids) and are_clean_ids(ids) and _are_all(dict, lines):
+            baskets = Baskets.of(lines)
+            if self._are_clean(baskets, max_quantity):
+                return Checked(ids, baskets, [])
+        good_ids, good_lines, rejected = [], [], []
         for order, given in zip(ids, lines, strict=True):
             try:
                 order = clean_id(order)
-                checked.baskets.append(check_lines(given, max_quantity))
-                checked.ids.append(order)
+                good_lines.append(check_lines(given, max_quantity))
+                good_ids.append(order)
             except BadInput as error:
-                shown = printable(str(order)[:MAX_ID_CHARS])
-                checked.rejected.append(rejection(shown, str(error)))
-        return checked
+                rejected.append(rejection(printable(str(order)[:MAX_ID_CHARS]), str(error)))
+        return Checked(good_ids, Baskets.of(good_lines), rejected)
 
-    def _are_clean_baskets(self, lines: list[Any], max_quantity: int) -> bool:
-        if set(map(type, lines)) != {dict}:
+    def _are_clean(self, baskets: Baskets, max_quantity: int) -> bool:
+        if baskets.ends and not all(0 < size <= MAX_ORDER_LINES for size in baskets.sizes()):
             return False
-        sizes = set(map(len, lines))
-        quantities = list(chain.from_iterable(map(dict.values, lines)))
-        if min(sizes) < 1 or max(sizes) > MAX_ORDER_LINES or set(map(type, quantities)) != {int}:
+        if not _are_all(int, baskets.units):
             return False
-        if min(distinct := set(quantities)) < 1 or max(distinct) > max_quantity:
+        if min(distinct := set(baskets.units)) < 1 or max(distinct) > max_quantity:
             return False
-        if self._keys.issuperset(chain.from_iterable(lines)):
+        if self._keys.issuperset(baskets.products):
             return True
-        new = set(chain.from_iterable(lines)) - self._keys
-        try:
-            if not all(type(product) is str and product_key(product) == product for product in new):
-                return False
-        except BadInput:
+        new = set(baskets.products) - self._keys
+        if not (_are_all(str, new) and are_product_keys(list(new))):
             return False
         if len(self._keys) > MAX_REMEMBERED_PRODUCTS:
             self._keys = set()
@@ -98,11 +99,5 @@ class Intake:
         return True
 
 
-def _are_clean_ids(ids: list[Any]) -> bool:
-    return (
-        set(map(type, ids)) == {str}
-        and all(ids)
-        and max(map(len, ids)) <= MAX_ID_CHARS
-        and "".join(ids).isprintable()
-        and list(map(str.strip, ids)) == ids
-    )
+def _are_all(kind: type, values: Collection[object]) -> bool:
+    return 0 < countOf(map(type, values), kind) == len(values)

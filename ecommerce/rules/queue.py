@@ -1,8 +1,6 @@
 """Orders that wait for room in the window, and how they become searches."""
 
-from bisect import bisect_right
 from collections import defaultdict, deque
-from itertools import accumulate
 from math import inf
 
 from ecommerce.model import Terms
@@ -11,6 +9,7 @@ from ecommerce.rules.follower import Follower, Waiter
 from ecommerce.rules.roster import Roster
 from ecommerce.rules.searches import Search
 from ecommerce.rules.seeker import Seeker
+from tiendas.protocol.baskets import Baskets
 from tiendas.stock.locks import others
 
 BATCH_LINES = 4_000
@@ -73,20 +72,19 @@ class Queue:
         room = SPLIT_WINDOW_LINES if terms.split else BATCH_LINES
         if self._is_hinted(terms):  # it is about to be dealt out among the stores
             room = min(room * len(self._roster.open_ring), WINDOW_LINES // 2)
-        taken = Batch([], [], [])
+        taken = []
         while batches and room > 0:
             batch = batches.popleft()
             if (lines := batch.lines) > room:
-                fits = bisect_right(list(accumulate(map(len, batch.baskets))), room) or 1
+                fits = batch.baskets.holding(room) or 1
                 if fits < len(batch.ids):
-                    batches.appendleft(batch.cut(slice(fits, None)))
-                batch = batch.cut(slice(fits))
+                    batches.appendleft(batch.cut(fits, len(batch.ids)))
+                batch = batch.cut(0, fits)
             room -= lines
-            for column, more in zip(taken, batch, strict=True):
-                column.extend(more)  # type: ignore[attr-defined]
+            taken.append(batch)
         if batches:
             self._waiting[terms] = batches
-        return taken
+        return Batch.joined(taken)
 
     def _admit(self, batch: Batch, terms: Terms) -> None:
         journal, give_up_at = self._desk.journal, self._desk.now.steady + terms.timeout_s
@@ -106,19 +104,16 @@ class Queue:
         """Orders whose offer lapsed, or that were left `unavailable`, go ahead of new ones."""
         if not self._follower.reopened or not self._roster.ready:
             return
-        groups: defaultdict[tuple[Terms, float], Batch] = defaultdict(lambda: Batch([], [], []))
+        groups: defaultdict[tuple[Terms, float], list[Batch]] = defaultdict(list)
         for order, waiter in self._follower.reopened:
             assert waiter.terms and waiter.lines
-            batch = groups[waiter.terms, waiter.give_up_at]
-            batch.ids.append(order)
-            batch.baskets.append(waiter.lines)
-            batch.callers.append(waiter.caller)
+            alone = Batch([order], Baskets.of([waiter.lines]), [waiter.caller])
+            groups[waiter.terms, waiter.give_up_at].append(alone)
         self._follower.reopened.clear()
-        for (terms, give_up_at), batch in groups.items():
+        for (terms, give_up_at), group in groups.items():
+            batch = self._without_twins(Batch.joined(group), terms)
             route = self._route(terms, terms.entry)
-            self._seeker.launch(
-                Search(self._without_twins(batch, terms), terms, route, give_up_at, 0)
-            )
+            self._seeker.launch(Search(batch, terms, route, give_up_at, 0))
 
     def _without_twins(self, batch: Batch, terms: Terms) -> Batch:
         """An id that is there twice goes once. Its twin follows, and finds it in the journal."""
@@ -137,7 +132,7 @@ class Queue:
         if not self._is_hinted(terms):
             return {terms.entry: None}
         hands: defaultdict[int | None, list[int]] = defaultdict(list)
-        entries = map(self._seeker.hints.get, map(next, map(iter, batch.baskets)))
+        entries = map(self._seeker.hints.get, batch.baskets.first_products())
         for index, entry in enumerate(entries):
             hands[entry].append(index)
         return dict(hands)

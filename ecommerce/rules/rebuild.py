@@ -6,6 +6,7 @@ from ecommerce.journal import fates
 from ecommerce.journal.records import Fate, Lot, Part
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand, insist
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.messages import Feed, ReadFeed, Reply
 from tiendas.protocol.records import Changed, Kept
 from tiendas.protocol.values import LIVE, Reservation, Status, Token, less, pick, total
@@ -62,7 +63,7 @@ class Rebuilder:
         if ids := pick(kept.ids, new):
             hold_s, at = kept.expires_at - at, at + self._desk.now.utc - reply.at
             chosen = store, kept.token, pick(places, new)
-            lot = Lot(at, pick(kept.baskets, new), kept.status, hold_s, *chosen)
+            lot = Lot(at, kept.baskets.pick(new), kept.status, hold_s, *chosen)
             self._journal.add_lot(ids, lot, kept=True)
             self.learnt += len(ids)
         return pick(places, list(known))
@@ -89,7 +90,7 @@ class Rebuilder:
         promoted = bool(statuses - {Status.HELD, Status.CANCELLED, Status.EXPIRED})
         wish = Status.RESERVED if promoted else Status.HELD
         hold_s = PROMOTED_HOLD_S if promoted and Status.HELD in statuses else 0.0
-        number = self._journal.add_lot([order], Lot(utc, [lines], wish, hold_s))
+        number = self._journal.add_lot([order], Lot(utc, Baskets.of([lines]), wish, hold_s))
         sequence = 1 + max(report.sequence for report in reports)
         fate = Fate(order, lines, number, 0, wish, hold_s, parts, sequence=sequence)
         fate.plan, fate.formed, fate.promoted = plan.id if plan else 0, not missing, promoted

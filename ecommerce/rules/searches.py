@@ -6,6 +6,7 @@ from ecommerce.journal.records import Part
 from ecommerce.model import Terms
 from ecommerce.rules.desk import Batch
 from ecommerce.rules.results import Trail
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.values import less, total
 
 
@@ -34,10 +35,11 @@ class Search:
         return tuple(store for store in self.route if store not in self.said_no)
 
     @property
-    def wanted(self) -> list[dict[str, int]]:
+    def wanted(self) -> Baskets:
         if self.gathering is None:
             return self.batch.baskets
-        return [less(self.batch.baskets[0], total(*[part.lines for part in self.gathering.parts]))]
+        offered = total(*[part.lines for part in self.gathering.parts])
+        return Baskets.of([less(self.batch.baskets[0], offered)])
 
     def narrowed(self, indexes: list[int] | None) -> "Search":
         return replace(self, batch=self.batch.pick(indexes))

@@ -219,7 +219,7 @@ class Seeker:
         gathering.parts.append(Part(store, offer.token, 0, offer.part))
         gathering.busy |= offer.busy
         search.said_no += (store,)
-        if search.wanted[0]:
+        if search.wanted.lines:
             self.launch(search)
         else:
             self._decider.accept_plan(search, gathering.parts)
@@ -232,4 +232,4 @@ class Seeker:
         if not search.terms.stores:
             if len(self.hints) > MAX_HINTS:
                 self.hints.clear()
-            self.hints.update(dict.fromkeys(map(next, map(iter, search.batch.baskets)), store))
+            self.hints.update(dict.fromkeys(search.batch.baskets.first_products(), store))

@@ -14,6 +14,7 @@ from ecommerce.rules.follower import Follower
 from ecommerce.rules.queue import Queue
 from ecommerce.rules.roster import Ring, Roster
 from ecommerce.rules.seeker import Seeker
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.link import Link
 from tiendas.protocol.messages import NoStock, Offer, Order, Query, Reply
 from tiendas.protocol.peers import Address, Datagram, ecommerce_peer
@@ -52,9 +53,7 @@ class Tracker:
         self.desk.link.configure(chain.keyring, chain.addresses)
         self.roster.follow(chain.ring)
 
-    def place(
-        self, caller: Caller, ids: list[str], baskets: list[dict[str, int]], terms: Terms
-    ) -> None:
+    def place(self, caller: Caller, ids: list[str], baskets: Baskets, terms: Terms) -> None:
         self.queue.add(Batch(ids, baskets, [caller] * len(ids)), terms)
 
     def run(self, caller: Caller, errand: Callable[[Desk, Roster], Errand[object]]) -> None:

@@ -15,6 +15,7 @@ from killer.simulator.journal_disk import Connection, JournalDisk
 from killer.simulator.process import Process
 from killer.simulator.wire import Wire
 from killer.simulator.world import Promise, Script, Violation, World
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.peers import Datagram
 from tiendas.protocol.sealing import SESSION_BYTES
 from tiendas.protocol.values import Status
@@ -95,7 +96,8 @@ class Shop(Process):
     def place(self, ids: list[str], baskets: list[dict[str, int]], terms: Terms) -> Script[Call]:
         call = Call(self.channel.name, "place", self.world.now, ids, baskets, terms)
         self.world.log(self.name, "is to place", [*zip(ids, baskets, strict=True)], terms)
-        return self._make(call, lambda tracker: tracker.place(call, [*ids], [*baskets], terms))
+        columns = Baskets.of(baskets)
+        return self._make(call, lambda tracker: tracker.place(call, [*ids], columns, terms))
 
     def wish(
         self, ids: list[str], wish: Status | None, hold_s: float, timeout_s: float

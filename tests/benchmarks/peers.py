@@ -18,7 +18,7 @@ import psycopg
 import redis
 
 from tests.benchmarks.work import PLENTY
-from tests.postgres import postgres_server
+from tests.postgres import postgres
 from tests.support import wait_for
 
 HOLD_S = 600
@@ -115,9 +115,9 @@ def postgres_shop(products):
         assert selling.execute(SELL_STATEMENT, (ids,)).rowcount == len(orders)
 
     with (
-        postgres_server(**POSTGRES_SETTINGS) as url,
-        psycopg.connect(url, autocommit=True) as holding,
-        psycopg.connect(url, autocommit=True) as selling,
+        postgres(**POSTGRES_SETTINGS) as server,
+        psycopg.connect(server.url, autocommit=True) as holding,
+        psycopg.connect(server.url, autocommit=True) as selling,
     ):
         holding.execute(TABLES)
         holding.execute("INSERT INTO shelf SELECT unnest(%s::text[]), %s", (products, PLENTY))

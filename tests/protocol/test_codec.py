@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tests.protocol.shapes import OPERATOR, ROUTES, WEB, make
 from tests.protocol.wire import order, seeded
 from tiendas.protocol import codec
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.commands import Command, Cut, Reconnect, Sell
 from tiendas.protocol.drops import BadDatagram
 from tiendas.protocol.messages import Keep, Order, Origin, Query, Settle, Want
@@ -72,9 +73,15 @@ def test_spoilt_bytes_raise_only_our_error(route, random):
         batch(lap=2**64 - 1),
         batch(ids=["x" * 201]),
         batch(ids=["W1", "W2"]),
-        batch(baskets=[{}]),
+        batch(baskets=Baskets.of([{}])),
+        batch(baskets=Baskets(["A", "A"], [1, 1], [2])),
+        batch(baskets=Baskets(["A", "B"], [1, 1], [1])),
+        batch(baskets=Baskets(["A"], [1, 1])),
+        batch(ids=["a", "b"], baskets=Baskets(["A"], [1], [5, 1])),
         batch(origin=Origin(WEB, "10.0.0.1", 9)),  # only a store may say where an order came from
-        batch(ids=list("abcdefghi"), baskets=[dict.fromkeys(map(str, range(5000)), 1)] * 9),
+        batch(
+            ids=list("abcdefghi"), baskets=Baskets.of([dict.fromkeys(map(str, range(5000)), 1)] * 9)
+        ),
         (command(Cut())[0], WEB, 0),
         (command(Cut())[0], WEB, side_door(0)),
         (order(1), WEB, side_door(0)),

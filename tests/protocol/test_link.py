@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tests.protocol.wire import KEYS, STORES, Wire, order, seeded
 from tiendas.protocol import link as links
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.drops import Drop
 from tiendas.protocol.fragments import PIECE_BYTES, Piece, split
 from tiendas.protocol.link import MAX_HELD_BYTES, MAX_PEERS, Link, Packet
@@ -106,7 +107,7 @@ def test_a_lost_piece_is_not_overtaken_until_it_looks_like_a_repeat():
     wire = Wire()
     store, web = acquainted(wire)
     wire.loses = lambda *_: setattr(wire, "loses", lambda *_: False) or True  # the first only
-    message = replace(order(1, 10_000, 200), baskets=[{"A" * 100: 1}] * 10_000)
+    message = replace(order(1, 10_000, 200), baskets=Baskets.of([{"A" * 100: 1}] * 10_000))
     assert len(msgspec.msgpack.encode(message)) > (WINDOW + 100) * PIECE_BYTES
     web.send(0, message)
     wire.run()
@@ -196,7 +197,7 @@ def test_an_ecommerce_cannot_slip_a_piece_into_another_senders_message():
 def test_an_ecommerce_may_send_4_mib_and_no_more():
     wire = Wire()
     store, web = acquainted(wire)
-    long = replace(order(1, 10_000, 200), baskets=[{"€" * 100: 1}] * 10_000)
+    long = replace(order(1, 10_000, 200), baskets=Baskets.of([{"€" * 100: 1}] * 10_000))
     web.send(0, long)
     wire.run()
     assert wire.undelivered == [long] and not web.suspects

@@ -7,6 +7,7 @@ from random import Random
 
 from hypothesis import HealthCheck, settings
 
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.link import Link
 from tiendas.protocol.messages import Order
 from tiendas.protocol.peers import ecommerce_peer
@@ -29,7 +30,7 @@ def seeded(examples):
 def order(lap, size=1, id_chars=100):
     """An ecommerce's batch, of a little over `size` times `id_chars` bytes."""
     ids = [f"{n:0{id_chars}}" for n in range(size)]
-    return Order(lap, "web", 1, ids, [{"A": 1}] * size, (0,))
+    return Order(lap, "web", 1, ids, Baskets.of([{"A": 1}] * size), (0,))
 
 
 class Wire:

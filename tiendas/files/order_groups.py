@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tiendas.files.order_rows import OrderRows, over_limit
 from tiendas.limits import MAX_ORDER_LINES
+from tiendas.protocol.baskets import Baskets
 
 Indexes = NDArray[np.int32]
 Problem = tuple[int, int, str]  # a row's number, its order's place, and what is wrong
@@ -46,20 +47,20 @@ class OrderGroups:
     def ids(self) -> Iterator[str]:
         return compress(self._rows.run_ids(), self._opens_order)
 
-    def baskets(self, start: int, stop: int) -> list[dict[str, int]]:
+    def baskets(self, start: int, stop: int) -> Baskets:
         bounds = self._bounds[start : stop + 1]
         rows = self._sorted_rows[bounds[0] : bounds[-1]]
         products = list(map(self._rows.products.__getitem__, rows.tolist()))
         quantities = self._quantities[rows].tolist()
         if len(rows) == stop - start:  # one line each, the usual shape of a very long file
-            return [{product: units} for product, units in zip(products, quantities, strict=True)]
+            return Baskets(products, quantities)
         baskets = []
         for first, end in pairwise((bounds - bounds[0]).tolist()):
             basket: dict[str, int] = {}
             for line in range(first, end):
                 basket[products[line]] = basket.get(products[line], 0) + quantities[line]
             baskets.append(basket)
-        return baskets
+        return Baskets.of(baskets)
 
     def problems(self) -> list[Problem]:
         """Every bad row of an order that was not cancelled, in file order."""

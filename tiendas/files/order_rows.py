@@ -8,7 +8,7 @@ from operator import ne
 from tiendas.errors import BadInput
 from tiendas.files.batch import Batch
 from tiendas.files.cells import Memo, read_id, read_product, read_units
-from tiendas.names import clean_id
+from tiendas.names import are_clean_ids, clean_id
 
 
 class OrderRows:
@@ -59,9 +59,10 @@ class OrderRows:
         """A batch with nothing wrong in it, read a column at a time because that is faster."""
         if batch.faults:
             return None
+        ids = batch.columns.get("order", [])
         try:
             return (
-                list(map(clean_id, batch.columns.get("order", ()))),
+                ids if are_clean_ids(ids) else list(map(clean_id, ids)),
                 list(map(self._product.__getitem__, batch.columns["product"])),
                 list(map(self._quantity.__getitem__, batch.columns["quantity"])),
             )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tiendas.files.batch import LISTED_ROWS, first_few, refuse_rows
 from tiendas.files.headings import ORDERS, fold
 from tiendas.files.reader import read_batches
+from tiendas.protocol.baskets import Baskets
 
 if TYPE_CHECKING:
     from tiendas.files.order_groups import OrderGroups
@@ -24,14 +25,14 @@ class OrderFile:
     def __len__(self) -> int:
         return len(self._groups)
 
-    def chunks(self, size: int) -> Iterator[tuple[list[str], list[dict[str, int]]]]:
+    def chunks(self, size: int) -> Iterator[tuple[list[str], Baskets]]:
         """The ids and baskets of all the orders, in file order. A rejected basket is empty."""
         ids = self._groups.ids() if self.named else repeat("")
         for start in range(0, len(self), size):
             baskets = self._groups.baskets(start, min(start + size, len(self)))
-            if self.rejected:
-                for place in self.rejected.keys() & range(start, start + size):
-                    baskets[place - start] = {}
+            if self.rejected and not self.rejected.keys().isdisjoint(range(start, start + size)):
+                rows = enumerate(baskets, start)
+                baskets = Baskets.of([{} if at in self.rejected else lines for at, lines in rows])
             yield list(islice(ids, len(baskets))), baskets
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from tiendas.errors import BadInput, Refused
 from tiendas.files.orders import OrderFile
 from tiendas.names import UNPRINTABLE
+from tiendas.protocol.baskets import Baskets
 
 _CHUNK = 10_000
 _MAX_NAME_CHARS = 150
@@ -51,7 +52,7 @@ def next_run(name: str, file: OrderFile, last: str | None, *, again: bool) -> Ru
 
 def with_ids(
     name: str, file: OrderFile, run: Run | None, size: int
-) -> Iterator[tuple[list[str], list[dict[str, int]]]]:
+) -> Iterator[tuple[list[str], Baskets]]:
     """The file's orders in chunks, every one with an id."""
     prefix = UNPRINTABLE.sub("?", name).strip()
     if prefix != name or len(prefix) > _MAX_NAME_CHARS:
@@ -69,7 +70,7 @@ def with_ids(
 def _digest(file: OrderFile, count: int, left_out: list[int]) -> str:
     digest, done, blank = blake2s(digest_size=16), 0, set(left_out)
     for _, chunk in file.chunks(_CHUNK):
-        baskets = chunk[: count - done]
+        baskets = list(chunk)[: count - done]
         if blank:
             baskets = [{} if place in blank else lines for place, lines in enumerate(baskets, done)]
         digest.update(_as_lines(baskets))

@@ -35,7 +35,7 @@ def sold_in(record: Record) -> Sold:
         case Moved(why=Why.SALE):
             return Sold(counter=-sum(record.changes.values()))
         case Kept(status=Status.CONFIRMED):
-            return Sold(web=sum(map(sum, map(dict.values, record.baskets))))
+            return Sold(web=sum(record.baskets.units))
         case Changed():
             return Sold(web=sum(record.taken.values()))
     return Sold()

@@ -116,9 +116,8 @@ class Replay:
     def _sell_batch(self, kept: records.Kept) -> None:
         sold: dict[str, int] = {}
         so_far = sold.get
-        for lines in kept.baskets:  # nearly every order passes here, so it makes no object for one
-            for key, units in lines.items():
-                sold[key] = so_far(key, 0) + units
+        for key, units in kept.baskets.items():
+            sold[key] = so_far(key, 0) + units
         self._take(sold)
         self._expect_covered(sold)
         self.fills.add(kept.channel, kept.ids)

@@ -63,7 +63,8 @@ def _is_coherent(message: object, sender: Peer) -> bool:
         case Order(ids=ids, slots=slots, origin=origin):
             return (
                 len(ids) == len(message.baskets) == len(set(ids))
-                and sum(map(len, message.baskets)) <= MAX_MESSAGE_LINES
+                and message.baskets.lines <= MAX_MESSAGE_LINES
+                and message.baskets.is_sound()
                 and (slots is None or len(slots) == len(ids))
                 and (not message.partial or len(ids) == 1)
                 and (origin is None) == is_ecommerce(sender)

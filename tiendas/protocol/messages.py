@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.commands import ReadStock, StockPage
 from tiendas.protocol.mail import Mail
 from tiendas.protocol.records import Entry, Note
@@ -45,7 +46,7 @@ class Order(Tagged, frozen=True):
     channel: Name
     journal: Number
     ids: Annotated[list[Name], _Batch]
-    baskets: Annotated[list[Basket], _Batch]
+    baskets: Baskets
     route: StoreIds  # the stores still to ask, the recipient first
     partial: bool = False  # for a split: lock whatever part of the one basket there is
     slots: Places | None = None  # where these orders stood in the batch as it was first sent

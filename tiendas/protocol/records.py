@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.values import (
+    HasLines,
     Lines,
     Name,
     Number,
@@ -60,7 +62,7 @@ class Kept(Tagged, frozen=True):
     token: Token
     places: list[int] | None
     ids: list[str]
-    baskets: list[dict[str, int]]
+    baskets: Baskets
     status: Status
     expires_at: float
     sequence: int
@@ -76,14 +78,17 @@ class Kept(Tagged, frozen=True):
         sold = self.status is Status.CONFIRMED
         return [
             Reservation(
-                *(self.token, place, self.channel, order, lines, self.status, self.expires_at),
+                *(self.token, place, self.channel, self.ids[index]),
+                lines=(lines := self.baskets[index]),
+                status=self.status,
+                expires_at=self.expires_at,
                 sequence=self.sequence,
                 position=position,
                 handed=lines if sold else {},
                 plan=self.plan,
                 kept_at=position,
             )
-            for place, order, lines in zip(places, self.ids, self.baskets, strict=True)
+            for index, place in enumerate(places)
             if place in chosen
         ]
 
@@ -187,11 +192,11 @@ class Entry(Value, frozen=True):
     record: Record
 
 
-def movements(record: Record) -> tuple[list[dict[str, int]], int]:
+def movements(record: Record) -> tuple[list[HasLines], int]:
     """What a record does to the units on hand, as the arguments of `tally`."""
     match record:
         case Kept(status=Status.CONFIRMED):
-            return record.baskets, -1
+            return [record.baskets], -1
         case Changed():
             return [record.taken], -1
         case Moved() | Shipped():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple, Protocol, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -129,6 +129,12 @@ class Transfer(Value, frozen=True):
         return {} if self.closed else self.missing
 
 
+class HasLines(Protocol):
+    """One basket, or many as columns."""
+
+    def items(self) -> Iterable[tuple[str, int]]: ...
+
+
 def pick(column: list[T], places: Sequence[int] | None) -> list[T]:
     return column if places is None else [column[place] for place in places]
 
@@ -139,7 +145,7 @@ def less(lines: dict[str, int], taken: dict[str, int]) -> dict[str, int]:
     return {product: units for product, units in left.items() if units > 0}
 
 
-def tally(totals: dict[str, int], baskets: Iterable[dict[str, int]], sign: int = 1) -> None:
+def tally(totals: dict[str, int], baskets: Iterable[HasLines], sign: int = 1) -> None:
     """Adds every line to `totals`, or with a sign of -1 takes it away."""
     so_far = totals.get
     for lines in baskets:
@@ -147,7 +153,7 @@ def tally(totals: dict[str, int], baskets: Iterable[dict[str, int]], sign: int =
             totals[product] = so_far(product, 0) + sign * units
 
 
-def total(*baskets: dict[str, int]) -> dict[str, int]:
+def total(*baskets: HasLines) -> dict[str, int]:
     totals: dict[str, int] = {}
     tally(totals, baskets)
     return totals

@@ -136,7 +136,7 @@ class Switchboard:
         else:
             self.link.introduce(order.origin.peer, (order.origin.host, order.origin.port))
         self.counts["orders_received"] += len(order.ids)
-        lines = max(sum(map(len, order.baskets)), size // BYTES_A_LINE)
+        lines = max(order.baskets.lines, size // BYTES_A_LINE)
         lines += 10  # a batch costs something, however small
         if not delegation.may_consider(order, self.store):
             self._tell_origin(order, delegation.end_lap(order))

@@ -142,7 +142,7 @@ class Channels:
             lock.token,
             places,
             pick(lock.ids, places),
-            pick(lock.baskets, places),
+            lock.baskets.pick(places),
             status,
             self._ledger.now.utc + hold_s,
             sequence,

@@ -2,9 +2,11 @@
 
 from collections import OrderedDict
 from collections.abc import Collection
+from itertools import islice, repeat
 from math import inf
 from typing import NamedTuple
 
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.values import Token, pick, tally
 from tiendas.stock.ledger import Ledger
 
@@ -20,7 +22,7 @@ class Lock:
         token: Token,
         channel: str,
         ids: list[str],
-        baskets: list[dict[str, int]],
+        baskets: Baskets,
         lapses_at: float,
     ) -> None:
         self.token = token
@@ -29,7 +31,7 @@ class Lock:
         self.baskets = baskets
         self.lapses_at = lapses_at
         # Its weight in memory, for which long ids and the lock itself count as lines too.
-        self.lines = sum(map(len, baskets)) + len("".join(ids)) // 32 + 4
+        self.lines = baskets.lines + len("".join(ids)) // 32 + 4
         self.visited: tuple[int, ...] = ()
         self.skipped: tuple[int, ...] = ()
         self.freed: set[int] = set()
@@ -78,29 +80,18 @@ class Locks:
         return self.unpromised(product) - self._lockable.get(product, 0)
 
     def lock(
-        self, channel: str, ids: list[str], baskets: list[dict[str, int]], now: float
+        self, channel: str, ids: list[str], baskets: Baskets, now: float
     ) -> tuple[Lock | None, Shortfall]:
         """Locks each basket that is there whole, first come first served."""
-        books, lockable = self._books, self._lockable
-        shortfall = Shortfall([], [])
-        for index, lines in enumerate(baskets):
-            for product, units in lines.items():
-                if lockable.get(product, 0) < units:
-                    shortfall.refused.append(index)
-                    if product in lockable and self._would_fit(lines):
-                        shortfall.busy.append(index)
-                    break
-            else:
-                for product, units in lines.items():
-                    lockable[product] -= units
+        shortfall = self._set_aside(baskets)
         if len(shortfall.refused) == len(ids):
             return None, shortfall
         taken = others(shortfall.refused, len(ids))
         self._last_number += 1
-        token = books.boot, self._last_number
-        lock = Lock(token, channel, pick(ids, taken), pick(baskets, taken), now + LOCK_S)
+        token = self._books.boot, self._last_number
+        lock = Lock(token, channel, pick(ids, taken), baskets.pick(taken), now + LOCK_S)
         self._locks[token] = lock
-        self._by_order.setdefault(channel, {}).update(dict.fromkeys(lock.ids, lock))
+        self._by_order.setdefault(channel, {}).update(zip(lock.ids, repeat(lock)))
         self._lines += lock.lines
         return lock, shortfall
 
@@ -118,9 +109,9 @@ class Locks:
 
     def free(self, lock: Lock, places: Collection[int] | None = None) -> None:
         """Frees those of the places that are still locked."""
-        tally(self._lockable, self.take(lock, places))
+        tally(self._lockable, [self.take(lock, places)])
 
-    def take(self, lock: Lock, places: Collection[int] | None) -> list[dict[str, int]]:
+    def take(self, lock: Lock, places: Collection[int] | None) -> Baskets:
         """Ends the lock on these places without freeing their units, and returns their baskets."""
         if places is None and not lock.freed:
             freeing = None
@@ -128,14 +119,14 @@ class Locks:
             wanted = range(len(lock.ids)) if places is None else sorted(set(places))
             freeing = [each for each in wanted if each < len(lock.ids) and each not in lock.freed]
             lock.freed.update(freeing)
-        by_order = self._by_order[lock.channel]
-        for order in pick(lock.ids, freeing):
-            if by_order.get(order) is lock:
-                del by_order[order]
+        by_order, ids = self._by_order[lock.channel], pick(lock.ids, freeing)
+        owners = list(map(by_order.pop, ids, repeat(lock)))
+        if owners.count(lock) < len(ids):  # the same id with other lines has a lock of its own
+            by_order.update(each for each in zip(ids, owners, strict=True) if each[1] is not lock)
         if freeing is None or len(lock.freed) == len(lock.ids):
             del self._locks[lock.token]
             self._lines -= lock.lines
-        return pick(lock.baskets, freeing)
+        return lock.baskets.pick(freeing)
 
     def release(self, token: Token, places: Collection[int] | None) -> None:
         if token in self._locks:
@@ -157,6 +148,25 @@ class Locks:
         for lock in list(self._locks.values()) if overdrawn else ():
             hit = [place for place, lines in enumerate(lock.baskets) if overdrawn & lines.keys()]
             self.free(lock, hit)
+
+    def _set_aside(self, baskets: Baskets) -> Shortfall:
+        """One flat loop over the lines, as most baskets fit. One that does not is undone."""
+        lockable, shortfall = self._lockable, Shortfall([], [])
+        lines = enumerate(baskets.items())
+        for line, (product, units) in lines:
+            if (left := lockable.get(product, 0) - units) >= 0:
+                lockable[product] = left
+                continue
+            index = baskets.holding(line)
+            shortfall.refused.append(index)
+            if baskets.ends:
+                start, end = baskets.start(index), baskets.ends[index]
+                for taken in range(start, line):
+                    lockable[baskets.products[taken]] += baskets.units[taken]
+                next(islice(lines, end - line - 1, end - line - 1), None)
+            if product in lockable and self._would_fit(baskets[index]):
+                shortfall.busy.append(index)
+        return shortfall
 
     def _would_fit(self, lines: dict[str, int]) -> bool:
         return all(self.unpromised(product) >= units for product, units in lines.items())

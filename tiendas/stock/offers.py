@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.messages import Offer, Order
 from tiendas.protocol.values import pick
 from tiendas.stock.locks import Lock, Locks, others
@@ -39,7 +40,7 @@ def _subset(order: Order, indexes: list[int]) -> Order:
     return replace(
         order,
         ids=pick(order.ids, indexes),
-        baskets=pick(order.baskets, indexes),
+        baskets=order.baskets.pick(indexes),
         slots=slots,
         busy=sorted(set(order.busy).intersection(slots)) if order.busy else [],
     )
@@ -72,7 +73,7 @@ def _consider_part(order: Order, locks: Locks, now: float) -> tuple[list[Offer],
         busy |= max(units, 0) < min(wanted, unpromised)
         if units > 0 and not locks.full:
             part[product] = units
-    lock = locks.lock(order.channel, order.ids, [part], now)[0] if part else None
+    lock = locks.lock(order.channel, order.ids, Baskets.of([part]), now)[0] if part else None
     if lock:
         lock.visited, lock.skipped = order.visited, order.skipped
         return [Offer(order.lap, order.slots, lock.token, None, order.visited, part, busy)], None

@@ -9,7 +9,7 @@ from tiendas.limits import MAX_UNITS
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Adjusted
 from tiendas.protocol.records import Described, Entry, Moved, Stamp, Why, movements
-from tiendas.protocol.values import tally
+from tiendas.protocol.values import HasLines, tally
 from tiendas.stock.ledger import Ledger, in_parts
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations
@@ -124,7 +124,7 @@ class Shelf:
 
 
 def _refuse_if_moved(
-    entry: Entry, baskets: list[dict[str, int]], sign: int, counted: dict[str, int]
+    entry: Entry, baskets: list[HasLines], sign: int, counted: dict[str, int]
 ) -> None:
     for lines in baskets:
         for product, units in lines.items():

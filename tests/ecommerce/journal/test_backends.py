@@ -14,6 +14,7 @@ from ecommerce.journal.records import Lot, Standing
 from ecommerce.journal.sqlite import Sqlite
 from tests.ecommerce.ledgers import times_filled
 from tiendas.protocol import commands
+from tiendas.protocol.baskets import Baskets
 
 AT = 1_800_000_000.123456  # too fine for a 32-bit float
 
@@ -39,7 +40,7 @@ def connect(location, tmp_path):
 
 def decide(journal, ids, store=1):
     journal.lock()
-    lot = Lot(AT, [{"Ñ": 2}] * len(ids), Status.RESERVED, 60.0, store, (2**61, 5))
+    lot = Lot(AT, Baskets.of([{"Ñ": 2}] * len(ids)), Status.RESERVED, 60.0, store, (2**61, 5))
     return journal.add_lot(ids, lot)
 
 
