@@ -8,7 +8,10 @@ from tiendas.errors import TiendasError
 Extra = Literal["web", "postgres"]
 
 MODULES: dict[Extra, tuple[str, ...]] = {
-    "web": ("fastapi", "httpx", "jinja2", "prometheus_client", "python_multipart", "uvicorn"),
+    "web": (
+        *("fastapi", "httptools", "httpx", "jinja2"),
+        *("prometheus_client", "python_multipart", "uvicorn"),
+    ),
     "postgres": ("psycopg",),
 }
 

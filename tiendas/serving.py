@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import uvicorn
 
 from tiendas.errors import BadInput, Refused
 from tiendas.files.keys import new_key, write_keys
+from tiendas.http_connection import Connection
 from tiendas.names import printable
 
 Scope = MutableMapping[str, Any]
@@ -77,16 +79,10 @@ def listen(host: str, port: int) -> socket.socket:
         raise Refused(f"cannot listen on {host}:{port} ({why}): check --host and --port") from None
 
 
-def serve(
-    app: App, name: str, *, port: int, host: str = LOOPBACK, as_json: bool, access_log: bool = False
-) -> None:
-    """Runs the app until Ctrl-C or SIGTERM, lets its requests finish, and returns."""
-    import uvicorn
-
-    start_log(as_json=as_json)
-    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
-    config = uvicorn.Config(
+def settings(app: App, access_log: bool = False) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
+        http=Connection,
         log_config=None,
         access_log=access_log,
         server_header=False,
@@ -94,7 +90,15 @@ def serve(
         backlog=BACKLOG,
         timeout_graceful_shutdown=FAREWELL_S,
     )
-    server = uvicorn.Server(config)
+
+
+def serve(
+    app: App, name: str, *, port: int, host: str = LOOPBACK, as_json: bool, access_log: bool = False
+) -> None:
+    """Runs the app until Ctrl-C or SIGTERM, lets its requests finish, and returns."""
+    start_log(as_json=as_json)
+    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+    server = uvicorn.Server(settings(app, access_log))
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again once it has stopped
         signal.signal(number, server.handle_exit)
     with listen(host, port) as sock:
