@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, unquote_to_bytes
 
 import msgspec
 from starlette.applications import Starlette
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
@@ -35,12 +36,19 @@ OUTAGE_LOG_GAP_S = 5.0
 _encode = msgspec.json.Encoder().encode
 
 
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # with line breaks, so that such an id is explained and not just unrouted
+
+
+register_url_convertor("text", _AnyText())
+
+
 def make_app(client: AsyncClient, token: str, webhooks: Sequence[Webhook] = ()) -> App:
     metrics, described = Metrics(), document()
     shop = Shop(client, metrics)
     routes = [
         # An id may hold slashes. The method tells `/orders/a/cancel` from the id `a/cancel`.
-        Route(e.path.replace(ORDER, "{id:path}"), _Route(e, shop, metrics), methods=[e.method])
+        Route(e.path.replace(ORDER, "{id:text}"), _Route(e, shop, metrics), methods=[e.method])
         for e in ENDPOINTS
     ]
     page = HTMLResponse(manual(described), headers={"content-security-policy": POLICY})

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -122,4 +124,10 @@ def _ring_as_circle(stores: Sequence[Vitals]) -> Text:
     for place, each in enumerate(stores):
         text, style = _node(each)
         put(place, f" {text} ", style)
-    return Text("\n").join(Text.assemble(*row) for row in cells)
+    return Text("\n").join(map(_in_runs, cells))
+
+
+def _in_runs(row: list[tuple[str, str]]) -> Text:
+    """One escape code for a run of cells, and not one for each."""
+    runs = groupby(row, itemgetter(1))
+    return Text.assemble(*[("".join(char for char, _ in run), style) for style, run in runs])
