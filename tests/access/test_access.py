@@ -100,6 +100,7 @@ def test_sessions_end_in_time_and_are_bounded():
     [
         (lambda n: ("boss", "here"), sessions.GUESSES_AT_A_NAME_FROM_AN_ADDRESS),
         (lambda n: (f"user{n}", "here"), sessions.GUESSES_FROM_AN_ADDRESS),
+        (lambda n: (f"user{n}", f"2001:db8::{n}"), sessions.GUESSES_FROM_AN_ADDRESS),
         (lambda n: ("boss", f"place{n}"), sessions.GUESSES_AT_A_NAME),
     ],
 )

@@ -1,9 +1,15 @@
+import asyncio
 import re
+import threading
 
+import httpx
 import pytest
 
 from tests.web.harness import PASSWORD, Site, csrf_in, quick_hash, unique
 from tiendas.access.sessions import GUESSES_AT_A_NAME_FROM_AN_ADDRESS
+from tiendas.web import login
+from tiendas.web.app import make_app
+from tiendas.web.context import Console
 
 
 def operations(site):
@@ -48,6 +54,31 @@ def test_a_login_needs_the_forms_token(site):
     assert site.client().post("/login", data=form).status_code == 403
     form["csrf"] = csrf_in(site.client().get("/login"))
     assert site.client().post("/login", data=form).status_code == 403
+
+
+def test_a_login_from_another_port_is_refused_even_with_a_planted_cookie(site):
+    browser = site.client()
+    form = {"user": site.user("view"), "password": PASSWORD, "csrf": csrf_in(browser.get("/login"))}
+    for origin, status in (("http://127.0.0.1:1", 403), ("null", 403), (site.url, 303)):
+        assert browser.post("/login", data=form, headers={"Origin": origin}).status_code == status
+
+
+def test_logins_do_not_queue_without_end(site, monkeypatch):
+    monkeypatch.setattr(login, "MAX_LOGINS_WAITING", 1)
+    checks, statuses = threading.Semaphore(0), []
+    monkeypatch.setattr(login, "password_matches", lambda *_: not checks.acquire(timeout=60))
+    transport = httpx.ASGITransport(make_app(Console(site.shops.config)))
+
+    async def log_in():
+        browser = httpx.AsyncClient(transport=transport, base_url="http://console")
+        form = {"user": "a", "password": "b", "csrf": csrf_in(await browser.get("/login"))}
+        for answer in asyncio.as_completed([browser.post("/login", data=form) for _ in "12"]):
+            statuses.append((await answer).status_code)
+            checks.release()
+        statuses.append((await browser.post("/login", data=form)).status_code)
+
+    asyncio.run(log_in())
+    assert statuses == [429, 401, 401]
 
 
 def test_a_copied_cookie_dies_with_the_logout(site):

@@ -158,6 +158,44 @@ def test_receive_and_count_on_a_phone(site, visit):
     expect(outcome(page)).to_contain_text(f"24 → 0. These orders are now short: {order}")
 
 
+def test_a_sale_and_a_pickup_need_no_pointer(site, visit):
+    product = site.product(9)
+    order = site.order({product: 1})
+    page = at_counter(visit, "counter:0")
+    scan(page, product)
+    for key in ("ArrowUp", "ArrowUp", "ArrowDown", "Control+Enter"):
+        page.keyboard.press(key)
+    expect(outcome(page)).to_contain_text("Sold.")
+    page.keyboard.press("Alt+3")
+    expect(page.locator("#hand-over .order", has_text=order.order)).to_be_visible()
+    page.keyboard.press("Control+Enter")
+    expect(outcome(page)).to_contain_text("Scan or type an order first")
+    scan(page, order.code)
+    page.keyboard.press("Control+Enter")
+    expect(outcome(page)).to_have_text(f"Order {order.order} is handed over.")
+    assert site.shops.level(0, product) == (6, 0)
+
+
+def test_a_long_basket_on_a_phone_keeps_its_button_and_answer_in_view(site, visit):
+    page = at_counter(visit, "counter:0", viewport=PHONE)
+    scan(page, *[unique("Stray") for _ in range(9)])
+    expect(page.get_by_role("button", name="Sell")).to_be_in_viewport()
+    page.keyboard.press("Control+Enter")
+    expect(outcome(page).get_by_text("Not sold")).to_be_in_viewport()
+
+
+def test_a_sale_during_a_count_is_not_counted_back_in(site, visit):
+    product = site.product(12)
+    page = at_counter(visit, "stockroom:0", tab="count")
+    scan(page, product)
+    page.get_by_label(f"Units of {product}").fill("10")
+    site.order({product: 2}, pickup="now")
+    site.admin.post("/api/stores/0/sales", json={"ref": unique("sale"), "lines": {product: 1}})
+    press(page, "Record count")
+    expect(outcome(page)).to_contain_text("Counted.")
+    assert site.shops.level(0, product) == (7, 0)
+
+
 def test_markup_in_a_product_or_an_order_stays_text(site, visit):
     product, order = "<script>alert(1)</script>", "<img src=x onerror=alert(2)>"
     site.receive({product: 5, "__proto__": 1})
@@ -167,7 +205,7 @@ def test_markup_in_a_product_or_an_order_stays_text(site, visit):
     expect(page.locator("#sell .what")).to_have_text(f"{product}4 available")
     open_tab(page, "Hand over")
     card = page.locator(".order", has_text=order)
-    expect(card).to_contain_text(product)
+    expect(card.locator("li .what")).to_have_text([f"{product}1 waiting", "__proto__1 waiting"])
     assert page.locator("main script, main img").count() == 0
     press(card, "Hand over")
     expect(outcome(page)).to_have_text(f"Order {order} is handed over.")
@@ -177,7 +215,7 @@ def test_markup_in_a_product_or_an_order_stays_text(site, visit):
     expect(page.locator("#stock tbody th")).to_have_text([product])
     page.get_by_label("Order id").fill(order)
     press(page, "Trace")
-    expect(page.locator(".story")).to_contain_text(product, ignore_case=True)
+    expect(page.locator(".story")).to_contain_text(product)
     assert page.locator("main script, main img").count() == 0
 
 
@@ -217,9 +255,9 @@ def test_stock_and_sales_for_a_viewer_on_a_phone(site, visit):
     site.order({f"{stem}/13": 3}, pickup="now")
     page = visit("/chain", "view", viewport=PHONE)
     page.get_by_label("Search products").fill(stem.lower())
-    expect(page.locator(".pager span")).to_have_text("1\N{EN DASH}12 of 15")
+    expect(page.locator(".pager span")).to_have_text("1\N{EN DASH}10 of 15")
     press(page, "Next")
-    expect(page.locator("#stock tbody .sum")).to_have_text(["10", "14", "15"])
+    expect(page.locator("#stock tbody .sum")).to_have_text(["11", "12", "10", "14", "15"])
     expect(page.locator("#sales rect.web").first).to_be_visible()
     expect(page.locator("#stores tbody tr")).to_have_count(3)
     expect(page.locator("#stores button:visible")).to_have_count(0)

@@ -3,6 +3,7 @@
 import secrets
 from collections import OrderedDict
 from collections.abc import Hashable
+from ipaddress import IPv6Address
 from typing import NamedTuple
 
 from tiendas.access.credentials import hash_token
@@ -15,6 +16,7 @@ GUESSES_AT_A_NAME_FROM_AN_ADDRESS = 5
 GUESSES_FROM_AN_ADDRESS = 30
 GUESSES_AT_A_NAME = 100
 MAX_GUESS_COUNTERS = 30_000
+MAX_ADDRESS_CHARS = 64
 
 
 class Session(NamedTuple):
@@ -74,14 +76,23 @@ class Guesses:
 
     def forgive(self, name: str, address: str) -> None:
         """The try was right. Wrong guesses at other names, or from elsewhere, still count."""
-        self._tries.pop((name, address), None)
+        self._tries.pop((name, _network(address)), None)
         for key in _limits(name, address):
             del self._tries.get(key, [])[-1:]
 
 
 def _limits(name: str, address: str) -> dict[Hashable, int]:
     return {
-        (name, address): GUESSES_AT_A_NAME_FROM_AN_ADDRESS,
-        (None, address): GUESSES_FROM_AN_ADDRESS,
+        (name, _network(address)): GUESSES_AT_A_NAME_FROM_AN_ADDRESS,
+        (None, _network(address)): GUESSES_FROM_AN_ADDRESS,
         (name, None): GUESSES_AT_A_NAME,
     }
+
+
+def _network(address: str) -> str:
+    """One IPv6 subscriber has a whole /64."""
+    try:
+        ip = IPv6Address(address)
+    except ValueError:
+        return address[:MAX_ADDRESS_CHARS]  # what a proxy calls an address may be any text
+    return str(ip.ipv4_mapped or ip.packed[:8].hex())

@@ -21,7 +21,7 @@ from tiendas.protocol.records import Kept
 from tiendas.serving import log
 from tiendas.web import models
 from tiendas.web.context import AtStore, Caller, TheCaller, TheConsole, TheStore
-from tiendas.web.counter_api import level_of
+from tiendas.web.counter_api import level_of, names_at
 
 STOCK_SILENCE_S = 1.0
 
@@ -103,7 +103,7 @@ def stock(
 def way(caller: TheCaller, console: TheConsole, order: str) -> models.Way:
     """What the ledgers hold about an order, oldest first."""
     caller.require(VIEW)
-    events, kept = [], set()
+    events, kept, names = [], set(), dict[str, str]()
     with console.stores.reach() as chain:
         rows, silent = history(chain, "order", order)
         for _, group in groupby(rows, lambda row: (row.store, row.position, row.event)):
@@ -111,7 +111,9 @@ def way(caller: TheCaller, console: TheConsole, order: str) -> models.Way:
             where = event[0].store, event[0].channel
             events.append(_event(event, None if where in kept else _keeping(chain, event[0])))
             kept.add(where)
-    return models.Way(events=events, silent=silent)
+        for store in {row.store for row in rows}:
+            names |= names_at(chain, store, {row.product for row in rows})
+    return models.Way(events=events, names=names, silent=silent)
 
 
 @router.get("/sales")

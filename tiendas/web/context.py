@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.datastructures import Headers
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tiendas.access.file import AccessFile
@@ -41,6 +42,7 @@ class Console:
         self.access = AccessFile(config.folder)
         self.sessions = Sessions()
         self.guesses = Guesses()
+        self.logins_waiting = 0
         self.stores = Stores(config)
         # Browsers share cookies between ports, so each chain's console has names of its own.
         chain = hashlib.blake2s(bytes(config.folder), digest_size=4).hexdigest()
@@ -55,10 +57,17 @@ class Console:
 
 
 def check_csrf(request: Request, shown: str, expected: str) -> None:
-    from_here = request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
     matches = secrets.compare_digest(shown.encode(errors="replace"), expected.encode())
-    if not (from_here and expected and matches):
+    if not (_is_from_here(request.headers) and expected and matches):
         raise HTTPException(403, "this did not come from the console's page: reload, and try again")
+
+
+def _is_from_here(headers: Headers) -> bool:
+    """Another port of this host can plant the login's cookie, so a token alone is not enough."""
+    if site := headers.get("Sec-Fetch-Site"):  # browsers send it only over TLS or to loopback
+        return site in ("same-origin", "none")
+    origin = headers.get("Origin")
+    return origin is None or origin.partition("://")[2] == headers.get("Host")
 
 
 async def console_of(request: Request) -> Console:

@@ -38,6 +38,10 @@ def level_of(row: StockRow) -> dict[str, int]:
     }
 
 
+def names_at(chain: Chain, store: int, keys: set[str]) -> dict[str, str]:
+    return {row.key: row.name or row.product for row in chain.stock(store, sorted(keys))}
+
+
 @router.get("/stock", response_model=list[models.ProductLevel])
 def look_up(
     at: TheStore, product: Annotated[list[models.Product], Query(max_length=MOST_PRODUCTS_ASKED)]
@@ -68,8 +72,7 @@ def list_orders(
     end = start + PAGE_ORDERS
     with at.reach(COUNTER) as chain:
         found = list(islice(counter.parcels(chain, at.store, which, order), start, end + 1))
-        keys = sorted({key for parcel in found for key in parcel.remaining})
-        names = {row.key: row.name for row in chain.stock(at.store, keys) if row.name}
+        names = names_at(chain, at.store, {key for parcel in found for key in parcel.remaining})
     more = len(found) > PAGE_ORDERS
     return {"orders": found[:PAGE_ORDERS], "names": names, "next": end if more else None}
 

@@ -72,6 +72,8 @@ def _answer(
         return JSONResponse({"error": message}, status, headers)
     # A damaged access file is one way to get here, so it is not read again after a fault.
     caller = request.app.state.console.logged_in(request) if status < 500 else None
-    page = render("refusal", HTTPStatus(status).phrase, caller, status, error=message)
+    if status == 404:
+        message = "The console has no such page."
+    page = render("refusal", HTTPStatus(status).phrase.capitalize(), caller, status, error=message)
     page.headers.update(headers or {})
     return page

@@ -16,6 +16,9 @@ from tiendas.serving import log
 from tiendas.web.context import Console, TheConsole, check_csrf
 from tiendas.web.pages import render, see
 
+MAX_LOGINS_WAITING = 32
+BUSY_S = 5
+
 Field = Annotated[str, Form()]
 
 router = APIRouter(include_in_schema=False)
@@ -35,14 +38,18 @@ async def log_in(
     check_csrf(request, csrf, request.cookies.get(console.login_cookie, ""))
     name = folded(user)[: MAX_NAME_CHARS + 1]
     address = request.client.host if request.client else ""
-    if wait_s := math.ceil(console.guesses.admit(name, address, time.monotonic())):
-        error = f"Too many tries. Wait {math.ceil(wait_s / 60)} min, and try again."
-        response = _form(request, console, 429, name, error)
-        response.headers["Retry-After"] = str(wait_s)
-        return response
+    if console.logins_waiting >= MAX_LOGINS_WAITING:
+        return _come_back(request, console, name, BUSY_S)
+    if wait_s := console.guesses.admit(name, address, time.monotonic()):
+        return _come_back(request, console, name, wait_s)
     users = console.access.read().users
     stored = users.get(name, User()).password
-    if not await asyncio.wrap_future(_hasher.submit(password_matches, password, stored)):
+    console.logins_waiting += 1
+    try:
+        matches = await asyncio.wrap_future(_hasher.submit(password_matches, password, stored))
+    finally:
+        console.logins_waiting -= 1
+    if not matches:
         known = name if name in users else None  # what was typed instead may be a password
         text = f"failed login as {known or 'an unknown user'} from {address}"
         log("login_failed", text, level=logging.WARNING, user=known, address=address)
@@ -62,6 +69,13 @@ async def log_out(request: Request, console: TheConsole, csrf: Field = "") -> Re
         console.sessions.end(request.cookies[console.session_cookie])
         response.delete_cookie(console.session_cookie)
         log("logout", f"{caller.name} logged out", user=caller.name)
+    return response
+
+
+def _come_back(request: Request, console: Console, user: str, wait_s: float) -> Response:
+    error = f"Too many tries. Wait {math.ceil(wait_s / 60)} min, and try again."
+    response = _form(request, console, 429, user, error)
+    response.headers["Retry-After"] = str(math.ceil(wait_s))
     return response
 
 

@@ -18,6 +18,9 @@ Product = Annotated[str, Field(min_length=1, max_length=limits.MAX_PRODUCT_CHARS
 _SOME = Field(min_length=1, max_length=limits.MAX_ORDER_LINES, examples=[{"A": 2}])
 Lines = Annotated[dict[Product, Annotated[int, Field(ge=1, le=limits.MAX_UNITS)]], _SOME]
 Counted = Annotated[dict[Product, Annotated[int, Field(ge=0, le=limits.MAX_UNITS)]], _SOME]
+Names = Annotated[
+    dict[str, str], Field(description="Each product's name, or else its id as typed.")
+]
 
 
 class Write(BaseModel):
@@ -75,7 +78,7 @@ class TakenBack(Written):
 
 
 class Booked(Written):
-    levels: dict[str, tuple[int, int]] = Field(description="Units on hand, before and after.")
+    levels: dict[str, list[int]] = Field(description="Units on hand, as [before, after].")
     superseded: list[str] = Field(description="Products that a later count has settled.")
     short: list[str] = Field(description="Orders that can no longer be filled.")
 
@@ -94,7 +97,7 @@ class Parcel(BaseModel):
 
 class Parcels(BaseModel):
     orders: list[Parcel]
-    names: dict[str, str] = Field(description="Of the products in them that have one.")
+    names: Names
     next: int | None = Field(description="The `start` of the next page.")
 
 
@@ -159,6 +162,7 @@ class Event(BaseModel):
 
 class Way(BaseModel):
     events: list[Event]
+    names: Names
     silent: list[int] = Field(description="The stores that could not be asked.")
 
 

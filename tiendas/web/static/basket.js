@@ -7,7 +7,7 @@ const MOST_UNITS = 999_999; // fewer digits than a barcode that lands in the wro
 
 export class Basket {
   /**
-   * `job` says what the basket is for: its `path`, the `fields(form)` to send beside the lines,
+   * `job` says what the basket is for: its `path`, the `fields(form, lines)` to send too,
    * a `remark(level, units)` for each line, and `answered(answer, basket)`, which returns true
    * if the basket is done with.
    */
@@ -23,6 +23,12 @@ export class Basket {
       this.add(this.scan.value.trim());
       this.scan.value = "";
       this.scan.focus();
+    });
+    this.scan.addEventListener("keydown", (event) => {
+      const [step, [line]] = [{ ArrowUp: 1, ArrowDown: -1 }[event.key], this.lines];
+      if (!step || !line || this.sent) return;
+      event.preventDefault();
+      this.change(line, line.units + step);
     });
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -48,8 +54,9 @@ export class Basket {
   async add(code) {
     if (!code) return;
     if (this.sent) return this.warnOfDoubt(`${code} was not added.`);
-    let line = this.lines.find((each) => each.product.toUpperCase() === code.toUpperCase());
-    if (!line) this.lines.unshift((line = { product: code, units: 0 }));
+    const known = this.lines.find((each) => each.product.toUpperCase() === code.toUpperCase());
+    const line = known ?? { product: code, units: 0, scannedAt: Date.now() };
+    this.lines = [line, ...this.lines.filter((each) => each !== line)];
     this.change(line, line.units + 1);
     // The line is only described here. The store decides when the basket is sent.
     const found = await get(`/stores/${this.store.id}/stock`, { product: code }).catch(() => null);
@@ -66,11 +73,20 @@ export class Basket {
     this.scan.focus();
   }
 
+  finish() {
+    this.form.requestSubmit();
+  }
+
+  /** By product, as the store spells its id. */
+  get names() {
+    return Object.fromEntries(this.lines.map(({ product, level }) => [product.toUpperCase(), level?.name || product]));
+  }
+
   async send() {
     if (this.sending || !(this.lines.length || this.job.mayBeEmpty)) return;
     const doubted = this.sent;
     const lines = Object.fromEntries(this.lines.map((line) => [line.product, line.units]));
-    const body = { ref: newRef(), lines: this.lines.length ? lines : null, ...this.job.fields(this.form.elements) };
+    const body = { ref: newRef(), lines: this.lines.length ? lines : null, ...this.job.fields(this.form.elements, this.lines) };
     this.sent ??= { body, at: Date.now() };
     this.setSending(true);
     try {
@@ -87,6 +103,7 @@ export class Basket {
       }
     }
     this.setSending(false);
+    find(".outcome", this.section).scrollIntoView({ block: "nearest" });
   }
 
   setSending(sending) {

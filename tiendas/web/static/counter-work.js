@@ -1,14 +1,18 @@
 // What each tab of the counter page sends, and how it reads the answer.
 
 import { Basket } from "./basket.js";
-import { find, html, inWords, number, tell } from "./dom.js";
+import { find, html, inWords, nameIn, number, some, tell } from "./dom.js";
 import { OrderList } from "./order-list.js";
 
 const onTheBooks = (level) =>
   level.unknown ? ["warn", "new to this store"] : ["", `${number(level.on_hand)} on the books`];
 
-const changes = (levels) =>
-  Object.entries(levels).map(([product, [before, after]]) => `${product}: ${number(before)} → ${number(after)}`).join(", ");
+const changes = (levels, names) =>
+  some(Object.entries(levels).map(([product, [before, after]]) => `${nameIn(names, product)}: ${number(before)} → ${number(after)}`));
+
+/** A sale made while the shelves were being scanned must not be counted back in. */
+const secondsOld = (minutes, lines) =>
+  Math.max(minutes * 60, ...lines.map((line) => (Date.now() - line.scannedAt) / 1000));
 
 function offerOverride(basket, offered) {
   find(".override").hidden = !offered;
@@ -27,8 +31,8 @@ const sell = new Basket(find("#sell"), {
       tell(basket.section, "good", html("strong", {}, "Sold."), " Receipt ", html("span", { class: "code" }, ref));
       return true;
     }
-    const left = Object.entries(available).map(([product, units]) => `${units ? `only ${number(units)}` : "none"} of ${product}`);
-    tell(basket.section, "bad", html("strong", {}, "Not sold:"), ` ${left.join(", ")} available.`);
+    const left = Object.entries(available).map(([product, units]) => `${units ? `only ${number(units)}` : "none"} of ${nameIn(basket.names, product)}`);
+    tell(basket.section, "bad", html("strong", {}, "Not sold:"), ` there is ${some(left)}.`);
     offerOverride(basket, basket.store.grants.includes("override"));
     return false;
   },
@@ -41,7 +45,7 @@ const takeBack = new Basket(find("#return"), {
     ({ sale: sale.value, damaged: damaged.checked, sold_at: from.value ? from.valueAsNumber : null, channel: channel.value || null }),
   remark: onTheBooks,
   answered({ lines, credited }, basket) {
-    tell(basket.section, "good", `Taken back: ${inWords(lines)}.`, !credited && " The stock here will follow shortly.");
+    tell(basket.section, "good", `Taken back: ${some(inWords(lines, basket.names))}.`, !credited && " The stock here will follow shortly.");
     return true;
   },
 });
@@ -51,7 +55,7 @@ const receive = new Basket(find("#receive"), {
   fields: ({ reason }) => ({ reason: reason.value.trim() }),
   remark: onTheBooks,
   answered({ levels }, basket) {
-    tell(basket.section, "good", `Received. ${changes(levels)}.`);
+    tell(basket.section, "good", `Received. ${changes(levels, basket.names)}.`);
     return true;
   },
 });
@@ -59,14 +63,14 @@ const receive = new Basket(find("#receive"), {
 const count = new Basket(find("#count"), {
   path: "counts",
   least: 0,
-  fields: ({ minutes }) => ({ age_s: minutes.valueAsNumber * 60 }),
+  fields: ({ minutes }, lines) => ({ age_s: secondsOld(minutes.valueAsNumber, lines) }),
   aged: (body, waitedS) => ({ age_s: body.age_s + Math.max(0, waitedS) }),
   remark: onTheBooks,
   answered({ levels, short, superseded }, basket) {
     tell(basket.section, short.length || superseded.length ? "warn" : "good",
-      `Counted. ${changes(levels) || "Nothing changed"}.`,
-      superseded.length > 0 && ` A later count stands for ${superseded.join(", ")}.`,
-      short.length > 0 && ` These orders are now short: ${short.join(", ")}.`);
+      `Counted. ${changes(levels, basket.names) || "Nothing changed"}.`,
+      superseded.length > 0 && ` A later count stands for ${some(superseded)}.`,
+      short.length > 0 && ` These orders are now short: ${some(short, 20)}.`);
     return true;
   },
 });

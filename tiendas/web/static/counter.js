@@ -69,13 +69,20 @@ for (const tab of tabs) {
 
 document.addEventListener("keydown", (event) => {
   const command = event.ctrlKey || event.metaKey;
+  // By the character, since Option and a digit types # or @ on some keyboards.
+  const tab = event.altKey && !command && event.code.startsWith("Digit") && offeredTabs()[event.key - 1];
   if (command && event.key === "Enter") {
     event.preventDefault();
-    current?.form?.requestSubmit();
+    current?.finish();
+  } else if (tab) {
+    event.preventDefault();
+    openTab(nameOf(tab));
   } else if (!command && /^\S$/u.test(event.key) && !event.target.matches("input")) {
     current?.scan.focus(); // a scanner types wherever the focus happens to be
   }
 });
+
+addEventListener("hashchange", () => openTab(location.hash.slice(1)));
 
 poll(async () => {
   const atWork = (store) => tabs.some((tab) => store.grants.includes(tab.dataset.grant));

@@ -39,5 +39,14 @@ export const number = (value) => Math.round(value).toLocaleString();
 export const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 }).format;
 export const moment = (at) => new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 export const storeName = (store) => store.name || `Store ${store.id}`;
-export const inWords = (lines) =>
-  Object.entries(lines).map(([product, units]) => `${number(units)} × ${product}`).join(", ");
+export const deadline = (at) => new Date(at).toLocaleString(undefined, { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" });
+
+/** A product's name, from an object of them. Its id may be `__proto__` or `constructor`. */
+export const nameIn = (names, product) => (Object.hasOwn(names, product) ? names[product] : product);
+
+export const inWords = (lines, names) =>
+  Object.entries(lines).map(([product, units]) => `${number(units)} × ${nameIn(names, product)}`);
+
+/** The first few of a list that may be thousands long. */
+export const some = (items, most = 5) =>
+  items.slice(0, most).join("; ") + (items.length > most ? ` and ${number(items.length - most)} more` : "");

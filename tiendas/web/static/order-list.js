@@ -1,7 +1,7 @@
 // A store's web orders as cards, each with one thing to do.
 
 import { get, latest, newRef, post } from "./api.js";
-import { find, html, moment, number, onChange, pill, tell } from "./dom.js";
+import { deadline, find, html, nameIn, number, onChange, pill, tell } from "./dom.js";
 
 export class OrderList {
   /** `job` has the `list` to show, and the `path`, `label` and `done(order)` of its action. */
@@ -13,12 +13,15 @@ export class OrderList {
     this.cards = new Map();
     this.draw = onChange(([store, page]) => this.drawPage(store, page));
     this.load = latest(
-      async () => [this.store.id, await get(`/stores/${this.store.id}/orders`, { list: job.list, order: this.wanted })],
-      (answer) => this.draw(answer),
+      async () => [this.wanted, this.store.id, await get(`/stores/${this.store.id}/orders`, { list: job.list, order: this.wanted })],
+      ([wanted, ...answer]) => {
+        this.shownFor = wanted;
+        this.draw(answer);
+      },
     );
     this.scan.form.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.search(this.scan.value.trim());
+      this.searching = this.search(this.scan.value.trim());
     });
   }
 
@@ -32,9 +35,18 @@ export class OrderList {
     this.refresh();
   }
 
+  /** Acts only on the one order that a search has found, so a stray key hands nothing over. */
+  async finish() {
+    await this.searching;
+    const [card] = this.cards.values();
+    if (this.wanted && this.shownFor === this.wanted && this.cards.size === 1) find("button", card).click();
+    else tell(this.section, "warn", "Scan or type an order first.");
+  }
+
   /** The page's banner already says when the store or the console is away. */
-  refresh() {
-    return this.load().catch(() => {});
+  async refresh() {
+    await this.searching; // or its answer would be dropped as stale
+    await this.load().catch(() => {});
   }
 
   async search(wanted) {
@@ -67,17 +79,18 @@ export class OrderList {
     const open = list !== "to_put_back";
     const fields = new Map();
     const rows = Object.entries(order.remaining).map(([product, waiting]) => {
-      const [name, short] = [names[product], order.short[product] ?? 0];
+      const [name, short] = [nameIn(names, product), Object.hasOwn(order.short, product) ? order.short[product] : 0];
       const most = waiting - short;
       const units = inPart
         ? html("input", { type: "number", min: 0, max: most, value: most, required: true, "aria-label": `Units of ${product}` })
         : html("strong", {}, `× ${number(waiting)}`);
       fields.set(product, units);
-      const remark = [name && product, inPart && `${number(waiting)} waiting`, short && `${number(short)} short`];
+      const remark = [name.toUpperCase() !== product && product, inPart && `${number(waiting)} waiting`, short && `${number(short)} short`];
       const small = html("small", { class: short ? "short" : null }, remark.filter(Boolean).join(" · "));
-      return html("li", {}, html("span", { class: "what" }, name || product, small), units);
+      return html("li", {}, html("span", { class: "what" }, name, small), units);
     });
-    const button = html("button", { class: "primary", disabled: open && order.status !== "reserved" }, label);
+    const button = html("button", { class: "primary", disabled: open && order.status !== "reserved" },
+      order.status === "held" ? "Not paid yet" : label);
     const ref = newRef();
     const act = async (event) => {
       event.preventDefault();
@@ -88,7 +101,7 @@ export class OrderList {
       await this.send(store, body);
       button.disabled = false;
     };
-    const about = [html("span", { class: "code" }, order.code), open && ` · until ${moment(order.expires_at)}`];
+    const about = [html("span", { class: "code" }, order.code), open && ` · until ${deadline(order.expires_at)}`];
     const header = html("header", {},
       html("span", { class: "what" }, order.order, html("small", {}, about)),
       pill(order.ready && order.status === "reserved" ? "ready" : order.status));

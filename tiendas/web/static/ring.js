@@ -43,8 +43,10 @@ function node(store, place, layout) {
   const [x, y] = layout.point(place);
   const letters = [...storeName(store)];
   const name = letters.length > MOST_NAME_CHARS ? `${letters.slice(0, MOST_NAME_CHARS - 1).join("")}…` : storeName(store);
-  const label = store.state === "up" ? name : `${name} · ${store.state}`;
   const size = layout.size;
+  // Above or below, and pushed outwards, so that the ring does not run through it.
+  const side = Math.abs(x) < layout.radius * 0.75 ? "" : x < 0 ? "left" : "right";
+  const label = { class: `name ${side}`, x: side ? -Math.sign(x) * Math.max(6, name.length * 10 - 90) : 0, y: (y < 1 ? -1 : 1) * (size + 23) };
   const id = svg("text", { class: "id" }, String(store.id));
   id.style.fontSize = `${Math.min(20, size * (store.id > 99 ? 0.75 : 1.1))}px`;
   return svg("g", { class: `node ${store.state}`, transform: `translate(${x} ${y})`, "data-store": store.id },
@@ -52,7 +54,7 @@ function node(store, place, layout) {
     svg("circle", { class: "halo", r: size * 1.25 }),
     svg("circle", { class: "body", r: size }),
     layout.count <= MOST_NUMBERED && id,
-    layout.named && svg("text", { class: "name", y: (y < 1 ? -1 : 1) * (size + 23) }, label));
+    layout.named && svg("text", label, name));
 }
 
 const drawStores = onChange((stores) => {

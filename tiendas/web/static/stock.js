@@ -3,7 +3,7 @@
 import { get, latest, poll } from "./api.js";
 import { find, html, number, onChange, pill, storeName } from "./dom.js";
 
-const PAGE_PRODUCTS = 12;
+const PAGE_PRODUCTS = 10;
 const TYPING_MS = 200;
 
 const section = find("#stock");
