@@ -160,7 +160,7 @@ def export(
     check_ending(file)
     headings, rows = REPORTS[report]
     with connect(config) as chain:
-        stores, silent = chain.readable(store)
+        stores, silent = (chain.with_ledgers if report == "ledger" else chain.readable)(store)
         if silent:
             raise chain.no_answer(silent, "nothing was written (--id ID exports one store)")
         numbers = count()

@@ -57,6 +57,13 @@ class Chain:
         silent = [store for store in asks if store not in answers]
         return [store for store in stores if store not in silent], silent
 
+    def with_ledgers(self, only: int | None = None) -> tuple[list[int], list[int]]:
+        """As `readable`, with the retired stores whose ledgers are on this machine."""
+        retired = [each.id for each in self.config.network.stores if each.retired]
+        here = [each for each in retired if only in (None, each) and self._is_stopped_here(each)]
+        stores, silent = ([], []) if only in here else self.readable(only)
+        return stores + here, silent
+
     def title(self, *stores: int) -> str:
         network = self.config.network
         return ", ".join(network.store(store, retired_too=True).title for store in stores)

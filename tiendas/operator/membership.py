@@ -16,9 +16,10 @@ from tiendas.operator import transfers
 from tiendas.operator.chain import Chain
 from tiendas.operator.set_aside import database_files, set_aside
 from tiendas.operator.status import lagging, reconcile_commands
-from tiendas.protocol.commands import ReadStatus, ReadTransfers, StoreStatus, Transfers
-from tiendas.protocol.records import Note, NoteDelivered, Stamp
+from tiendas.protocol.commands import Done, ReadStatus, ReadTransfers, StoreStatus, Transfers
+from tiendas.protocol.records import Note, NoteDelivered, Remembered, Stamp
 from tiendas.protocol.values import Transfer
+from tiendas.stock.notes import lost_memo
 from tiendas.store.tenancy import is_running
 
 
@@ -80,6 +81,7 @@ def retire_lost(chain: Chain, store: int, by: Stamp) -> Changed:
         set_aside(database_files(config, store), config.data / f"lost-store{store}")
     changed = _spread(chain, store)
     for other in chain.statuses():
+        chain.write(other, Remembered(lost_memo(store), ""), by, Done)
         for each in _transfers_with(chain, other, store):
             if each.target == store:
                 transfers.tell(chain, other, replace(each, closed=True), by)

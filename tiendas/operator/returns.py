@@ -81,9 +81,12 @@ def _find(chain: Chain, sale: str, sold_at: int | None, channel: str | None) -> 
     if not origins and silent:
         raise chain.no_answer(silent, f"the sale {sale} could not be found")
     if not origins:
+        retired = any(each.retired for each in chain.config.network.stores)
         raise Refused(
             f"nothing was handed over under {sale}: give a web order's id, or a counter sale's "
             "ref (`tiendas history PRODUCT` lists them)"
+            + ". What a retired store sold comes back by `tiendas receive --reason`"
+            * retired
         )
     plans = [each.reservation and each.reservation.plan for each in origins]
     if len(origins) > 1 and not all(plan and plan == plans[0] for plan in plans):

@@ -25,7 +25,6 @@ _IN_PART = " (bad rows skipped)"
 class Loaded(NamedTuple):
     name: str
     tables: dict[int, StockTable]
-    digests: dict[int, str]  # of each store's own rows, so that editing another's changes nothing
     skipped: list[str]
     notes: list[str]
 
@@ -59,15 +58,10 @@ def load(
         raise BadInput(
             f"{path} has no rows for store {store}; --map store= ignores its store column"
         )
-    digests = {}
-    for target, table in tables.items():
-        if (
-            len(encode((table.quantities, table.labels, table.names, table.safety)))
-            > MAX_STORE_BYTES
-        ):
+    for table in tables.values():
+        if len(encode(table)) > MAX_STORE_BYTES:
             raise BadInput(f"{path} holds over 44 MiB of ids and names for one store: split it")
-        digests[target] = blake2s(encode(table.quantities), digest_size=8).hexdigest()
-    return Loaded(printable(path.name)[:150].strip(), tables, digests, file.skipped, file.notes)
+    return Loaded(printable(path.name)[:150].strip(), tables, file.skipped, file.notes)
 
 
 def book(
@@ -97,7 +91,7 @@ def book(
         if store in silent:
             continue
         prefix = f"{kind} {file.name} "
-        its = replace(by, ref=prefix + file.digests[store]) if own_refs else by
+        its = replace(by, ref=prefix + _digest(table, kind)) if own_refs else by
         try:
             if kind == "count":
                 done = stockroom.count(chain, store, table, its, taken_at=taken_at, dry_run=dry_run)
@@ -114,10 +108,16 @@ def book(
             failures.append(str(error))
     if silent:
         failures.append(str(chain.no_answer(silent, f"{file.name} is not finished")))
-    if failures and not dry_run:
+    if failures and (silent or booked) and not dry_run:
         how = f" with --ref {by.ref} in place of --again" if again else ""
         failures.append(f"Then run this again{how}: no store books the file twice.")
     return Outcome(booked, failures)
+
+
+def _digest(table: StockTable, kind: str) -> str:
+    """Of one store's rows, in any order. Other names or safety stocks make no new delivery."""
+    rows = table if kind == "count" else table.quantities
+    return blake2s(encode(rows, order="deterministic"), digest_size=8).hexdigest()
 
 
 def _refuse_a_correction(chain: Chain, store: int, prefix: str, by: Stamp) -> None:

@@ -3,16 +3,20 @@
 import time
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tiendas.errors import BadInput
+from tiendas.errors import BadInput, Refused
 from tiendas.files.stock import StockTable
 from tiendas.limits import MAX_TEXT_CHARS
 from tiendas.names import clean_id, product_key
 from tiendas.operator.chain import Chain
 from tiendas.operator.lines import Typed, stock_table
-from tiendas.operator.side_doors import stamp
+from tiendas.operator.side_doors import SLOW_ANSWER_S, stamp
 from tiendas.protocol import commands
 from tiendas.protocol.records import Stamp
+from tiendas.stock import counts
+from tiendas.stock.ledger import in_parts
+from tiendas.stock.shelf import MAX_COUNT_AGE_S
 
 
 class Booked(Struct, frozen=True):
@@ -57,14 +61,15 @@ def count(
     """
     table = lines if isinstance(lines, StockTable) else _some(lines, least=0)
     age_s = None if taken_at is None else time.time() - taken_at
-    if age_s is not None and not 0 <= age_s <= 31 * 86400:
+    if age_s is not None and not 0 <= age_s <= MAX_COUNT_AGE_S:
         raise BadInput("a count must have been taken in the last 31 days, and not in the future")
     action = commands.Count(table.quantities, age_s, _description(table), dry_run)
+    action = replace(action, since=_read_since(chain, store, action))
     if not dry_run:
         return _booked(store, table, by, *chain.write(store, action, by, commands.Adjusted))
     if _is_used(chain, store, by.ref):
         return _booked(store, table, by, commands.Adjusted({}), replayed=True)
-    return _booked(store, table, by, *chain.write(store, action, stamp(), commands.Adjusted))
+    return _booked(store, table, by, _try_count(chain, store, action), replayed=False)
 
 
 def describe(
@@ -85,6 +90,37 @@ def describe(
     if safety is not None:
         table.safety[key] = safety
     chain.write(store, _description(table), by, commands.Done)
+
+
+def _read_since(chain: Chain, store: int, action: commands.Count) -> commands.Since:
+    """Also fixes the count's time on the store's clock, as a long count takes a while to send."""
+    status = chain.read(store, commands.ReadStatus(), commands.StoreStatus)
+    since = commands.Since(status.at - (action.age_s or 0))
+    start = counts.start_of(action, since)
+    alone = next(iter(action.counted)) if len(action.counted) == 1 else ""
+    entries = chain.ledger(store, alone, status.at - start + SLOW_ANSWER_S)
+    later = (each for each in entries if each.at > start and each.position <= status.position)
+    try:
+        return replace(counts.follow(action, since, later), position=status.position)
+    except Refused:  # for the store to say, unless it knows the ref
+        return since
+
+
+def _try_count(chain: Chain, store: int, action: commands.Count) -> commands.Adjusted:
+    """In parts, so that a dry run holds up no sale."""
+    assert action.since
+    found, moves, superseded = commands.Adjusted({}), action.since.moves, {*action.since.superseded}
+    for part in in_parts(action.counted):
+        since = replace(
+            action.since,
+            moves={key: moves[key] for key in part.keys() & moves.keys()},
+            superseded=list(part.keys() & superseded),
+        )
+        trial = commands.Count(part, action.age_s, dry_run=True, since=since)
+        outcome, _ = chain.write(store, trial, stamp(), commands.Adjusted)
+        found.levels.update(outcome.levels)
+        found.superseded.extend(outcome.superseded)
+    return found
 
 
 def _some(lines: Typed, least: int) -> StockTable:

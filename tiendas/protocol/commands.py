@@ -22,6 +22,7 @@ from tiendas.protocol.values import (
     Text,
     Token,
     Transfer,
+    Utc,
     Value,
 )
 
@@ -133,7 +134,7 @@ class LedgerPage(Tagged, frozen=True):
 
 class ReadReservations(Tagged, frozen=True):
     which: Literal["open", "to_pick", "to_put_back"]
-    start: Number = 0
+    start: Number = 0  # the `next` of the page before
     order: Name | None = None  # an order id or a pickup code
 
 
@@ -213,11 +214,21 @@ class Receive(Tagged, frozen=True):
     describe: Describe = Describe()
 
 
+class Since(Value, frozen=True):
+    """What the ledger says of some counted products, from the count up to `position`."""
+
+    counted_at: Utc  # by the store's clock
+    position: Number = 0
+    moves: dict[Product, Annotated[int, Meta(ge=-(2**62), le=2**62)]] = {}
+    superseded: list[Product] = []  # counted again since
+
+
 class Count(Tagged, frozen=True):
     counted: Levels
     age_s: Seconds | None  # None is refused if these products have moved lately
     describe: Describe = Describe()
     dry_run: bool = False
+    since: Since | None = None  # read beforehand in pages, so that no sale waits for that
 
 
 class Adjusted(Tagged, frozen=True):

@@ -23,6 +23,11 @@ RESEND_S = 1.0
 NOTES_A_ROUND = 50  # for each store
 
 
+def lost_memo(store: int) -> str:
+    """With a memo of this name, notes for that store are given up."""
+    return f"store {store} is lost"
+
+
 class Notes:
     def __init__(self, store: int, ledger: Ledger, reader: Reader) -> None:
         self._store = store
@@ -60,6 +65,12 @@ class Notes:
         if key in self._books.notes and self._books.notes[key].to == by:
             self._ledger.write(THE_STORE, NoteDelivered(key))
 
+    def ask_after_transfers(self) -> None:
+        """Tells again of what is in transit from here: a backup may predate its receipt."""
+        for transfer in list(self._books.transfers.values()):
+            if transfer.source == self._store:
+                self.tell(transfer.target, Shipment(transfer), THE_STORE)
+
     def due(self) -> list[Note]:
         due, self._fresh = self._fresh, []
         if self.deadline <= self._ledger.now.steady:
@@ -67,6 +78,9 @@ class Notes:
             by_store: dict[int, list[Note]] = {}
             for note in self._books.notes.values():
                 by_store.setdefault(note.to, []).append(note)
+            for store in [each for each in by_store if lost_memo(each) in self._books.memos]:
+                for note in by_store.pop(store):
+                    self._ledger.write(Stamp("store", "its store is lost"), NoteDelivered(note.key))
             due = [note for notes in by_store.values() for note in notes[:NOTES_A_ROUND]]
         return due
 
@@ -81,6 +95,8 @@ class Notes:
         if merged != known:
             other = told.target if told.source == self._store else told.source
             self._ledger.write(Stamp(f"store {other}"), Shipped(merged))
+        if merged != told and told.target == self._store:  # the sender is behind
+            self.tell(told.source, Shipment(merged), THE_STORE)
 
 
 def _merge(known: Transfer, told: Transfer) -> Transfer:

@@ -1,13 +1,15 @@
 """Answers to questions about the books. Each is a page, small enough not to hold up a sale."""
 
+from bisect import bisect_left, bisect_right
 from itertools import islice
+from operator import attrgetter
 
 from tiendas.protocol import commands
 from tiendas.protocol.codes import as_typed, pickup_code
 from tiendas.protocol.commands import StockRow
 from tiendas.protocol.messages import Feed, ReadFeed
 from tiendas.protocol.records import Kept, Shipped, feed_of, transfer_subject
-from tiendas.protocol.values import Reservation, Status, Transfer, total
+from tiendas.protocol.values import Reservation, Status, Transfer
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations
@@ -54,9 +56,11 @@ class Reader:
             if text := question.search.upper():
                 name = books.names.get
                 keys = [key for key in keys if text in key or text in name(key, "").upper()]
+            if len(keys) > PAGE_PRODUCTS:
+                end = self._catalogue.index(keys[PAGE_PRODUCTS], question.start)
+                del keys[PAGE_PRODUCTS:]
             after = end if end < len(self._catalogue) else None
-        sent = [each for each in books.transfers.values() if each.source == self._store]
-        in_transit = total(*[each.in_transit for each in sent])
+        in_transit = self._in_transit(set(keys))
         locked = {key: self._locks.locked(key) for key in keys}
         figures = books.on_hand, books.reserved, locked, books.safety, books.damaged
         columns = [[table.get(key, 0) for key in keys] for table in (*figures, in_transit)]
@@ -93,6 +97,16 @@ class Reader:
         by_id, code = [each for each in listed if each.order == name], as_typed(name)
         return by_id or [each for each in listed if pickup_code(*each.key) == code]
 
+    def _in_transit(self, products: set[str]) -> dict[str, int]:
+        """A transfer may hold a whole store's stock, so only the products asked for are read."""
+        units = dict.fromkeys(products, 0)
+        for it in self._books.transfers.values():
+            if it.source == self._store:
+                for key in it.lines.keys() & products:
+                    arrived = it.received.get(key, 0) + it.damaged.get(key, 0)
+                    units[key] += max(0, it.lines[key] - arrived)
+        return units
+
     def _status(self) -> commands.StoreStatus:
         books = self._books
         unread = [
@@ -126,8 +140,13 @@ class Reader:
             listed = self._reservations.named(question.order)
         else:
             listed = list(self._books.open.values())
-        end = question.start + PAGE_RESERVATIONS
-        page = listed[question.start : end]
+        # Pages end at ledger positions: an index would shift when an earlier order is collected.
+        joined_at = attrgetter("position" if question.which == "to_put_back" else "kept_at")
+        first = bisect_left(listed, question.start, key=joined_at)
+        end = first + PAGE_RESERVATIONS
+        if end < len(listed):
+            end = bisect_right(listed, joined_at(listed[end - 1]), key=joined_at)
+        page = listed[first:end]
         if question.which == "to_pick":
             page = [each for each in page if each.status is Status.RESERVED and not each.ready]
-        return commands.Reservations(page, end if end < len(listed) else None)
+        return commands.Reservations(page, joined_at(listed[end]) if end < len(listed) else None)

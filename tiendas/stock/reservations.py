@@ -23,7 +23,7 @@ from tiendas.protocol.values import (
 from tiendas.stock.books import Key
 from tiendas.stock.ledger import Ledger
 
-EXPIRIES_A_STEP = 500  # so that a crowd of them does not hold up a sale
+EXPIRIES_A_STEP = 250  # so that a crowd of them does not hold up a sale
 _EXPIRY = Stamp("store", "not picked up in time")
 _SHORTAGE = Stamp("store", "the units on hand changed")
 
@@ -144,7 +144,8 @@ class Reservations:
                     del self._short[product]
         if not missing:
             return []
-        touched = [each for each in self._books.open.values() if missing.keys() & each.lines.keys()]
+        untouched = missing.keys().isdisjoint
+        touched = [each for each in self._books.open.values() if not untouched(each.lines)]
         changed = []
         for old in sorted(touched, key=lambda each: (each.kept_at, each.place), reverse=True):
             short = {key: units for key, units in old.short.items() if key not in missing}

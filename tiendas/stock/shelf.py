@@ -1,20 +1,18 @@
 """What is on the shelf: deliveries, counts, and the promises that a loss breaks."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
-from itertools import islice
+from itertools import islice, takewhile
 
 from tiendas.errors import Refused
 from tiendas.limits import MAX_UNITS
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Adjusted
-from tiendas.protocol.records import Described, Entry, Moved, Stamp, Why, movements
-from tiendas.protocol.values import HasLines, tally
+from tiendas.protocol.records import Described, Moved, Stamp, Why
+from tiendas.stock import counts
 from tiendas.stock.ledger import Ledger, in_parts
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations
 
-UNDATED_COUNT_S = 24 * 3600  # how old a count might be that does not say when it was taken
 MAX_COUNT_AGE_S = 31 * 24 * 3600
 MAX_ON_HAND = 1000 * MAX_UNITS
 
@@ -78,11 +76,16 @@ class Shelf:
             raise Refused("run `ecommerce reconcile` first, or lost sales would be deducted twice")
         if (count.age_s or 0) > MAX_COUNT_AGE_S:
             raise Refused("that count is more than 31 days old: count again")
-        counted_at = self._ledger.now.utc - (count.age_s or 0)
-        since, superseded = self._moves_since(count, counted_at)
+        since = count.since or commands.Since(self._ledger.now.utc - (count.age_s or 0))
+        start, read = counts.start_of(count, since), since.position
+        unread = takewhile(
+            lambda entry: entry.at > start and entry.position > read, self._ledger.newest_first()
+        )
+        since = counts.follow(count, since, unread)
+        moved, superseded = since.moves.get, set(since.superseded)
         on_hand = self._books.on_hand.get
         changes = {
-            product: max(0, units + since.get(product, 0)) - on_hand(product, 0)
+            product: max(0, units + moved(product, 0)) - on_hand(product, 0)
             for product, units in count.counted.items()
             if product not in superseded
         }
@@ -95,43 +98,6 @@ class Shelf:
             return Adjusted(levels, sorted(superseded))
         self.describe(count.describe, stamp)
         for part in in_parts(changes):
-            self._ledger.write(stamp, Moved(Why.COUNT, part, counted_at=counted_at))
+            self._ledger.write(stamp, Moved(Why.COUNT, part, counted_at=since.counted_at))
         lost = [product for product, change in changes.items() if change < 0]
         return Adjusted(levels, sorted(superseded), self.mind_losses(lost))
-
-    def _moves_since(
-        self, count: commands.Count, counted_at: float
-    ) -> tuple[dict[str, int], set[str]]:
-        """What came and went after the count, and the products that were counted again since."""
-        undated = count.age_s is None
-        moves: dict[str, int] = {}
-        superseded: set[str] = set()
-        for entry in self._ledger.newest_first():
-            if entry.at <= counted_at - undated * UNDATED_COUNT_S:
-                break
-            record = entry.record
-            if isinstance(record, Moved) and record.why is Why.COUNT:
-                if record.counted_at > counted_at and not undated:
-                    superseded.update(record.changes.keys() & count.counted.keys())
-            # Opening stock and a found unit were on the shelf already, so the count saw them.
-            elif not (isinstance(record, Moved) and record.why in (Why.OPENING, Why.FOUND)):
-                baskets, sign = movements(record)
-                if undated:
-                    _refuse_if_moved(entry, baskets, sign, count.counted)
-                else:
-                    tally(moves, baskets, sign)
-        return moves, superseded
-
-
-def _refuse_if_moved(
-    entry: Entry, baskets: list[HasLines], sign: int, counted: dict[str, int]
-) -> None:
-    for lines in baskets:
-        for product, units in lines.items():
-            if units and product in counted:
-                what = entry.record.why if isinstance(entry.record, Moved) else "movement"
-                when = f"{datetime.fromtimestamp(entry.at, UTC):%Y-%m-%d %H:%M:%S} UTC"
-                raise Refused(
-                    f"a {what} changed {product} by {sign * units:+} at {when}. Say when the count "
-                    "was taken, so that it comes before or after: --at 09:30, --at 20m or --at now"
-                )

@@ -61,6 +61,7 @@ class Stockroom:
         self._ledger.write(THE_STORE, Started(boot))
         if restored:
             self.channels.freeze()
+        self._notes.ask_after_transfers()
 
     def add_opening_stock(self, stock: commands.Receive, source: str, memo: Remembered) -> None:
         stamp = Stamp("store", source)
@@ -116,9 +117,7 @@ class Stockroom:
             return Answer(command.number, self.reader.read(action))
         if not ref:
             return Answer(command.number, Failure("a write needs a ref"))
-        # A count's age grows between one try and the next, and it is still the same count.
-        intent = replace(action, age_s=None) if isinstance(action, commands.Count) else action
-        digest = blake2s(_in_fixed_order(intent), digest_size=16).digest()
+        digest = blake2s(_in_fixed_order(_intent(action)), digest_size=16).digest()
         if receipt := self._ledger.receipt(ref):
             if receipt.digest == digest:
                 return Answer(command.number, receipt.outcome, replayed=True)
@@ -153,3 +152,12 @@ class Stockroom:
             case _:
                 raise Refused("only a running store's server can do that")
         return commands.Done()
+
+
+def _intent(action: commands.Action) -> commands.Action:
+    """What must be the same for a repeated ref to be the same write."""
+    if isinstance(action, commands.Count):  # it grows older between one try and the next
+        return replace(action, age_s=None, since=None)
+    if isinstance(action, commands.Receive):  # a corrected name does not make a new delivery
+        return commands.Receive(action.lines)
+    return action
