@@ -1,7 +1,201 @@
 """The `job` and `flow` commands."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+
+from tiendas.cli.connecting import AnyStore, end_if_silent
+from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Ref, new_app
+from tiendas.errors import BadInput
+from tiendas.output import Output
+
+if TYPE_CHECKING:
+    from tiendas.jobs import Flow, Jobs, RunOptions
+
+job_app = new_app("Run a back-office job in the stores, and follow runs.")
+flow_app = new_app("Run or explain a flow: several jobs, linked.")
+
+Arguments = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Its parameters.")
+]
+FlowFile = Annotated[
+    str, typer.Argument(metavar="FILE", help="A flow file, or its name in the flows folder.")
+]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="Its id, such as 0-12.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Follow it to its end; exit 1 if it fails.")]
+Home = Annotated[int | None, typer.Option(metavar="ID", help="The store that owns the run.")]
+Stores = Annotated[
+    str | None, typer.Option("--on", metavar="IDS", help="As in 0,2, or all. Default: its home.")
+]
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.add_typer(job_app, name="job", rich_help_panel="Back office")
+    app.add_typer(flow_app, name="flow", rich_help_panel="Back office")
+
+
+@job_app.command("run")
+def run_job(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An installed job.")],
+    words: Arguments = None,
+    on: Stores = None,
+    home: Home = None,
+    wait: Wait = False,
+    retries: Annotated[int, typer.Option(metavar="N", help="Attempts after the first.")] = 0,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Kill an attempt after this long, as in 30s.")
+    ] = None,
+    ref: Ref = None,
+    author: Author = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Run one job on some stores."""
+    from tiendas.jobs import Flow
+
+    step = {"on": parse_stores(on), "retries": retries} | ({"timeout": timeout} if timeout else {})
+    flow = Flow.of_job(name, "first" if home is None else home, **step)
+    with _connect(config) as jobs:
+        _start(jobs, flow, words, _options(author, ref), Output(as_json), wait=wait)
+
+
+@flow_app.command("run")
+def run_flow(
+    file: FlowFile,
+    words: Arguments = None,
+    home: Home = None,
+    wait: Wait = False,
+    ref: Ref = None,
+    author: Author = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Check a flow, then run it."""
+    with _connect(config) as jobs:
+        flow = jobs.flow(file)
+        flow.base.home = flow.base.home if home is None else home
+        _start(jobs, flow, words, _options(author, ref), Output(as_json), wait=wait)
+
+
+@flow_app.command()
+def explain(
+    file: FlowFile,
+    words: Arguments = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Show a flow's steps and links, and where each value comes from. Nothing runs."""
+    from tiendas.cli.jobs_tables import show_explanation
+    from tiendas.jobs import explaining
+
+    out, arguments = Output(as_json), parse_arguments(words)
+    with _connect(config) as jobs:
+        graph, homes, catalogues = jobs.check(jobs.flow(file), arguments)
+    show_explanation(out, graph.plan, explaining.explain(graph, arguments, homes[0], catalogues))
+    if not catalogues:
+        out.note("No store answered, so their jobs were not checked and their values are missing.")
+
+
+@job_app.command("list")
+def list_all(
+    store: AnyStore = None,
+    only_installed: Annotated[bool, typer.Option("--installed", help="No runs.")] = False,
+    only_runs: Annotated[bool, typer.Option("--runs", help="Only runs.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="Runs of each home.")] = 20,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """List what is installed, and the latest runs."""
+    from tiendas.cli.jobs_tables import show_installed, show_runs
+
+    out = Output(as_json)
+    with _connect(config) as jobs:
+        stores = jobs.stores if store is None else [store]
+        runs = jobs.runs(stores, limit)
+        if runs and (only_installed or not only_runs):
+            show_installed(out, jobs.catalogues(runs))
+        if runs and (only_runs or not only_installed):
+            show_runs(out, [run for each in runs.values() for run in each])
+        end_if_silent(jobs.chain, [each for each in stores if each not in runs])
+
+
+@job_app.command()
+def show(
+    run: RunId, wait: Wait = False, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False
+) -> None:
+    """Show a run: its log, and each step's result on each store."""
+    from tiendas.cli import jobs_following
+
+    out = Output(as_json)
+    with _connect(config) as jobs:
+        state = jobs.show(run)
+        if wait:
+            raise typer.Exit(not jobs_following.follow(jobs, run, out))
+        jobs_following.recount(jobs, state, out)
+
+
+@job_app.command()
+def cancel(
+    run: RunId, author: Author = None, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False
+) -> None:
+    """Stop a run, and kill what it has running."""
+    with _connect(config) as jobs:
+        it = jobs.cancel(run, author)
+    told = "is cancelled" if it.status == "cancelled" else f"had ended already, as {it.status}"
+    Output(as_json).result({"run": it.id, "status": it.status}, f"Run {it.id} {told}.")
+
+
+def parse_arguments(words: list[str] | None) -> dict[str, str]:
+    arguments = {}
+    for word in words or ():
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise BadInput(f"{word[:100]!r} is not a parameter: write KEY=VALUE, as in below=5")
+        if name in arguments:
+            raise BadInput(f"the parameter {name} is given twice")
+        arguments[name] = value
+    return arguments
+
+
+def parse_stores(typed: str | None) -> list[int] | str:
+    if typed in (None, "*", "all"):
+        return "home" if typed is None else "*"
+    try:
+        return [int(each) for each in str(typed).split(",")]
+    except ValueError:
+        raise BadInput(f"--on takes ids such as 0,2, or all, not {typed!r}") from None
+
+
+def _connect(config: Path) -> "Jobs":
+    from tiendas.jobs import Jobs
+
+    return Jobs(config)
+
+
+def _options(author: str | None, ref: str | None) -> "RunOptions":
+    from tiendas.jobs import RunOptions
+    from tiendas.operator.side_doors import stamp
+
+    by = stamp(author, None, ref)
+    return RunOptions(by.author, key=by.ref)
+
+
+def _start(
+    jobs: "Jobs",
+    flow: "Flow",
+    words: list[str] | None,
+    options: "RunOptions",
+    out: Output,
+    *,
+    wait: bool,
+) -> None:
+    from tiendas.cli.jobs_following import follow
+
+    runs = jobs.submit(flow, parse_arguments(words), options)
+    if wait:
+        went_well = [follow(jobs, run.id, out) for run in runs]
+        raise typer.Exit(not all(went_well))
+    for run in runs:
+        told = run.message or f"`tiendas job show {run.id} --wait` follows it"
+        out.result({"run": run.id, "status": run.status}, f"Run {run.id}, {run.status}: {told}.")

@@ -1,0 +1,122 @@
+"""One run on the terminal: its events as lines, its steps as a live table, and its result."""
+
+from contextlib import ExitStack
+from datetime import datetime
+from functools import cache
+
+from tiendas.jobs.client import Jobs, RunState
+from tiendas.jobs.model import FAILURES, OPEN, Status
+from tiendas.jobs.records import Event, home_of
+from tiendas.output import Output, Row, make_table, shown
+
+HEADINGS = "step", "store", "status", "result", "attempts", "detail"
+LIVE_HEADINGS = "step", "status", "stores"
+
+
+def follow(jobs: Jobs, run: str, out: Output) -> bool:
+    """Whether it went well. One that was skipped for an earlier run did."""
+
+    @cache
+    def tell_of_silence() -> None:
+        out.note(f"The home of run {run} is silent. The run goes on when it is back.")
+
+    with ExitStack() as stack:
+        board = (
+            _Board(jobs, run, out, stack) if not out.as_json and out.console.is_terminal else None
+        )
+        try:
+            for events in jobs.follow(run, tell_of_silence):
+                _tell(events, out)
+                if board:
+                    board.update(events)
+        except KeyboardInterrupt:
+            out.note(f"Run {run} goes on. To stop it: tiendas job cancel {run}")
+            raise
+    state = jobs.wait(run)
+    _sum_up(state, out)
+    return state.status in (Status.OK, Status.SKIPPED)
+
+
+def recount(jobs: Jobs, state: RunState, out: Output) -> None:
+    _tell(list(jobs.events(home_of(state.run.id) or 0, run=state.run.id)), out)
+    _sum_up(state, out)
+
+
+class _Board:
+    """The open steps first, as many as fit."""
+
+    def __init__(self, jobs: Jobs, run: str, out: Output, stack: ExitStack) -> None:
+        from rich.live import Live
+
+        self._statuses = dict.fromkeys(jobs.show(run).steps, Status.WAITING)
+        self._stores: dict[str, dict[int | None, str]] = {name: {} for name in self._statuses}
+        self._room = max(1, out.console.height - 8)
+        self._live = stack.enter_context(Live(console=out.console, transient=True))
+
+    def update(self, events: list[Event]) -> None:
+        for it in events:
+            if it.kind in ("step_started", "step_ended"):
+                self._statuses[it.step] = it.status or Status.RUNNING
+            elif it.kind in ("attempt_started", "attempt_ended"):
+                self._stores[it.step][it.store] = it.state or it.status or Status.RUNNING
+            elif it.kind == "progress":
+                self._stores[it.step][it.store] = f"{it.data['progress']:.0%} {it.text}".strip()
+        statuses = self._statuses
+        by_interest = sorted(
+            statuses, key=lambda n: (statuses[n] != "running", statuses[n] not in OPEN)
+        )
+        chosen = set(by_interest[: self._room])
+        rows = [
+            (
+                name,
+                status,
+                [f"{store}: {word}" for store, word in sorted(self._stores[name].items())],
+            )
+            for name, status in statuses.items()
+            if name in chosen
+        ]
+        self._live.update(make_table(LIVE_HEADINGS, rows))
+
+
+def _tell(events: list[Event], out: Output) -> None:
+    out.lines(events)
+    for event in () if out.as_json else events:
+        if words := _in_words(event):
+            where = event.step + ("" if event.store is None else f" on {event.store}")
+            out.say(f"{datetime.fromtimestamp(event.at):%H:%M:%S} {where or event.flow}: {words}")
+
+
+def _in_words(it: Event) -> str:
+    match it.kind:
+        case "run_started":
+            return f"run {it.run} started by {it.text}"
+        case "attempt_started":
+            return f"attempt {it.attempt} started" if it.attempt else ""
+        case "attempt_ended" if it.status in FAILURES or it.text:
+            return f"{it.status}: {it.text}"
+        case "step_ended":
+            return f"{it.status}" + (f" ({it.state})" if it.state not in ("", "ok") else "")
+        case "late":
+            return f"its store is back, and says {it.state or it.status}"
+        case "log" | "data":
+            return it.text or shown(it.data)
+    return ""
+
+
+def _sum_up(state: RunState, out: Output) -> None:
+    run = state.run
+    rows: list[Row] = []
+    for step in state.steps.values():
+        for it in step.members:
+            progress = f"{it.progress:.0%} " if it.progress and it.status in OPEN else ""
+            detail = shown(it.outputs) or progress + (it.message or step.message)
+            rows.append((step.name, it.store, it.status, it.state, it.attempt + 1, detail))
+            result = {"step": step.name, "store": it.store, "status": it.status, "state": it.state}
+            out.lines([result | {"attempts": it.attempt + 1, "outputs": it.outputs}])
+        if not step.members:
+            rows.append((step.name, None, step.status, None, None, step.message))
+    if not out.as_json:
+        out.table(HEADINGS, rows, optional=("result", "detail"))
+    steps = {name: each.status for name, each in state.steps.items()}
+    told = f"Run {run.id} ({run.flow}): {run.status}" + (f", as {run.message}" * bool(run.message))
+    out.result({"run": run.id, "status": run.status, "steps": steps}, told + ".")

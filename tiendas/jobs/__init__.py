@@ -1,0 +1,22 @@
+"""Back-office jobs and flows, run by the stores themselves in a process apart from selling."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tiendas.jobs.authoring import Result, job, resource
+    from tiendas.jobs.client import Jobs
+    from tiendas.jobs.context import Context
+    from tiendas.jobs.flow import Flow
+    from tiendas.jobs.model import RunOptions
+
+__all__ = ["Context", "Flow", "Jobs", "Result", "RunOptions", "job", "resource"]
+
+_MODULES = {"Context": "context", "Flow": "flow", "Jobs": "client", "RunOptions": "model"}
+
+
+def __getattr__(name: str) -> object:
+    # On demand, so that neither a worker nor a command pays for what the other needs.
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'authoring')}"), name)

@@ -1,0 +1,233 @@
+"""Starting, following and cancelling runs, through the stores' side doors."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeVar
+
+from msgspec.msgpack import decode, encode
+from msgspec.structs import replace
+
+from tiendas.errors import BadInput, NoAnswer, Refused
+from tiendas.files.config import Config
+from tiendas.jobs import requests
+from tiendas.jobs.authoring import Job
+from tiendas.jobs.bounds import MAX_SHARED_BYTES, as_data
+from tiendas.jobs.checking import check_run
+from tiendas.jobs.flow import Flow
+from tiendas.jobs.flow_files import FLOWS, flow_files, load_flow, project
+from tiendas.jobs.graph import Graph
+from tiendas.jobs.letters import Message
+from tiendas.jobs.model import Catalogue, Plan, RunOptions, Status, Values
+from tiendas.jobs.records import Event, Run, StepRecord, home_of
+from tiendas.jobs.requests import MAX_WAIT_S, EventPage, Reply, RunPage
+from tiendas.jobs.toml_files import located
+from tiendas.operator.chain import Chain
+from tiendas.operator.side_doors import SILENCE_S, stamp
+from tiendas.protocol.commands import Answer, Failure
+from tiendas.protocol.mail import MAX_JOBS_REQUEST_BYTES, AskJobs, JobsAnswer
+
+T = TypeVar("T")
+
+GLANCE_S = 0.5  # for a store whose answer would only be a help
+
+
+class RunState(NamedTuple):
+    run: Run
+    steps: dict[str, StepRecord]
+
+    @property
+    def status(self) -> Status:
+        return self.run.status
+
+    def outputs(self, step: str) -> dict[int, Values]:
+        """By store, of those where the step ended well."""
+        members = self.steps[step].members
+        return {each.store: each.outputs for each in members if each.status is Status.OK}
+
+
+class Jobs:
+    """For one thread at a time. It needs the admin key."""
+
+    def __init__(self, config: str | os.PathLike[str] | Chain | None = None) -> None:
+        self.chain = config if isinstance(config, Chain) else Chain(Config(config, "admin"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.chain.close()
+
+    @property
+    def stores(self) -> list[int]:
+        return [each.id for each in self.chain.config.network.active]
+
+    def flow(self, file: str | Path) -> Flow:
+        """From a file, or by its name in the config's flows folder."""
+        return load_flow(file, self.chain.config.folder)
+
+    def submit(
+        self,
+        what: Flow | Job | str,
+        arguments: Values | None = None,
+        options: RunOptions | None = None,
+        *,
+        ask_first: bool = True,
+    ) -> list[Run]:
+        """Starts a flow or a lone job: one run for each home.
+
+        With `ask_first`, what any store that answers would refuse is refused before anything runs.
+        """
+        flow = what if isinstance(what, Flow) else Flow.of_job(what)
+        arguments = as_data(arguments or {}, "the run's arguments", MAX_SHARED_BYTES)
+        options = options or RunOptions(stamp().author)
+        options = replace(options, key=options.key or secrets.token_hex(8))
+        graph, homes, _ = self.check(flow, arguments, ask=ask_first)
+        runs = self._ask_each(homes, requests.Submit(graph.plan, arguments, options), Run)
+        if silent := [home for home in homes if home not in runs]:
+            again = f"no run may have started there (--ref {options.key} starts none twice)"
+            started = "".join(f"; run {run.id} has started" for run in runs.values())
+            raise self.chain.no_answer(silent, again + started)
+        return list(runs.values())
+
+    def check(
+        self, flow: Flow, arguments: Values, *, ask: bool = True
+    ) -> tuple[Graph, list[int], dict[int, Catalogue]]:
+        """The flow's graph, its homes, and the catalogues that it has passed."""
+        everyone = self.stores
+        with located(flow.file):
+            graph = flow.graph()
+            plan = graph.plan
+            homes = self._homes(plan)
+            used = {
+                s for h in homes for step in plan.steps for s in graph.stores(step, h, everyone)
+            }
+        asked = [each for each in everyone if each in used or each in homes] if ask else []
+        catalogues = self._ask_each(asked, requests.ReadCatalogue(), Catalogue, GLANCE_S)
+        if plan.lone and plan.home == "first" and homes[0] not in catalogues:
+            homes = list(catalogues or self.chain.statuses(GLANCE_S))[:1] or homes
+        with located(flow.file):
+            for home in homes:
+                check_run(graph, arguments, home, everyone, catalogues)
+        if not plan.project:
+            plan.project, plan.version = project(self.chain.config.folder / FLOWS)
+        return graph, homes, catalogues
+
+    def wait(self, run: str) -> RunState:
+        """Until the run has ended, however long its home is down meanwhile."""
+        question = requests.ReadRun(run, wait_s=MAX_WAIT_S, start=None)
+        while _patiently(lambda: self._ask(self._home(run), question, RunPage)).run.is_open:
+            pass
+        return _patiently(lambda: self.show(run))
+
+    def follow(
+        self, run: str, if_silent: Callable[[], None] | None = None
+    ) -> Iterator[list[Event]]:
+        """The run's events from its start to its end, as they come."""
+        home, question = self._home(run), requests.ReadEvents(run=run, wait_s=MAX_WAIT_S)
+        while True:
+            page = _patiently(lambda: self._ask(home, question, EventPage), if_silent)
+            question.after = page.cursor
+            yield page.events
+            if any(each.kind == "run_ended" for each in page.events):
+                return
+            if not page.events:  # raises if the home has lost the run
+                _patiently(lambda: self._ask(home, requests.ReadRun(run, None), RunPage))
+
+    def show(self, run: str) -> RunState:
+        steps: dict[str, StepRecord] = {}
+        start: int | None = 0
+        while start is not None:
+            page = self._ask(self._home(run), requests.ReadRun(run, start), RunPage)
+            steps |= {each.name: each for each in page.steps}
+            start = page.next
+        return RunState(page.run, steps)
+
+    def plan(self, run: str) -> Plan:
+        return self._ask(self._home(run), requests.ReadPlan(run), Plan)
+
+    def cancel(self, run: str, author: str | None = None) -> Run:
+        return self._ask(self._home(run), requests.Cancel(run, stamp(author).author), Run)
+
+    def runs(self, stores: Iterable[int], limit: int = 20) -> dict[int, list[Run]]:
+        """The newest of each home that answers."""
+        return self._ask_each(stores, requests.ReadRuns(limit=limit), list[Run])
+
+    def events(self, store: int, after: int = 0, run: str | None = None) -> Iterator[Event]:
+        """A home's event log, from past a position to its end."""
+        while True:
+            page = self._ask(store, requests.ReadEvents(after, run), EventPage)
+            yield from page.events
+            if not page.more:
+                return
+            after = page.cursor
+
+    def catalogues(self, stores: Iterable[int]) -> dict[int, Catalogue]:
+        """What each store that answers has installed, and the flows of this config folder."""
+        flows, problems = {}, []
+        for name, path in flow_files(self.chain.config.folder).items():
+            try:
+                flows[name] = load_flow(path).form()
+            except BadInput as error:
+                problems.append(str(error))
+        found = self._ask_each(stores, requests.ReadCatalogue(), Catalogue)
+        return {
+            s: replace(c, flows=flows, problems=c.problems + problems) for s, c in found.items()
+        }
+
+    def _homes(self, plan: Plan) -> list[int]:
+        if isinstance(plan.home, int):
+            if plan.home not in self.stores:
+                raise BadInput(f"home: the chain has no open store {plan.home}")
+            return [plan.home]
+        named = plan.steps[0].on if plan.lone else ()
+        first = [each for each in named if isinstance(each, int) and each in self.stores]
+        return self.stores if plan.home == "each" else (first or self.stores)[:1]
+
+    def _home(self, run: str) -> int:
+        if (home := home_of(run)) is None:
+            raise BadInput(f"{run[:40]!r} is not a run, such as 0-12: see `tiendas job list`")
+        return home
+
+    def _ask(self, store: int, request: Message, kind: type[T]) -> T:
+        return self._opened(store, self.chain.doors.ask(store, _sealed(request)), kind)
+
+    def _ask_each(
+        self, stores: Iterable[int], request: Message, kind: type[T], silence_s: float = SILENCE_S
+    ) -> dict[int, T]:
+        """The silent are left out. So, at a glance, is a store whose jobs cannot run."""
+        asks = dict.fromkeys(stores, _sealed(request))
+        answers = self.chain.doors.ask_each(asks, silence_s=silence_s)
+        return {
+            store: self._opened(store, answer, kind)
+            for store, answer in answers.items()
+            if silence_s != GLANCE_S or isinstance(answer.outcome, JobsAnswer)
+        }
+
+    def _opened(self, store: int, answer: Answer, kind: type[T]) -> T:
+        if isinstance(answer.outcome, Failure):
+            raise Refused(f"{self.chain.title(store)}: {answer.outcome.message}")
+        assert isinstance(answer.outcome, JobsAnswer)
+        reply = decode(answer.outcome.body, type=Reply)
+        if reply.error:
+            raise (BadInput if reply.bad_input else Refused)(reply.error)
+        return decode(reply.value, type=kind)
+
+
+def _sealed(request: Message) -> AskJobs:
+    body = encode(request)
+    if len(body) > MAX_JOBS_REQUEST_BYTES:
+        raise BadInput(f"a flow with its parameters may take {MAX_JOBS_REQUEST_BYTES >> 20} MiB")
+    return AskJobs(body)
+
+
+def _patiently(ask: Callable[[], T], if_silent: Callable[[], Any] | None = None) -> T:
+    while True:
+        with suppress(NoAnswer):
+            return ask()
+        if if_silent:
+            if_silent()
+        time.sleep(0.1)

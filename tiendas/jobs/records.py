@@ -1,0 +1,92 @@
+"""What a home keeps of a run, and shows to whoever asks."""
+
+from typing import Literal
+
+from tiendas.jobs.model import OPEN, RunOptions, Shape, Status, Values
+
+EventKind = Literal[
+    "run_started",
+    "run_failing",  # the first failure that no link handles
+    "run_ended",
+    "step_started",
+    "step_ended",
+    "attempt_started",
+    "attempt_ended",
+    "late",  # the outcome of an attempt that was given up as unreachable
+    "progress",
+    "log",
+    "data",
+]
+
+
+class Event(Shape):
+    kind: str  # an EventKind, or one of another part's
+    position: int = 0  # in this store's log: a reader's cursor
+    at: float = 0.0
+    run: str = ""
+    flow: str = ""
+    step: str = ""
+    store: int | None = None
+    attempt: int | None = None
+    status: Status | None = None
+    state: str = ""
+    text: str = ""
+    data: Values = {}
+
+
+class Run(Shape):
+    id: str  # the home's id, a dash and a number
+    uuid: str
+    flow: str
+    started_at: float
+    options: RunOptions
+    arguments: Values = {}
+    reserved: Values = {}
+    shared: Values = {}
+    status: Status = Status.QUEUED
+    verdict: Status = Status.OK  # what it will end as, unless more goes wrong
+    message: str = ""
+    ended_at: float | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+
+class Member(Shape):
+    """One store's part in a step."""
+
+    slot: int  # the store that the step named
+    store: int  # where it runs, which a redirect changes
+    status: Status = Status.QUEUED
+    attempt: int = 0
+    failures: int = 0
+    retry_at: float | None = None
+    idempotent: bool = False
+    notes: int = 0  # of this attempt, that are in the log
+    progress: float | None = None
+    state: str = ""
+    outputs: Values = {}
+    message: str = ""
+
+
+class StepRecord(Shape):
+    name: str
+    status: Status = Status.WAITING
+    members: list[Member] = []
+    message: str = ""
+    first_arrival_at: float | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    blamed: bool = False  # it failed with no link to handle that, or fell with one that did
+    holds_lock: bool = False
+
+    @property
+    def states(self) -> list[str]:
+        return sorted({each.state for each in self.members if each.status is Status.OK})
+
+
+def home_of(run: str) -> int | None:
+    home, _, number = run.partition("-")
+    is_id = run.isascii() and len(run) < 24 and home.isdigit() and number.isdigit()
+    return int(home) if is_id else None

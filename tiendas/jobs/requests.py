@@ -1,0 +1,79 @@
+"""What operators ask a store's jobs process. Every request is safe to repeat."""
+
+from typing import Annotated
+
+from msgspec import Meta, Raw
+
+from tiendas.jobs.letters import Message
+from tiendas.jobs.model import Plan, RunOptions, Shape, Values
+from tiendas.jobs.records import Event, Run, StepRecord
+from tiendas.protocol.values import Name, Number
+
+MAX_WAIT_S = 0.8  # a caller with no answer asks again after a second
+Wait = Annotated[float, Meta(ge=0, le=MAX_WAIT_S)]
+Limit = Annotated[int, Meta(ge=1, le=1_000)]
+
+
+class Reply(Shape):
+    value: Raw = Raw(b"\xc0")  # nil
+    error: str = ""
+    bad_input: bool = False
+
+
+class Submit(Message):
+    """Answered with the Run."""
+
+    plan: Plan
+    arguments: Values
+    options: RunOptions
+
+
+class Cancel(Message):
+    """Answered with the Run."""
+
+    run: Name
+    author: Name
+
+
+class ReadCatalogue(Message):
+    pass
+
+
+class ReadRuns(Message):
+    """Answered with runs, newest first."""
+
+    before: Name | None = None
+    limit: Limit = 50
+
+
+class ReadRun(Message):
+    """Answered with a RunPage: at once, or if asked to wait, when the run ends."""
+
+    run: Name
+    start: Number | None = 0  # the first step wanted; None for no steps
+    wait_s: Wait = 0.0
+
+
+class RunPage(Shape):
+    run: Run
+    steps: list[StepRecord] = []
+    next: int | None = None
+
+
+class ReadPlan(Message):
+    run: Name
+
+
+class ReadEvents(Message):
+    """Answered with an EventPage: at once, or if asked to wait, when there is news."""
+
+    after: Number = 0
+    run: Name | None = None
+    limit: Limit = 500
+    wait_s: Wait = 0.0
+
+
+class EventPage(Shape):
+    events: list[Event]
+    cursor: int
+    more: bool

@@ -1,0 +1,77 @@
+"""One open run, as its home holds it in memory."""
+
+from collections import Counter
+from typing import Any
+
+from tiendas.jobs.graph import Graph
+from tiendas.jobs.model import NOT_STATES, OPEN, Link, Status, Step, Values
+from tiendas.jobs.records import Event, EventKind, Member, Run, StepRecord
+from tiendas.jobs.rules.desk import Desk, Table
+
+
+def holds(link: Link, parent: StepRecord) -> bool:
+    if link.label in NOT_STATES:
+        return parent.status == link.label
+    return parent.status is Status.OK and (link.label is None or link.label in parent.states)
+
+
+def _matches(link: Link, member: Member) -> bool:
+    if link.label in NOT_STATES:
+        return member.status == link.label
+    return member.status is Status.OK and link.label in (None, member.state)
+
+
+class Course:
+    def __init__(
+        self, desk: Desk, table: Table[StepRecord], run: Run, graph: Graph, stored: list[StepRecord]
+    ) -> None:
+        self.run = run
+        self.graph = graph
+        self.plan = graph.plan
+        self.steps = {name: StepRecord(name) for name in graph.steps}
+        self.steps |= {record.name: record for record in stored}
+        self.open_steps = sum(record.status in OPEN for record in self.steps.values())
+        self.holding: Counter[str] = Counter()  # links that hold, by the step that they lead to
+        self.broken: Counter[str] = Counter()
+        self.doomed: set[str] = set()  # a link to them was broken by a failure
+        self.needed = Counter({name: len(links) for name, links in graph.links_from.items()})
+        self.gated: set[str] = set()  # they wait for an earlier run
+        self.is_stopping = False  # nothing new starts
+        self._desk = desk
+        self._table = table
+
+    def save(self, record: StepRecord) -> None:
+        self._table.put(f"{self.run.id}/{record.name}", record)
+
+    def emit(self, kind: EventKind, **fields: Any) -> None:
+        self._desk.emit(Event(kind, run=self.run.id, flow=self.run.flow, **fields))
+
+    def count_link(self, link: Link, child: Step) -> None:
+        """Takes in what became of a link whose source has ended."""
+        parent = self.steps[link.step]
+        (self.holding if holds(link, parent) else self.broken)[child.name] += 1
+        if parent.blamed and not holds(link, parent):
+            self.doomed.add(child.name)
+
+    def matched(self, step: Step) -> list[int]:
+        links = [link for link in step.after if holds(link, self.steps[link.step])]
+        members = [(link, each) for link in links for each in self.steps[link.step].members]
+        return sorted({member.store for link, member in members if _matches(link, member)})
+
+    def inherited(self, step: Step, store: int) -> Values:
+        """The outputs of its direct parents. Within a parent, those of the same store win."""
+        outputs: Values = {}
+        for parent in self.graph.parents(step):
+            record = self.steps[parent]
+            if record.status not in OPEN:
+                for member in sorted(record.members, key=lambda each: each.store == store):
+                    outputs |= member.outputs
+        return outputs
+
+    def has_cleared(self, name: str, level: int) -> bool:
+        """Whether a later run of a pipeline may start its step of this name."""
+        if level == 3:
+            return False
+        children = [child.name for _, child in self.graph.links_from.get(name, ())]
+        names = [name, *children] if level == 2 else [name]
+        return all(self.steps[each].status not in OPEN for each in names if each in self.steps)

@@ -1,0 +1,173 @@
+"""The jobs' rules as one object: messages and `now` go in, and a `Turn` comes out."""
+
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from operator import or_
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Raw
+from msgspec.msgpack import Decoder
+from msgspec.structs import replace
+
+from tiendas.errors import BadInput, TiendasError
+from tiendas.jobs.letters import Message
+from tiendas.jobs.requests import Reply
+from tiendas.jobs.rules.desk import Archive, Desk, NotYet, Part, Writes
+from tiendas.jobs.rules.executor import Executor
+from tiendas.jobs.rules.flows import Flows
+from tiendas.jobs.rules.home import Home
+from tiendas.jobs.rules.locks import Claims, LockKeeper
+from tiendas.jobs.signals import Installed
+from tiendas.protocol.codec import encode, parse
+from tiendas.protocol.drops import BadDatagram
+from tiendas.protocol.mail import Call, Posted
+from tiendas.protocol.values import Now
+
+P = TypeVar("P", bound=Part)
+Caller = tuple[int, int]
+
+BUNDLE_BYTES = 2**14  # letters to one store travel together, up to about this size
+MAX_WAITING_READS = 200
+
+
+class Turn(NamedTuple):
+    """Commit `writes` first. Only then may anything else here leave the engine."""
+
+    writes: Writes
+    actions: list[Message]  # for the pool of workers, in this order
+    sends: list[Posted | Call]  # for the store to carry
+    deadline: float
+
+
+class Engine:
+    """Its first input must be `Installed`. Add any further parts before that."""
+
+    def __init__(self, store: int, archive: Archive, seed: bytes, now: Now) -> None:
+        self.desk = desk = Desk(store, archive, seed, now)
+        self.parts: list[Part] = []
+        self._requests: dict[type, Callable[[Any], object]] = {}
+        self._letters: dict[type, Callable[[int, Any], None]] = {}
+        self._signals: dict[type, Callable[[Any], None]] = {Installed: self._install}
+        self._has_resumed = False
+        self._waiting: dict[Caller, Any] = {}
+        self._sends: list[Posted | Call] = []
+        self._outgoing: dict[int, dict[int, Message]] = {}
+        self._noticed = 0
+        claims = self.add(Claims(desk))
+        self.add(LockKeeper(desk))
+        flows = self.add(Flows(desk, claims))
+        self.add(flows.sets)
+        self.executor = self.add(Executor(desk, claims))
+        self.home = self.add(Home(desk, flows))
+
+    def add(self, part: P) -> P:
+        self.parts.append(part)
+        self._requests |= part.requests
+        self._letters |= part.letters
+        self._signals |= part.signals
+        return part
+
+    @property
+    def busy(self) -> bool:
+        return any(part.busy for part in self.parts)
+
+    def step(self, inputs: Iterable[Posted | Call | Message], now: Now) -> Turn:
+        desk = self.desk
+        desk.now, position = now, desk.position
+        for each in inputs:
+            if isinstance(each, Posted):
+                self._read_mail(each)
+            elif isinstance(each, Call):
+                self._take_call(each)
+            else:
+                self._signals[type(each)](each)
+            self._settle()
+        while desk.timers.ring_next(now.steady):
+            self._settle()
+        for caller, request in list(self._waiting.items()) if desk.position > position else ():
+            self._answer(caller, request)
+        for store, letters in self._outgoing.items():
+            self._sends += [Posted(store, body) for body in _bundles(letters.values())]
+        turn = Turn(desk.writes, desk.actions, self._sends, desk.timers.deadline)
+        desk.writes, desk.actions = Writes({}, [], []), []
+        self._sends, self._outgoing, self._noticed = [], {}, 0
+        return turn
+
+    def _install(self, installed: Installed) -> None:
+        self.desk.catalogue, self.desk.stores = installed.catalogue, installed.stores
+        if not self._has_resumed:
+            self._has_resumed = True
+            self._request_decoder: Decoder[Any] = Decoder(reduce(or_, self._requests))
+            self._mail_decoder: Decoder[Any] = Decoder(list[reduce(or_, self._letters)])  # type: ignore[misc]
+            for part in self.parts:
+                part.resume()
+
+    def _settle(self) -> None:
+        """Runs until this store has nothing more to tell itself."""
+        desk = self.desk
+        while True:
+            if desk.letters:
+                store, letter = desk.letters.popleft()
+                if store == desk.store:
+                    self._letters[type(letter)](store, letter)
+                else:  # a report is sent once a step, as it stands at the end
+                    self._outgoing.setdefault(store, {})[id(letter)] = letter
+            elif desk.chores:
+                desk.chores.popleft()()
+            elif self._noticed < len(desk.writes.events):
+                event = desk.writes.events[self._noticed]
+                self._noticed += 1
+                for part in self.parts:
+                    part.notice(event)
+            else:
+                return
+
+    def _read_mail(self, posted: Posted) -> None:
+        try:
+            letters = parse(self._mail_decoder, posted.body)
+        except BadDatagram:  # from another version; its sender finds this store unreachable
+            return
+        for letter in letters:
+            self._letters[type(letter)](posted.store, letter)
+
+    def _take_call(self, call: Call) -> None:
+        try:
+            request = parse(self._request_decoder, call.body)
+        except BadDatagram as bad:
+            error = f"the request is not understood: {bad.__cause__}"
+            self._reply(call.caller, Reply(error=error, bad_input=True))
+        else:
+            self._answer(call.caller, request)
+
+    def _answer(self, caller: Caller, request: Any) -> None:
+        try:
+            value = self._requests[type(request)](request)
+        except NotYet:
+            if caller not in self._waiting:
+                self._waiting[caller] = request
+                wait_s = request.wait_s if len(self._waiting) <= MAX_WAITING_READS else 0
+                answer_anyway = partial(self._answer, caller, replace(request, wait_s=0))
+                self.desk.after(wait_s, ("read", caller), answer_anyway)
+        except TiendasError as error:
+            self._reply(caller, Reply(error=str(error), bad_input=isinstance(error, BadInput)))
+        else:
+            self._settle()  # so that a run which is over at once is answered as over
+            self._reply(caller, Reply(Raw(encode(value))))
+
+    def _reply(self, caller: Caller, reply: Reply) -> None:
+        self._waiting.pop(caller, None)
+        self.desk.timers.cancel(("read", caller))
+        self._sends.append(Call(caller, encode(reply)))
+
+
+def _bundles(letters: Iterable[Message]) -> Iterable[bytes]:
+    bundle: list[Raw] = []
+    size = 0
+    for letter in letters:
+        bundle.append(Raw(encode(letter)))
+        size += len(bundle[-1])
+        if size > BUNDLE_BYTES:
+            yield encode(bundle)
+            bundle, size = [], 0
+    if bundle:
+        yield encode(bundle)

@@ -1,0 +1,220 @@
+"""The executor: starts each attempt at most once, watches its clocks, and reports to its home."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tiendas.errors import TiendasError
+from tiendas.jobs.bounds import KEEP_S
+from tiendas.jobs.letters import Ending, Noted, Peek, Report, Start, Stop, View
+from tiendas.jobs.model import JobSpec, Shape, Status, Values
+from tiendas.jobs.preparing import installed, prepare, scope_of
+from tiendas.jobs.rules.desk import Desk, Part, Table
+from tiendas.jobs.rules.locks import Claims
+from tiendas.jobs.signals import Began, Ended, Kill, Launch, Look, Remember, Remembered, Told
+
+WORKER_START_S = 120.0
+_CLOCKS = ("idle", "timeout")
+
+
+class Task(Shape):
+    """An attempt, from when it is accepted until its home has noted its end."""
+
+    home: int
+    report: Report
+    pulse_s: float
+    start: Start | None = None  # needed only until it starts
+
+
+class Executor(Part):
+    def __init__(self, desk: Desk, claims: Claims) -> None:
+        super().__init__(desk)
+        self.letters = {Start: self._start, Stop: self._stop, Noted: self._noted, View: self._view}
+        self.signals = {
+            Began: self._began,
+            Told: self._told,
+            Look: self._look,
+            Remember: self._remember,
+            Ended: self._ended,
+        }
+        self.guards: list[Callable[[Start, JobSpec, Values], None]] = []  # they raise to refuse
+        self._claims = claims
+        self._tasks = Table(desk, "tasks", Task)
+        self._seen = Table(desk, "seen", int)  # the last attempt of each key, from other homes
+        self._memos: Table[list[Any]] = Table(desk, "memos", list)
+        self._live: dict[str, Task] = {}
+        self._launches: dict[str, Launch] = {}  # of those that have not ended
+        self._ready: dict[str, None] = {}  # they have their locks, and wait for a worker
+        self._running: set[str] = set()
+
+    def resume(self) -> None:
+        for key, task in self._tasks.scan():
+            self._live[key] = task
+            if task.start:
+                self._admit(task, task.start)
+            elif not task.report.ending:
+                message = f"interrupted: the jobs of store {self.desk.store} were restarted"
+                self._end(task, Ending(Status.FAILED, message=message, interrupted=True))
+            self._report(task)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._live)
+
+    def _start(self, home: int, start: Start) -> None:
+        if self._is_new(home, start.key, start.attempt):
+            task = self._accept(Task(home, Report(start.key, start.attempt), start.pulse_s, start))
+            self._admit(task, start)
+        if known := self._live.get(start.key):
+            self._report(known)
+
+    def _stop(self, home: int, stop: Stop) -> None:
+        if home != self.desk.store and self._is_new(home, stop.key, stop.attempt):
+            self._accept(Task(home, Report(stop.key, stop.attempt), 1.0))  # it overtook its Start
+        task = self._task(stop.key, stop.attempt)
+        if task and not (stop.only_if_queued and task.report.started):
+            self._end(task, Ending(Status.CANCELLED), kill=True)
+
+    def _is_new(self, home: int, key: str, attempt: int) -> bool:
+        if task := self._live.get(key):
+            return attempt > task.report.attempt
+        last = None if home == self.desk.store else self._seen.get(key)
+        return last is None or attempt > last
+
+    def _accept(self, task: Task) -> Task:
+        key = task.report.key
+        if earlier := self._live.get(key):  # its home has given it up
+            self._end(earlier, Ending(Status.CANCELLED, message="a retry replaced it"), kill=True)
+            self._report(earlier)
+        if task.home != self.desk.store:  # a letter from this store is never repeated
+            self._seen.put(key, task.report.attempt)
+            self._seen.expire(key, KEEP_S)
+        self._live[key] = task
+        self._tasks.put(key, task)
+        return task
+
+    def _admit(self, task: Task, start: Start) -> None:
+        catalogue = self.desk.catalogue
+        try:
+            job = installed(catalogue, start.job, self.desk.store)
+            scope = scope_of(catalogue, job, start.layers, start.reserved, start.attempt)
+            job, params = prepare(job, scope)
+            for guard in self.guards:
+                guard(start, job, params)
+        except TiendasError as error:
+            self._end(task, Ending(Status.FAILED, message=str(error), refused=True))
+            return
+        task.report.idempotent = job.idempotent
+        self._launches[start.key] = Launch(start, job, params)
+        self._claims.claim(_holder(task), start.locks, partial(self._queue, start.key))
+
+    def _queue(self, key: str) -> None:
+        self._ready[key] = None
+        # Not at once: the rest of this step may yet stop it.
+        self.desk.chores.append(self._launch)
+
+    def _launch(self) -> None:
+        while self._ready and len(self._running) < self.desk.catalogue.workers:
+            key = next(iter(self._ready))
+            del self._ready[key]
+            self._running.add(key)
+            task = self._live[key]
+            task.start, task.report.started = None, True
+            self._tasks.put(key, task)
+            self.desk.actions.append(self._launches[key])
+            self._set_clock(task, "idle", WORKER_START_S, "no worker took it up in")
+            self._report(task)
+
+    def _began(self, began: Began) -> None:
+        if began.key in self._running:
+            self._stir(began.key)
+            if timeout_s := self._launches[began.key].start.timeout_s:
+                self._set_clock(self._live[began.key], "timeout", timeout_s, "it ran for more than")
+
+    def _stir(self, key: str) -> None:
+        idle_s = self._launches[key].start.idle_s
+        self._set_clock(self._live[key], "idle", idle_s, "it was silent for")
+
+    def _set_clock(self, task: Task, clock: str, seconds: float, words: str) -> None:
+        ending = Ending(Status.TIMEOUT, message=f"{words} {seconds:g} s")
+        ring = partial(self._end, task, ending, kill=True)
+        self.desk.after(seconds, (clock, task.report.key), ring)
+
+    def _told(self, told: Told) -> None:
+        if told.key in self._running:
+            self._stir(told.key)
+            task = self._live[told.key]
+            report = task.report
+            is_caught_up = not report.notes  # if not, the answer to the last report sends the next
+            report.notes += told.notes
+            if told.progress is not None:
+                report.progress, report.doing = told.progress, told.doing
+            if is_caught_up and (told.notes or told.progress is not None):
+                self._report(task)
+
+    def _look(self, look: Look) -> None:
+        if look.key in self._running:
+            task = self._live[look.key]
+            notes = task.report.notes_from + len(task.report.notes)
+            self._report(task)
+            self.desk.post(task.home, Peek(look.key, task.report.attempt, look.number, notes))
+
+    def _view(self, _: int, view: View) -> None:
+        if view.key in self._running:
+            self.desk.actions.append(view)
+
+    def _remember(self, asked: Remember) -> None:
+        name = f"{asked.key} {asked.name}"
+        kept = self._memos.get(name)
+        if kept is None and asked.value is not None:
+            self._memos.put(name, kept := asked.value)
+            self._memos.expire(name, KEEP_S)
+        self.desk.actions.append(Remembered(asked.key, asked.number, kept))
+
+    def _ended(self, ended: Ended) -> None:
+        if ended.key in self._running:
+            self._end(self._live[ended.key], ended.ending)
+
+    def _end(self, task: Task, ending: Ending, *, kill: bool = False) -> None:
+        key = task.report.key
+        if task.report.ending:
+            return
+        if kill and key in self._running:
+            self.desk.actions.append(Kill(key))
+        task.start, task.report.ending = None, ending
+        self._tasks.put(key, task)
+        self._running.discard(key)
+        self._ready.pop(key, None)
+        self._launches.pop(key, None)
+        for clock in _CLOCKS:
+            self.desk.timers.cancel((clock, key))
+        self._claims.release(_holder(task))
+        self._report(task)
+        self.desk.chores.append(self._launch)
+
+    def _report(self, task: Task) -> None:
+        self.desk.post(task.home, task.report)
+        if task.home != self.desk.store:
+            self.desk.after(task.pulse_s, ("report", task.report.key), partial(self._report, task))
+
+    def _noted(self, _: int, noted: Noted) -> None:
+        if not (task := self._task(noted.key, noted.attempt)):
+            return
+        report = task.report
+        if noted.ended and report.ending:
+            del self._live[noted.key]
+            self._tasks.delete(noted.key)
+            self.desk.timers.cancel(("report", noted.key))
+        elif noted.notes > report.notes_from:
+            report.notes = report.notes[noted.notes - report.notes_from :]
+            report.notes_from = noted.notes
+            if report.notes:
+                self._report(task)
+
+    def _task(self, key: str, attempt: int) -> Task | None:
+        task = self._live.get(key)
+        return task if task and task.report.attempt == attempt else None
+
+
+def _holder(task: Task) -> str:
+    return f"{task.report.key}/{task.report.attempt}"

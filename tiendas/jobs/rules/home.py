@@ -1,0 +1,144 @@
+"""What operators may ask of a home: the one `submit`, cancelling, and reading runs and events."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from hashlib import blake2s
+from typing import TypeVar
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from msgspec.msgpack import Encoder, encode
+
+from tiendas.errors import BadInput, Refused
+from tiendas.jobs import requests
+from tiendas.jobs.bounds import KEEP_S, MAX_OPEN_RUNS, MAX_SHARED_BYTES, as_data
+from tiendas.jobs.checking import check_run
+from tiendas.jobs.graph import Graph
+from tiendas.jobs.model import Plan, RunOptions, Status, Values
+from tiendas.jobs.preparing import run_names
+from tiendas.jobs.records import Run, StepRecord
+from tiendas.jobs.requests import EventPage, RunPage
+from tiendas.jobs.rules.desk import LAST, Desk, NotYet, Part, Table
+from tiendas.jobs.rules.flows import Flows, run_key
+
+T = TypeVar("T")
+
+PAGE_BYTES = 2**19
+
+_in_fixed_order = Encoder(order="deterministic").encode
+
+
+class Home(Part):
+    def __init__(self, desk: Desk, flows: Flows) -> None:
+        super().__init__(desk)
+        self.requests = {
+            requests.Submit: lambda asked: self.submit(asked.plan, asked.arguments, asked.options),
+            requests.Cancel: lambda asked: self.cancel(asked.run, asked.author),
+            requests.ReadCatalogue: lambda _: desk.catalogue,
+            requests.ReadRuns: self._read_runs,
+            requests.ReadRun: self._read_run,
+            requests.ReadPlan: lambda asked: self.plan(asked.run),
+            requests.ReadEvents: self._read_events,
+        }
+        self.guards: list[Callable[[Plan, Values, RunOptions], None]] = []  # they raise to refuse
+        self._flows = flows
+        self._counters = Table(desk, "counters", int)
+        self._keys: Table[tuple[str, bytes]] = Table(desk, "keys", tuple[str, bytes])
+
+    def submit(self, plan: Plan, arguments: Values, options: RunOptions) -> Run:
+        """Every run starts here. If this raises, nothing has changed."""
+        desk = self.desk
+        arguments = as_data(arguments, "the run's arguments", MAX_SHARED_BYTES)
+        digest = blake2s(
+            _in_fixed_order([plan.name, plan.steps, arguments]), digest_size=16
+        ).digest()
+        if options.key and (known := self._keys.get(options.key)):
+            if known[1] != digest:
+                raise Refused(f"the key {options.key} started something else: run {known[0]}")
+            return self.run(known[0])
+        graph = Graph(plan)
+        check_run(graph, arguments, desk.store, desk.stores, {desk.store: desk.catalogue})
+        for guard in self.guards:
+            guard(plan, arguments, options)
+        if len(self._flows.courses) >= MAX_OPEN_RUNS:
+            raise Refused(f"{MAX_OPEN_RUNS:,} runs are open: wait for some, or cancel them")
+        start = _local_time(desk.now.utc, options.timezone)
+        number = (self._counters.get("runs") or 0) + 1
+        self._counters.put("runs", number)
+        name = f"{desk.store}-{number}"
+        uuid = str(UUID(bytes=blake2s(desk.seed + name.encode()).digest()[:16], version=4))
+        names = run_names(plan, name, uuid, start)
+        run = Run(name, uuid, plan.name, desk.now.utc, options, arguments, names)
+        if options.key:
+            self._keys.put(options.key, (name, digest))
+            self._keys.expire(options.key, KEEP_S)
+        self._flows.begin(run, graph)
+        return run
+
+    def cancel(self, name: str, author: str) -> Run:
+        run = self.run(name)
+        if (course := self._flows.courses.get(name)) and course.open_steps:
+            self._flows.call_off(course, Status.CANCELLED, f"cancelled by {author}")
+        return run
+
+    def run(self, name: str) -> Run:
+        course = self._flows.courses.get(name)
+        if run := course.run if course else self._flows.runs.get(run_key(name)):
+            return run
+        raise Refused(f"there is no run {name}: `tiendas job list` lists those that are kept")
+
+    def plan(self, name: str) -> Plan:
+        plan = self._flows.plans.get(self.run(name).id)
+        assert plan
+        return plan
+
+    def _read_runs(self, asked: requests.ReadRuns) -> list[Run]:
+        end = run_key(asked.before) if asked.before else LAST
+        rows = self._flows.runs.scan("", end, asked.limit, backwards=True)
+        return _page([run for _, run in rows])
+
+    def _read_run(self, asked: requests.ReadRun) -> RunPage:
+        run = self.run(asked.run)
+        if run.is_open and asked.wait_s:
+            raise NotYet
+        if asked.start is None:
+            return RunPage(run)
+        if course := self._flows.courses.get(run.id):
+            records = list(course.steps.values())
+        else:
+            stored = {record.name: record for record in self._flows.stored_steps(run.id)}
+            names = [step.name for step in self.plan(run.id).steps]
+            records = [stored.get(name) or StepRecord(name) for name in names]
+        page = _page(records[asked.start :])
+        end = asked.start + len(page)
+        return RunPage(run, page, end if end < len(records) else None)
+
+    def _read_events(self, asked: requests.ReadEvents) -> EventPage:
+        desk = self.desk
+        found = [*desk.archive.events(asked.after, asked.run, asked.limit)]
+        found += [
+            event
+            for event in desk.writes.events
+            if event.position > asked.after and asked.run in (None, event.run)
+        ]
+        if asked.wait_s and not found:
+            raise NotYet
+        events = _page(found[: asked.limit])
+        more = len(events) < len(found) or len(events) == asked.limit
+        return EventPage(events, events[-1].position if more else desk.position, more)
+
+
+def _page(items: list[T]) -> list[T]:
+    room = PAGE_BYTES
+    for count, item in enumerate(items, 1):
+        room -= len(encode(item))
+        if room < 0:
+            return items[:count]
+    return items
+
+
+def _local_time(utc: float, timezone: str | None) -> datetime:
+    try:
+        return datetime.fromtimestamp(utc, UTC).astimezone(ZoneInfo(timezone) if timezone else None)
+    except (KeyError, ValueError, OSError):
+        raise BadInput(f"{timezone!r} is not a time zone such as Europe/Madrid") from None
