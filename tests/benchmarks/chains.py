@@ -35,8 +35,9 @@ def trading_chain(size):
     """
     products = work.catalogue(size.products)
     with tempfile.TemporaryDirectory() as folder, Shops(Path(folder) / "chain") as shops:
-        rows = ((each, work.PLENTY, f"Article {each[3:]}") for each in products)
-        write_table(shops.folder / "stock.csv", ("product", "quantity", "name"), rows)
+        rows = [(each, work.PLENTY, f"Article {each[3:]}") for each in products]
+        for store in shops.config.network.names:
+            write_table(shops.folder / f"stock{store}.csv", ("product", "quantity", "name"), rows)
         shops.start()
         with Client(shops.folder) as client:
             sold = work.one_liners(size.orders, products)

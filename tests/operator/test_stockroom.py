@@ -186,3 +186,14 @@ def test_the_ledger_and_what_is_open_are_exported(web_shop, till, tmp_path):
     assert f"transfer_sent,{product},3,-3" in sent and ",'=restock," in sent
     assert f",{product},2,reserved," in exported("reservations")[0]
     assert exported("transfers")[0].endswith(f",1,0,{product},3,0,0,3")
+
+
+def test_one_opening_file_serves_many_stores_only_if_it_names_them(open_shops):
+    shops = open_shops({}, {}, start=False)
+    for path in shops.folder.glob("stock*"):
+        path.unlink()
+    shops.file("stock.csv", "sku,qty\nA,5")
+    assert "no store column" in shops.run("tiendas", "local", 0, status=2).stderr
+    shops.file("stock.csv", "store,sku,qty\nNorte,A,5")
+    shops.start()
+    assert [shops.level(store, "A") for store in (0, 1)] == [(0, 0), (5, 0)]

@@ -25,6 +25,12 @@ def furnish(room: Stockroom, config: Config, log: Log) -> None:
             raise BadInput(
                 f"{error.listing}\nCorrect the file, and start the store again."
             ) from None
+        shared = path.stem.lower() == "stock" and len(config.network.stores) > 1
+        if shared and None in file.by_store and file.by_store[None].quantities:
+            raise BadInput(
+                f"{path} has no store column, so every store would claim the same units. "
+                "Add that column, or name the file for its store, as in stock0" + path.suffix
+            )
         for note in file.notes:
             log.say("opening_stock", note)
         if table := file.by_store.get(room.store) or file.by_store.get(None):
