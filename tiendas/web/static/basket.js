@@ -149,7 +149,7 @@ export class Basket {
     find(".total span", this.section).textContent = total === 1 ? "unit" : "units";
     for (const [{ product, units, level }, row] of this.rows) {
       const [tone, remark] = level ? this.job.remark(level, units) : ["", "…"];
-      const words = level?.name ? `${product} · ${remark}` : remark;
+      const words = [level?.name && `${product} · `, html("span", {}, remark)];
       find(".what", row).replaceChildren(level?.name || product, html("small", { class: tone }, words));
     }
   }

@@ -17,6 +17,7 @@ const secondsOld = (minutes, lines) =>
 function offerOverride(basket, offered) {
   find(".override").hidden = !offered;
   basket.form.elements.reason.required = offered;
+  if (offered) find(".override input").scrollIntoView({ block: "nearest" });
   basket.label = offered ? "Sell anyway" : "Sell";
 }
 
