@@ -4,7 +4,7 @@ An operation is a generator. It checks its arguments, yields requests for the en
 the answer to each. A client adds only its own way of waiting.
 """
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, Unpack
 
@@ -15,11 +15,11 @@ from ecommerce.rules import errands
 from ecommerce.rules import reconcile as recovery
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand
-from ecommerce.rules.intake import Checked, rejection
+from ecommerce.rules.intake import Checked, check_lines, rejection
 from ecommerce.rules.roster import Roster
 from ecommerce.rules.tracker import Tracker
 from tiendas.errors import BadInput
-from tiendas.limits import MAX_ID_CHARS, MAX_ORDER_LINES
+from tiendas.limits import MAX_ID_CHARS, MAX_ORDER_LINES, MAX_UNITS
 from tiendas.names import clean_id, printable, product_key
 from tiendas.protocol.values import Status
 
@@ -128,11 +128,18 @@ def settle(
     *,
     author: str,
     hold: Duration | None = None,
+    store: int | None = None,
+    handed: Mapping[str, int] | None = None,
 ) -> Operation[Result]:
-    """Records what a person found out about an `unknown` order."""
+    """Records what a person found out about an `unknown` order, or its part at one `store`.
+
+    `handed` is what the customer collected, if that was only some of it.
+    """
     if finding not in (Status.CONFIRMED, Status.RESERVED, Status.CANCELLED):
         raise BadInput("an order is settled as confirmed, reserved or cancelled")
-    found = clean_id(order), Status(finding), _hold_s(core, hold), clean_id(author, "author")
+    lines = check_lines(handed, MAX_UNITS) if handed else {}
+    said = Status(finding), clean_id(author, "author"), _hold_s(core, hold), store, lines
+    found = clean_id(order), recovery.Finding(*said)
     yield from status(core, order)  # the journal may not have heard yet that it is unknown
     yield from run(core, lambda desk, roster: recovery.settle(desk, roster, *found))
     return (yield from status(core, order))

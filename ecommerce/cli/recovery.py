@@ -13,6 +13,7 @@ from ecommerce.core import DEFAULT_CHANNEL
 from ecommerce.model import UNFINISHED
 from ecommerce.rules.roster import listing
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir
+from tiendas.operator.lines import basket, parse_pairs
 from tiendas.operator.side_doors import stamp
 from tiendas.output import Output
 from tiendas.protocol.values import Status
@@ -51,7 +52,8 @@ def reconcile(
     if any(each.status is Status.UNKNOWN for each in left):
         out.note(
             "Nobody can vouch for the unknown orders. Ask the store, then run `ecommerce settle "
-            "ORDER --as confirmed` (it was collected), `reserved` (it still waits) or `cancelled`."
+            "ORDER --as confirmed` (it was collected), `reserved` (it still waits) or `cancelled`. "
+            "If only some was collected, add `--handed PRODUCT=QTY`."
         )
     raise typer.Exit(bool(left or done.silent))
 
@@ -59,6 +61,13 @@ def reconcile(
 def settle(
     order: OrderId,
     finding: Annotated[Finding, typer.Option("--as", help="What really became of it.")],
+    handed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PRODUCT=QTY", help="What was collected, if only some of it was."),
+    ] = None,
+    store: Annotated[
+        int | None, typer.Option(metavar="ID", help="Settle just this store's part of a split.")
+    ] = None,
     hold: Hold = None,
     author: Author = None,
     channel: Channel = DEFAULT_CHANNEL,
@@ -67,6 +76,9 @@ def settle(
     as_json: AsJson = False,
 ) -> None:
     """Record what a person found out about an `unknown` order."""
+    lines, author = basket(parse_pairs(handed)) if handed else None, stamp(author).author
     with Client(config, channel=channel, journal=journal) as client:
-        result = client.settle(order, finding.value, author=stamp(author).author, hold=hold)
+        result = client.settle(
+            order, finding.value, author=author, hold=hold, store=store, handed=lines
+        )
         show_result(Output(as_json), result)

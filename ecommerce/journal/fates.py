@@ -3,13 +3,13 @@
 from ecommerce.journal.records import Fate, Part
 from ecommerce.model import EventKind
 from tiendas.protocol.messages import Wish
-from tiendas.protocol.values import CLOSED, LIVE, WISHES, Plan, Reservation, Status, less
+from tiendas.protocol.values import CLOSED, LIVE, WISHES, Plan, Reservation, Status, less, total
 
 SPLIT_HOLD_S = 15 * 60.0  # for the parts of a split, until all of them are held
 FINAL = CLOSED | {Status.OUT_OF_STOCK}
 OVER = CLOSED | {Status.GONE}  # of a part
 
-News = tuple[EventKind, dict[str, int]]
+News = tuple[EventKind, int, dict[str, int]]  # with the store, and the units concerned
 
 
 def is_unanswered(fate: Fate, part: Part) -> bool:
@@ -89,16 +89,20 @@ def take_report(
         return []
     if report.status is Status.GONE and not never_kept:
         return []
-    news, asked = _news_in(fate, part, report), _asked_of_parts(fate)
+    asked = _asked_of_parts(fate)
+    if fate.plan and (report.handed or report.status is Status.RESERVED):
+        fate.promoted = True  # an old copy of a journal learns it this way
+    news = _news_in(fate, part, report)
     part.status, part.version = report.status, version
     if report.lines:  # or else the store has no record, and what we knew still stands
         part.sequence, part.expires_at = report.sequence, report.expires_at + skew_s
-        part.handed, part.short, part.ready = report.handed, report.short, report.ready
+        part.short, part.ready = report.short, report.ready
+        # It only grows, or a ledger that is read again would tell of each pickup again.
+        part.handed = total(part.handed, less(report.handed, part.handed))
     fate.sequence = max(fate.sequence, part.sequence)  # a rebuilt journal learns it this way
     if part.status is Status.RESERVED and fate.wish is Status.HELD:
         fate.wish = Status.RESERVED
-    _advance_split(fate, asked)
-    return news
+    return news + _advance_split(fate, asked)
 
 
 def impose(fate: Fate, part: Part, status: Status) -> list[News]:
@@ -108,31 +112,46 @@ def impose(fate: Fate, part: Part, status: Status) -> list[News]:
     asked = _asked_of_parts(fate)
     part.status = Status.PARTIAL if part.handed and status is Status.CANCELLED else status
     part.handed = part.lines if status is Status.CONFIRMED else part.handed
-    _advance_split(fate, asked)
-    return [("unknown", less(part.lines, part.handed))] if status is Status.UNKNOWN else []
+    news: list[News] = [("unknown", part.store, less(part.lines, part.handed))]
+    return news * (status is Status.UNKNOWN) + _advance_split(fate, asked)
 
 
-def _advance_split(fate: Fate, asked_before: Status) -> None:
-    if fate.plan and all(p.status in LIVE and not is_unanswered(fate, p) for p in fate.parts):
+def _advance_split(fate: Fate, asked_before: Status) -> list[News]:
+    """Whether a split formed can be told from the ledgers alone, so a rebuilt journal agrees."""
+    if not fate.plan:
+        return []
+    news: list[News] = []
+    if not fate.formed and all(part.status in LIVE | CLOSED for part in fate.parts):
         fate.formed = True
+        news = [
+            ("expired", p.store, less(p.lines, p.handed))
+            for p in fate.parts
+            if _lapsed(fate, p.status)
+        ]
+    if all(part.status in LIVE and not is_unanswered(fate, part) for part in fate.parts):
         fate.promoted |= fate.wish in (Status.RESERVED, Status.CONFIRMED)
-    if fate.plan and _asked_of_parts(fate) is not asked_before:
+    if _asked_of_parts(fate) is not asked_before:
         fate.sequence += 1
+    return news
+
+
+def _lapsed(fate: Fate, status: Status) -> bool:
+    unasked = fate.wish is not Status.CANCELLED
+    return status is Status.EXPIRED or (status is Status.PARTIAL and unasked)
 
 
 def _news_in(fate: Fate, part: Part, report: Reservation) -> list[News]:
-    news: list[News] = []
+    news: dict[EventKind, dict[str, int]] = {}
     by_our_wish = fate.wish is Status.CONFIRMED and report.sequence >= fate.sequence
     if (handed := less(report.handed, part.handed)) and not by_our_wish:
-        news.append(("picked_up", handed))
+        news["picked_up"] = handed
     if report.short and report.short != part.short:
-        news.append(("short", report.short))
+        news["short"] = report.short
     if report.ready and not part.ready and report.status in LIVE:
-        news.append(("ready", report.remaining))
-    if report.status is Status.EXPIRED or (
-        report.status is Status.PARTIAL and fate.wish is not Status.CANCELLED
-    ):
-        news.append(("expired", report.remaining))
+        news["ready"] = report.remaining
+    # A split that never forms is searched for again, and its order has not expired.
+    if _lapsed(fate, report.status) and (fate.formed or not fate.plan):
+        news["expired"] = report.remaining
     if report.status is Status.UNKNOWN and part.status is not Status.UNKNOWN:
-        news.append(("unknown", less(part.lines, part.handed)))
-    return news
+        news["unknown"] = less(part.lines, part.handed)
+    return [(kind, part.store, lines) for kind, lines in news.items()]

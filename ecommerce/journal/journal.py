@@ -175,7 +175,7 @@ class Journal:
             if fate and (part := fates.part_of(fate, store, report)):
                 before = part.status, part.version
                 news = fates.take_report(fate, part, report, reply.generation, utc - reply.at)
-                self._add_events(fate, store, news, utc)
+                self._add_events(fate, news, utc)
                 if before != (part.status, part.version):
                     changed[fate.order] = fate
         self.save(changed.values())
@@ -187,7 +187,7 @@ class Journal:
         for fate in self.fates(ids).values():
             for part in fate.parts:
                 if part.store == store:
-                    self._add_events(fate, store, fates.impose(fate, part, status), utc)
+                    self._add_events(fate, fates.impose(fate, part, status), utc)
                     self.save([fate])
 
     # Events and memos
@@ -216,8 +216,8 @@ class Journal:
         upsert = "INSERT INTO memos VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET memo = "
         self._sql.write(upsert + "excluded.memo", [(name, packed)])
 
-    def _add_events(self, fate: Fate, store: int, news: list[News], utc: float) -> None:
-        for kind, lines in news:
+    def _add_events(self, fate: Fate, news: list[News], utc: float) -> None:
+        for kind, store, lines in news:
             about = fate.order, fates.status_of(fate), store, lines
             # Tied to the clock, so that a cursor from a lost journal skips nothing in the next.
             cursor = max(self.last_event + 1, int(utc * 1000))

@@ -36,7 +36,7 @@ class Fate(Struct, array_like=True, gc=False):
     reason: str = ""
     sequence: int = 1  # raised whenever the parts are to be asked for something new
     plan: int = 0  # names a split
-    formed: bool = False  # every part of the split was held at once
+    formed: bool = False  # every part of the split was kept
     promoted: bool = False  # so its parts were allowed past `held`
 
 

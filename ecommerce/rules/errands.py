@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
-from ecommerce.model import Availability, Event
+from ecommerce.model import Availability
 from ecommerce.rules.desk import Caller, Desk
 from ecommerce.rules.roster import Roster
 from tiendas.errors import NoAnswer, Refused, StorageError, TiendasError
@@ -96,14 +96,6 @@ def read_news(desk: Desk, roster: Roster) -> Errand[tuple[int, ...]]:
                 journal.set_standing(store, standing)
                 stores.append(store)
     return tuple(sorted(unread))
-
-
-def read_events(desk: Desk, roster: Roster, after: int, most: int) -> Errand[list[Event]]:
-    events = desk.journal.events(after, most)
-    if len(events) < most:
-        yield from read_news(desk, roster)
-        events = desk.journal.events(after, most)
-    return events
 
 
 def read_availability(desk: Desk, roster: Roster, products: list[str]) -> Errand[Availability]:

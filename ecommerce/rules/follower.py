@@ -14,7 +14,7 @@ from ecommerce.model import OTHER_LINES, Result, Terms, UnknownOrder
 from ecommerce.rules.desk import Batch, Caller, Desk
 from ecommerce.rules.intake import rejection
 from ecommerce.rules.results import NO_TRAIL, Trail, result_of
-from ecommerce.rules.roster import Roster
+from ecommerce.rules.roster import Roster, silence
 from tiendas.errors import Refused
 from tiendas.protocol.messages import Denial, Denied, Keep, KeepResult, Reply, Reports, Want, Wish
 from tiendas.protocol.values import LIVE, Status
@@ -33,6 +33,7 @@ class Waiter:
     terms: Terms | None = None  # with `lines`, for a caller that is placing the order
     lines: dict[str, int] | None = None
     trail: Trail = NO_TRAIL
+    lot: int | None = None  # the decision that the trail led to
     replayed: bool = False
     fresh_after: int | None = None  # it wants the stores' answers to queries later than this
     refresh_until: float = inf
@@ -91,7 +92,7 @@ class Follower:
                         self._desk.tell(batch.callers, list(map(Result, batch.ids, *same)))
                         return
             for order, basket, caller in zip(*batch, strict=True):
-                self.watch(order, Waiter(caller, give_up_at, terms, basket, trail))
+                self.watch(order, Waiter(caller, give_up_at, terms, basket, trail, number))
 
         self._desk.ask(store, Keep(number, lot.token, lot.places, lot.wish, lot.hold_s), on_reply)
 
@@ -109,6 +110,10 @@ class Follower:
     ) -> None:
         self._journal.lock()
         known = self._journal.fates(ids).values()
+        undecided = any(fates.status_of(fate) is Status.UNAVAILABLE for fate in known)
+        if undecided and (doubt := self._roster.doubt):  # a store may have filled it after all
+            self._desk.fail([caller], doubt)
+            return
         self._journal.save([fate for fate in known if fates.make_wish(fate, wish, hold_s)])
         self.look_up(caller, ids, timeout_s)
 
@@ -200,6 +205,9 @@ class Follower:
     def _waits(self, fate: Fate, watch: _Watch, waiter: Waiter, stores: set[int]) -> bool:
         """Answers the waiter if it is time. If not, adds the stores it waits for to `stores`."""
         now, status = self._desk.now.steady, fates.status_of(fate)
+        if waiter.terms and waiter.lot not in (None, fate.lot):  # another caller has decided anew
+            waiter.trail, waiter.replayed = NO_TRAIL, status is not Status.UNAVAILABLE
+        waiter.lot = fate.lot
         stale = [
             part.store
             for part in fate.parts
@@ -229,9 +237,9 @@ class Follower:
         reason = None
         if status is Status.PENDING:
             silent = [part.store for part in fate.parts if fates.is_unanswered(fate, part)]
-            reason = f"decided, but {self._roster.excuse(silent)}"
+            reason = f"decided, but {silence(silent)}"
         elif stale:
-            reason = f"as last heard: {self._roster.excuse(stale)}"
+            reason = f"as last heard: {silence(stale)}"
         self._tell(fate, waiter, reason)
         return False
 

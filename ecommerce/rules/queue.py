@@ -71,7 +71,7 @@ class Queue:
         batches = self._waiting.pop(terms)
         room = SPLIT_WINDOW_LINES if terms.split else BATCH_LINES
         if self._is_hinted(terms):  # it is about to be dealt out among the stores
-            room = min(room * len(self._roster.open_ring), WINDOW_LINES // 2)
+            room = min(room * (len(self._roster.open_ring) or 1), WINDOW_LINES // 2)
         taken = []
         while batches and room > 0:
             batch = batches.popleft()

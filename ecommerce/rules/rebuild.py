@@ -51,6 +51,7 @@ class Rebuilder:
             best = max(attempts.values(), key=_weight)
             fate = known.get(order)
             if fate is None or (_stands_for_nothing(fate) and _weight(best) > 0):
+                self._give_up(fate)
                 self._adopt(order, best)
 
     def _add_if_new(self, store: int, reply: Reply, kept: Kept, at: float) -> list[int]:
@@ -76,6 +77,13 @@ class Rebuilder:
             if fate is None or fates.part_of(fate, store, report) is None:
                 name = report.plan.id if report.plan else report.token
                 self._attempts[report.order].setdefault(name, {})[store] = reply, report
+
+    def _give_up(self, outdated: Fate | None) -> None:
+        """The stores are fenced, so an old copy's decision that none has kept never will be."""
+        if outdated:
+            for part in outdated.parts:
+                fates.impose(outdated, part, Status.GONE)
+            self._journal.save([outdated])
 
     def _adopt(self, order: str, attempt: Attempt) -> None:
         reports = [report for _, report in attempt.values()]

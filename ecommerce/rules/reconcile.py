@@ -11,10 +11,11 @@ from ecommerce.model import UnknownOrder
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import TRIES, Errand, insist, read_news
 from ecommerce.rules.rebuild import Rebuilder
-from ecommerce.rules.roster import PHASE, REBUILDING, TRUSTED, Roster, is_ahead, listing
+from ecommerce.rules.roster import PHASE, REBUILDING, TRUSTED, Roster, is_ahead, listing, silence
 from tiendas.errors import NoAnswer, Refused
 from tiendas.protocol.messages import Fence, Greeting, Hello, Reply, Reports, Settle, Thaw
-from tiendas.protocol.values import CLOSED, Plan, Reservation, Status
+from tiendas.protocol.values import CLOSED, Plan, Reservation, Status, less, total
+from tiendas.stock.shelf import in_words
 
 LINES_A_QUERY = 2_000
 MAX_LISTED_ORDERS = 100_000
@@ -27,12 +28,21 @@ class Reconciled(Struct, frozen=True):
     unfinished: list[str]  # orders that were pending or unknown at the end
 
 
+class Finding(Struct, frozen=True):
+    status: Status
+    author: str
+    hold_s: float
+    store: int | None = None  # for one part of a split
+    handed: dict[str, int] = {}  # all that was collected, if that was only some
+
+
 def reconcile(desk: Desk, roster: Roster) -> Errand[Reconciled]:
     """Safe to interrupt and to repeat."""
     journal, stores = desk.journal, roster.ring.stores
     replies: dict[int, Reply] = {}
     for _ in range(TRIES - 1):
-        replies |= yield {store: Hello(bind=False) for store in stores if store not in replies}
+        unheard = [store for store in stores if store not in replies]
+        replies |= yield dict.fromkeys(unheard, Hello(bind=False, unlock=True))
     greetings = {s: r.response for s, r in replies.items() if isinstance(r.response, Greeting)}
     silent = tuple(store for store in stores if store not in greetings)
     journal.lock()
@@ -40,7 +50,7 @@ def reconcile(desk: Desk, roster: Roster) -> Errand[Reconciled]:
     rebuilding = ahead or journal.memo(PHASE) == REBUILDING
     if silent and (rebuilding or journal.memo(PHASE) is None):
         raise NoAnswer(
-            f"{listing(silent)} did not answer, and a journal can only be rebuilt from every "
+            f"{silence(silent)}, and a journal can only be rebuilt from every "
             "ledger. Start what is down; if a store is gone for good, use `tiendas retire`"
         )
     journal.set_memo(PHASE, REBUILDING if rebuilding else TRUSTED)
@@ -74,24 +84,46 @@ def unfinished(journal: Journal) -> list[str]:
     return list(dict.fromkeys(waiting))
 
 
-def settle(
-    desk: Desk, roster: Roster, order: str, status: Status, hold_s: float, author: str
-) -> Errand[None]:
+def settle(desk: Desk, roster: Roster, order: str, finding: Finding) -> Errand[None]:
     """Records what a person found out about an `unknown` order."""
-    fate = desk.journal.fates([order]).get(order)
+    journal = desk.journal
+    journal.lock()
+    fate = journal.fates([order]).get(order)
     if fate is None:
         raise UnknownOrder(f"channel {desk.channel!r} has no order {order}")
-    parts = [part for part in fate.parts if part.status is Status.UNKNOWN]
-    if not parts:
-        raise Refused(f"order {order} is {fates.status_of(fate)}; only an unknown one is settled")
+    parts = _parts_found(fate, finding)
+    retired = [part.store for part in parts if part.store in roster.ring.retired]
+    if retired and finding.status not in CLOSED:
+        raise Refused(f"store {retired[0]} is retired, so nothing can stay reserved there")
     for part in parts:
-        if part.store not in roster.ring.retired:
-            told = [_as_reservation(desk.channel, fate, part, status)]
-            yield from _tell(desk, part.store, Settle(told, hold_s, author, "settled by a person"))
-        elif status in CLOSED:
-            desk.journal.impose([order], part.store, status, desk.now.utc)
+        part.handed = total(part.handed, less(finding.handed, part.handed))
+    is_whole = finding.handed and not less(parts[0].lines, parts[0].handed)
+    status = Status.CONFIRMED if is_whole else finding.status
+    journal.save([fate] if retired else [])
+    for part in parts:
+        if part.store in retired:
+            journal.impose([order], part.store, status, desk.now.utc)
         else:
-            raise Refused(f"store {part.store} is retired, so nothing can stay reserved there")
+            told = [_as_reservation(desk.channel, fate, part, status)]
+            why = finding.author, "settled by a person"
+            yield from _tell(desk, part.store, Settle(told, finding.hold_s, *why))
+
+
+def _parts_found(fate: Fate, finding: Finding) -> list[Part]:
+    unknown = [part for part in fate.parts if part.status is Status.UNKNOWN]
+    parts = [part for part in unknown if finding.store in (None, part.store)]
+    order, where = f"order {fate.order}", listing(p.store for p in unknown) if unknown else ""
+    if not unknown:
+        raise Refused(f"{order} is {fates.status_of(fate)}; only an unknown one is settled")
+    if not parts or (finding.handed and len(parts) > 1):
+        raise Refused(f"{order} is unknown at {where}: say which with --store")
+    if finding.handed and finding.status is Status.CONFIRMED:
+        raise Refused("confirmed means that all was handed over: use reserved or cancelled")
+    if less(finding.handed, parts[0].lines):
+        raise Refused(
+            f"{order} had only this at store {parts[0].store}: {in_words(parts[0].lines)}"
+        )
+    return parts
 
 
 def _fence(journal: Journal, store: int, reply: Reply, greeting: Greeting) -> Errand[None]:

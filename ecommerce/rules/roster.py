@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from ecommerce.rules.desk import Desk
+from tiendas.errors import NoAnswer, Refused, TiendasError
 from tiendas.protocol.messages import Greeting, Hello, Reply
 
 FIRST_GREETINGS_S = 0.05  # long enough to tell the stores that are up from those that are not
@@ -27,6 +28,10 @@ def listing(stores: Iterable[int]) -> str:
     return f"stores {', '.join(most)} and {last}" if most else f"store {last}"
 
 
+def silence(stores: Iterable[int]) -> str:
+    return f"{listing(sorted(stores))} did not answer"
+
+
 class Roster:
     def __init__(self, desk: Desk, ring: Ring) -> None:
         self._desk = desk
@@ -36,6 +41,7 @@ class Roster:
         self._bars: dict[int, int] = {}  # the journal's generation for the store at that time
         self._wanted_until: dict[int, float] = {}
         self._hello_at: dict[int, float] = {}  # the earliest next one; never while one is out
+        self.ring = ring
         self.start_over(ring)
 
     def start_over(self, ring: Ring) -> None:
@@ -47,6 +53,8 @@ class Roster:
         self.follow(ring)
 
     def follow(self, ring: Ring) -> None:
+        for resumed in self.ring.paused - ring.paused:
+            self._closed.pop(resumed, None)
         self.ring = ring
         self.open_ring = tuple(store for store in ring.stores if store not in ring.paused)
         self._bars = {store: bar for store, bar in self._bars.items() if store in ring.stores}
@@ -77,6 +85,16 @@ class Roster:
             "`ecommerce reconcile`. If this is another web shop, give it a --channel of its own"
         )
 
+    @property
+    def doubt(self) -> TiendasError | None:
+        """Why an order that is undecided in this journal may not really be so."""
+        if bar := self.bar:
+            return Refused(bar)
+        if self.is_trusted:
+            return None
+        self.ask_after(self.ring.stores)
+        return NoAnswer("the journal is new, and no store has answered it yet: try again later")
+
     def set_bar(self, store: int, generation: int) -> None:
         """`generation` is that of the query whose answer showed the store to be ahead."""
         self._bars[store] = generation
@@ -102,7 +120,7 @@ class Roster:
         silent = [store for store in stores if store not in closed]
         reasons = [f"store {store} {closed[store]}" for store in stores if store in closed]
         if silent:
-            reasons.insert(0, f"{listing(sorted(silent))} did not answer")
+            reasons.insert(0, silence(silent))
         return "; ".join(reasons)
 
     def ask_after(self, stores: Iterable[int], for_s: float = 0.0) -> None:
@@ -126,7 +144,8 @@ class Roster:
             if self._hello_at.get(store, -inf) <= now:
                 self._hello_at[store] = inf
                 hello = Hello(bind=self._phase == TRUSTED)
-                self._desk.ask(store, hello, partial(self._take_greeting, store, hello))
+                rebuilding = self._desk.journal.memo(PHASE) == REBUILDING
+                self._desk.ask(store, hello, partial(self._take_greeting, store, hello, rebuilding))
                 if until <= now:
                     del self._wanted_until[store]
 
@@ -144,7 +163,10 @@ class Roster:
         self.ask_after(self.ring.stores)  # this time to bind the channel, at every store
         self._hello_at = {store: at for store, at in self._hello_at.items() if at == inf}
 
-    def _take_greeting(self, store: int, hello: Hello, reply: Reply | None) -> None:
+    def _take_greeting(
+        self, store: int, hello: Hello, rebuilding: bool, reply: Reply | None
+    ) -> None:
+        """A store that was asked while the journal was `rebuilding` is expected to be ahead."""
         now, journal = self._desk.now.steady, self._desk.journal
         self._hello_at[store] = now + HELLO_GAP_S
         if reply is None or not isinstance(greeting := reply.response, Greeting):
@@ -159,7 +181,8 @@ class Roster:
             self._closed[store] = greeting.closed
         self._phase = journal.memo(PHASE)
         # A restored store may well remember an earlier journal; it is closed until reconciled.
-        if is_ahead(greeting, store, self._desk) and not (greeting.awaited and self._phase):
+        is_excused = rebuilding or (greeting.awaited and self._phase)
+        if is_ahead(greeting, store, self._desk) and not is_excused:
             self.set_bar(store, reply.generation)
 
 

@@ -90,6 +90,7 @@ class NoteTaken(Tagged, frozen=True):
 
 class Hello(Tagged, frozen=True):
     bind: bool  # a new journal only looks
+    unlock: bool = False  # so that no keep which is still on its way can outdate the greeting
 
 
 class Keep(Tagged, frozen=True):

@@ -66,6 +66,8 @@ class Channels:
             self.freeze(channel)
         match question:
             case messages.Hello():
+                if question.unlock:
+                    self._locks.free_channel(channel)
                 if question.bind:
                     self.admits(channel, query.journal, query.generation)
                 return self._greeting(channel)

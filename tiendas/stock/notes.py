@@ -97,6 +97,8 @@ class Notes:
             self._ledger.write(Stamp(f"store {other}"), Shipped(merged))
         if merged != told and told.target == self._store:  # the sender is behind
             self.tell(told.source, Shipment(merged), THE_STORE)
+        elif known is None and told.source == self._store:  # we forgot it, and this may be old news
+            self.tell(told.target, Shipment(merged), THE_STORE)
 
 
 def _merge(known: Transfer, told: Transfer) -> Transfer:

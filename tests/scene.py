@@ -1,0 +1,110 @@
+"""Scripted stories on the simulator's processes: the real rules, with faults chosen by the test."""
+
+from functools import partial
+
+from ecommerce.model import Terms
+from ecommerce.rules import errands, reconcile
+from ecommerce.rules.roster import Ring
+from ecommerce.rules.tracker import Chain
+from killer.simulator.process import KEYRING
+from killer.simulator.shop import Channel, Shop
+from killer.simulator.store import Store
+from killer.simulator.wire import Wire
+from killer.simulator.world import World
+from tiendas.protocol.commands import Receive
+from tiendas.protocol.messages import Query
+
+
+class Scene:
+    """Stores with these stocks, and two ecommerce processes that share a journal."""
+
+    def __init__(self, *stocks):
+        self.world = world = World(0)
+        world.stormy = False
+        self.wire = Wire(world)
+        self.wire.heal()
+        ring = {store: (f"10.0.0.{store}", 9000) for store in range(len(stocks))}
+        self.chain = Chain(Ring(tuple(ring)), ring, KEYRING)
+        self.stores = [Store(world, self.wire, each, ring, Receive(stocks[each])) for each in ring]
+        self.channel = Channel("web")
+        self.shop, self.other_shop = (
+            Shop(world, self.wire, self.channel, f"10.1.0.{each}", self.chain) for each in range(2)
+        )
+        for process in (*self.stores, *self.channel.shops):
+            process.start()
+        self.wait(0.5)
+
+    def wait(self, for_s):
+        self.world.run(iter([for_s]))
+
+    def play(self, script):
+        """Lets time pass until the script ends, and returns its value."""
+        values = []
+
+        def story():
+            values.append((yield from script))
+
+        self.world.run(story())
+        return values[0]
+
+    def place(self, order, lines, shop=None, **terms):
+        call = self.play((shop or self.shop).place([order], [lines], Terms(**terms)))
+        return call.ending or call.results[0]
+
+    def status(self, order):
+        return self.play(self.shop.look_up([order], 2.0)).results[0]
+
+    def reconcile(self):
+        return self.play(self.shop.run("reconcile", reconcile.reconcile)).ending
+
+    def settle(self, order, status, **details):
+        finding = reconcile.Finding(status, "manager", 3600.0, **details)
+        errand = partial(reconcile.settle, order=order, finding=finding)
+        return self.play(self.shop.run("settle", errand)).ending or self.status(order)
+
+    def events(self):
+        self.play(self.shop.run("read the news", errands.read_news))
+        return [(each.kind, each.store, each.lines) for each in self.shop.journal.events(0, 100)]
+
+    def at_counter(self, store, action):
+        return self.play(self.stores[store].ask(action, f"ref {self.world.now}"))
+
+    def on_hand(self, product):
+        return [store.room.books.on_hand.get(product, 0) for store in self.stores]
+
+    def set_ring(self, ring):
+        for store in self.stores:
+            store.pause(store.id in ring.paused)
+        for shop in self.channel.shops:
+            shop.configure(self.chain._replace(ring=ring))
+
+    def hold_back(self, store, *questions):
+        """Keeps these questions from the store's Guardian. Returns the way to let them through."""
+        board, held = self.stores[store].switchboard, []
+        take_work = board.take_work
+
+        def is_held(request):
+            return isinstance(request[1], Query) and isinstance(request[1].question, questions)
+
+        def sift():
+            work = take_work()
+            held.extend(filter(is_held, work))
+            return [each for each in work if not is_held(each)]
+
+        def let_through():
+            board.take_work = lambda: [held.pop(0) for _ in range(len(held))] + take_work()
+            self.stores[store].wake()
+
+        board.take_work = sift
+        return let_through
+
+    def replace_disk(self, store, backup):
+        self.stores[store].replace_disk(backup)
+        self.stores[store].start()
+
+    def replace_journal(self, copy):
+        for shop in self.channel.shops:
+            shop.crash()
+        self.channel.disk.replace(copy)
+        for shop in self.channel.shops:
+            shop.start()
