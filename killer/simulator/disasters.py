@@ -1,6 +1,5 @@
 """Disks that forget, and the people who put things right with `reconcile` and `settle`."""
 
-from collections import Counter
 from copy import deepcopy
 from functools import partial
 
@@ -58,7 +57,7 @@ class Disasters(Plugin):
             store.name, "FAULT: loses its disk, and gets", "the backup" if backup else "a new one"
         )
         store.replace_disk(backup)
-        stock.go_back_to(shelves)
+        self._checker.lose_store(store.id, shelves)
         self._restoring += 1
         for channel in random.sample(self.town.channels, len(self.town.channels)):
             yield random.choice((0.1, 2.0)) * random.random()
@@ -115,24 +114,23 @@ class Disasters(Plugin):
     def _settle_unknown(self, shop: Shop) -> Script[None]:
         for order in shop.journal.waiting_for(A_PERSON, 1000) if shop.is_up else ():
             yield from shop.look_up([order], 2.0)
-            if shop.is_up and (finding := self._find_out(shop, order)):
-                found = {"order": order, "status": finding, "hold_s": 3600.0, "author": "manager"}
-                settle = partial(reconcile.settle, **found)  # type: ignore[arg-type]
-                call = yield from shop.run(f"settle {order} as {finding}", settle)
-                self.world.counts[f"disks.settled_as_{finding}"] += not call.has_failed
+            for store in self.town.stores:
+                if shop.is_up and (finding := self._find_out(shop, order, store.id)):
+                    settle = partial(reconcile.settle, order=order, finding=finding)
+                    call = yield from shop.run(f"settle {order} as {finding.status}", settle)
+                    how = "partly_collected" if finding.handed else finding.status
+                    self.world.counts[f"disks.settled_as_{how}"] += not call.has_failed
 
-    def _find_out(self, shop: Shop, order: str) -> Status | None:
-        """What a person who asks at the counter would say."""
-        story, fate = self._checker.stories[shop.channel.name, order], shop.journal.fates([order])
+    def _find_out(self, shop: Shop, order: str, store: int) -> reconcile.Finding | None:
+        """What a person who asks at that store's counter would say."""
+        story, fates = self._checker.stories[shop.channel.name, order], shop.journal.fates([order])
         shop.journal.commit()
-        parts = [p for each in fate.values() for p in each.parts if p.status is Status.UNKNOWN]
-        shares = [story.shares.get((part.token, part.place)) for part in parts]
-        handed = [share.handed if share else Counter() for share in shares]
-        if not parts:
-            return None
-        if handed == [Counter(part.lines) for part in parts]:
-            return Status.CONFIRMED
-        if handed == [Counter(part.handed) for part in parts]:
-            return self.world.random.choice((Status.RESERVED, Status.CANCELLED))
-        story.is_misstated = True
-        return Status.CANCELLED
+        for part in fates[order].parts if fates else ():
+            if (part.store, part.status) == (store, Status.UNKNOWN):
+                share = story.shares.get((part.token, part.place))
+                handed = dict(share.handed) if share else {}
+                status = self.world.random.choice((Status.RESERVED, Status.CANCELLED))
+                if handed == part.lines:
+                    status, handed = Status.CONFIRMED, {}
+                return reconcile.Finding(status, "manager", 3600.0, store, handed)
+        return None

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from functools import cache
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +14,7 @@ STORY_LINES = 120
 
 _LANDMARK = re.compile(r"FAULT|crashes|is killed|starts|backed up|faults stop|reconcile")
 _BOOKKEEPING = ("journal", "mark", "origin", "author", "at", "kept_at", "expires_at")
+_fields = cache(msgspec.structs.fields)
 
 
 def whole(world: World) -> list[str]:
@@ -34,7 +36,7 @@ def _text(value: object) -> str:
         case Struct():
             shown = [
                 f"{field.name}={_text(each)}"
-                for field in msgspec.structs.fields(value)
+                for field in _fields(type(value))
                 if (each := getattr(value, field.name)) not in (None, "", (), [], {})
                 and (each != field.default or isinstance(each, Enum))
                 and field.name not in _BOOKKEEPING

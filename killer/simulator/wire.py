@@ -18,6 +18,7 @@ class Wire:
         self.blocked: Counter[tuple[str, str]] = Counter()  # from one host to another
         self.last_sent_at = 0.0
         self.fingerprint = 0  # of every datagram so far
+        self._newest: dict[tuple[Address, Address], float] = {}  # the latest sending to arrive
         choice = world.random.choice
         self._loss = choice((0, 0, 0.02, 0.1, 0.2, 0.3))
         self._duplication = choice((0, 0, 0.05, 0.2, 0.5))
@@ -38,7 +39,7 @@ class Wire:
             if self.blocked.get((source[0], target[0]), 0) > 0 or world.chance(self._loss):
                 counts["datagrams.lost"] += 1
                 continue
-            arrive = partial(self._arrive, datagram, source, target)
+            arrive = partial(self._arrive, datagram, source, target, world.now)
             world.after(self._delay(), arrive)
             if world.chance(self._duplication):
                 counts["datagrams.repeated"] += 1
@@ -50,6 +51,10 @@ class Wire:
             return self._world.random.uniform(*STRAGGLER_S)
         return self._world.random.expovariate(1 / self._delay_s)
 
-    def _arrive(self, datagram: bytes, source: Address, target: Address) -> None:
+    def _arrive(self, datagram: bytes, source: Address, target: Address, sent_at: float) -> None:
+        if sent_at < self._newest.get((source, target), 0.0):
+            self._world.counts["datagrams.overtaken"] += 1
+        else:
+            self._newest[source, target] = sent_at
         if listener := self.listeners.get(target):
             listener(datagram, source)

@@ -32,8 +32,6 @@ def _flaw_in_goods(result: Result, call: Call, story: Story) -> str | None:
     status, standing, handed = result.status, story.standing, story.handed
     if status in FINAL and any(share.is_waiting for share in standing):
         return "a store still holds units for it"
-    if story.is_misstated:
-        return None
     if status in UNSOLD and handed:
         return f"{dict(handed)} was handed over"
     if status is Status.UNAVAILABLE and standing:
@@ -62,6 +60,8 @@ def _flaw_in_trail(result: Result, story: Story) -> str | None:
         return "a store is listed twice"
     if (visited | skipped) - story.allowed:
         return "it lists a store that the order ruled out"
+    if visited and result.stores and not visited.issuperset(result.stores):
+        return "its store is not among the visited"
     return None
 
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from math import inf
 
 from ecommerce.model import Event, Result, Terms
-from killer.simulator.checker.answers import FINAL, UNSOLD, flaw_in
-from killer.simulator.checker.model import OPEN, Goods, Story
+from killer.simulator.checker.answers import FINAL, flaw_in
+from killer.simulator.checker.model import OPEN, WAITING, Goods, Shelves, Story
 from killer.simulator.checker.stock import StockCheck
 from killer.simulator.shop import Call
 from killer.simulator.store import Store
@@ -23,6 +23,7 @@ class Checker:
         self.stocks = [
             StockCheck(store, town.products, self.stories, self.credits) for store in town.stores
         ]
+        self._forgotten_credits: set[str] = set()
         self.in_service = {store.id for store in town.stores}
         self.lost_journals: set[str] = set()  # the channels that have yet to be reconciled
         for shop in town.shops:
@@ -35,18 +36,26 @@ class Checker:
         story.allowed.update(terms.stores or range(len(self.stocks)))
         story.may_split |= terms.split
 
+    def lose_store(self, store: int, backup: Shelves | None) -> None:
+        """Journals replay orders only. Counter work since the backup is lost with the disk."""
+        before = self.stocks[store].shelves
+        self.stocks[store].go_back_to(backup)
+        after = self.stocks[store].shelves
+        self._forgotten_credits |= before.credited - after.credited
+        self._forgotten_credits |= before.outcomes.keys() - after.outcomes.keys()
+
     def lose_journal(self, channel: str) -> None:
         """An order that no store kept whole was known to the journal alone."""
         self.lost_journals.add(channel)
         for (its_channel, _), story in self.stories.items():
             if its_channel == channel and not story.whole_attempts:
                 story.final, story.final_at = None, inf
-            elif its_channel == channel:
-                story.is_vague = any(share.lines != share.whole for share in story.shares.values())
 
     def lose_journal_tail(self, channel: str, since: float) -> None:
+        """The one unsynced write is the note that a store kept a lot, which it can tell again."""
         for (its_channel, _), story in self.stories.items():
-            story.rests_on_its_store |= its_channel == channel and since <= story.final_at < inf
+            is_recent = story.final is Status.CONFIRMED and since <= story.final_at
+            story.rests_on_its_store |= its_channel == channel and is_recent
 
     def verify_events(self, channel: str, events: list[Event]) -> None:
         """A shop refunds on `expired` and ships on `picked_up`, so each must be true, and come."""
@@ -56,17 +65,16 @@ class Checker:
             self._world.counts[f"events.{event.kind}"] += 1
             picked_up[event.order].update(event.lines if event.kind == "picked_up" else {})
         for (its_channel, order), story in self.stories.items():
-            if its_channel != channel or story.is_misstated:
+            if its_channel != channel:
                 continue
             if picked_up[order] - story.handed:
                 raise Violation(
                     Promise.HONEST, f"an event has too much of {order} picked up", order
                 )
             if order in expired and story.final in (Status.CONFIRMED, Status.OUT_OF_STOCK):
-                if not story.is_vague:
-                    what = f"an event says that the {story.final} order {order} expired"
-                    raise Violation(Promise.HONEST, what, order)
-            elif story.final is Status.EXPIRED and order not in expired:
+                what = f"an event says that the {story.final} order {order} expired"
+                raise Violation(Promise.HONEST, what, order)
+            if story.final is Status.EXPIRED and order not in expired:
                 raise Violation(Promise.DURABLE, f"no event says that {order} expired", order)
 
     def verify(self) -> None:
@@ -78,8 +86,7 @@ class Checker:
                     what = f"{hold.order} is still {hold.status} at {store.name}"
                     raise Violation(Promise.SETTLES, what, hold.order)
         for ref, (home, _) in self.credits.items():
-            forgetful = any(store.disks for store in self._town.stores)
-            if ref not in self.stocks[home].shelves.credited and not forgetful:
+            if ref not in self.stocks[home].shelves.credited | self._forgotten_credits:
                 raise Violation(Promise.DURABLE, f"the goods of {ref} never reached store {home}")
         for (_, order), story in self.stories.items():
             self._verify_order(order, story)
@@ -91,7 +98,7 @@ class Checker:
         self._world.counts["orders.filled_by_several_stores"] += len(story.standing) > 1
         for key, share in story.shares.items():
             hold = self.stocks[share.store].shelves.holds.get(key)
-            if (hold.handed if hold else Counter()) != share.handed and not story.is_misstated:
+            if (hold.handed if hold else Counter()) != share.handed:
                 what = f"store {share.store}'s ledger does not show what it handed over of {order}"
                 raise Violation(Promise.DURABLE, what, order)
 
@@ -102,6 +109,11 @@ class Checker:
             return  # it says that the stores could not be asked, which is so
         if flaw := flaw_in(result, call, story, self.in_service):
             raise Violation(Promise.HONEST, f"{order} was told as {status}, but {flaw}", order)
+        if status in WAITING:
+            story.promised_at = min(story.promised_at, self._world.now)
+        elif status in (Status.UNAVAILABLE, Status.OUT_OF_STOCK) and call.at > story.promised_at:
+            what = f"{order} was told as set aside, and later as {status}"
+            raise Violation(Promise.DURABLE, what, order)
         is_later = status in FINAL or call.at > story.final_at
         if story.final and is_later and not self._agrees(story, status):
             what = f"{order} was told as {story.final}, and later as {status}"
@@ -114,9 +126,8 @@ class Checker:
         if status in (story.final, Status.REJECTED):
             return True
         if story.rests_on_its_store and status in (Status.PENDING, Status.UNKNOWN):
-            lost_too = any(self._town.stores[share.store].disks for share in story.standing)
-            return lost_too or status is Status.PENDING
-        return story.is_vague and status in UNSOLD and story.final in UNSOLD
+            return status is Status.PENDING or any(each.lost_its_disk for each in story.standing)
+        return False
 
 
 def _left_over(store: Store) -> str | None:

@@ -65,6 +65,7 @@ class Share:
     handed: Goods = field(default_factory=Counter)
     is_waiting: bool = False
     closed_at: float = inf
+    lost_its_disk: bool = False
 
 
 @dataclass
@@ -76,11 +77,10 @@ class Story:
     allowed: set[int] = field(default_factory=set)  # stores
     may_split: bool = False
     least_free: dict[int, dict[str, int]] = field(default_factory=dict)  # whenever it was asked
+    promised_at: float = inf  # when a caller was first told that it was held or reserved
     final: Status | None = None  # as a caller was told
     final_at: float = inf
     rests_on_its_store: bool = False  # a power cut took the journal's note of the sale
-    is_vague: bool = False  # its journal was lost, and the ledgers do not say why it went unsold
-    is_misstated: bool = False  # a person had to settle it, and no finding fitted
 
     @property
     def handed(self) -> Goods:

@@ -37,7 +37,8 @@ class StockCheck:
         self.counter.shelves = self.shelves
         for story in self._stories.values():
             for share in story.shares.values():
-                share.is_waiting &= share.store != self._store.id
+                if share.store == self._store.id:
+                    share.is_waiting, share.lost_its_disk = False, True
 
     def _observe(self, _: Store, requests: list[Request], step: Step) -> None:
         if not requests and not step.writes.entries:

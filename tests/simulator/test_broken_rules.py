@@ -1,0 +1,170 @@
+"""The checker can fail: each case breaks one rule of the product, and some seed must catch it."""
+
+from math import inf
+
+import pytest
+from msgspec.structs import replace
+
+from ecommerce.journal import fates
+from ecommerce.journal.journal import Journal
+from ecommerce.rules import roster
+from ecommerce.rules.decider import Decider
+from ecommerce.rules.follower import Follower
+from ecommerce.rules.seeker import Seeker
+from killer.simulator.run import run_seed
+from killer.simulator.world import Promise
+from tiendas.protocol import commands
+from tiendas.protocol.values import Status, less
+from tiendas.stock.channels import Channels
+from tiendas.stock.ledger import Ledger
+from tiendas.stock.locks import Locks
+from tiendas.stock.reservations import Reservations
+from tiendas.stock.shelf import Shelf
+from tiendas.stock.stockroom import Stockroom
+from tiendas.store.database import Database
+
+MOST_SEEDS = 1_000
+CASES = []
+
+
+def breaks(promise, owner, name):
+    """The function takes the place of `owner.name`, and is given the real one first."""
+
+    def register(broken):
+        CASES.append(pytest.param(promise, owner, name, broken, id=broken.__name__))
+
+    return register
+
+
+@breaks(Promise.ONE_OWNER, Shelf, "too_few")
+def the_counter_sells_reserved_units(real, shelf, lines):
+    return less(lines, shelf._books.on_hand)
+
+
+@breaks(Promise.ONE_OWNER, Reservations, "flag_shortages")
+def a_loss_flags_no_reservation(real, reservations, products=()):
+    return []
+
+
+@breaks(Promise.ONE_FILL, Follower, "_take_answer")
+def silence_counts_as_gone(real, follower, store, want, number, reply):
+    if reply is None:
+        unanswered = [wish.order for wish in want.wishes if wish.sequence == 1]
+        follower._journal.impose(unanswered, store, Status.GONE, 0.0)
+    real(follower, store, want, number, reply)
+
+
+@breaks(Promise.ONE_FILL, Decider, "_claim")
+def a_decision_without_compare_and_set(real, decider, search):
+    decider._journal.lock()
+    return {}
+
+
+@breaks(Promise.ONE_FILL, Journal, "__init__")
+def keep_is_sent_before_the_decision_is_on_disk(real, journal, sql, fresh_id):
+    real(journal, sql, fresh_id)
+    begin = sql.begin
+    sql.begin = lambda synced: begin(synced=journal.memo(roster.PHASE) != roster.TRUSTED)
+
+
+@breaks(Promise.ONE_FILL, Ledger, "reservations")
+def a_store_says_gone_without_reading_its_disk(real, ledger, token, places):
+    found = real(ledger, token, places)
+    return {place: each for place, each in found.items() if each.key in ledger.books.open}
+
+
+@breaks(Promise.DURABLE, Stockroom, "start")
+def tokens_are_used_again_after_a_restart(real, room, boot, **options):
+    real(room, room.store + 1, **options)
+
+
+@breaks(Promise.DURABLE, Channels, "freeze")
+def a_restored_store_carries_on(real, channels, channel=None):
+    pass
+
+
+@breaks(Promise.ONE_FILL, Channels, "answer")
+def a_store_takes_any_journal(real, channels, query):
+    bindings = channels._books.bindings
+    if query.channel in bindings:
+        bindings[query.channel] = type(bindings[query.channel])(query.journal, query.generation)
+    return real(channels, query)
+
+
+@breaks(Promise.DURABLE, Ledger, "keep_receipt")
+def a_repeated_sale_is_made_again(real, ledger, ref, receipt):
+    pass
+
+
+@breaks(Promise.DURABLE, Database, "commit")
+def a_store_answers_before_it_commits(real, database, writes, books, **options):
+    late = database.__dict__.pop("late", None)
+    if late:
+        real(database, late, books)
+    if options:
+        real(database, writes, books, **options)
+    else:
+        database.late = writes
+
+
+@breaks(Promise.DURABLE, Stockroom, "_write")
+def a_count_undoes_the_sales_since(real, room, action, stamp):
+    is_count = isinstance(action, commands.Count)
+    return real(room, replace(action, age_s=0.0) if is_count else action, stamp)
+
+
+@breaks(Promise.TRADING, Reservations, "expire")
+def a_reservation_never_expires(real, reservations, due):
+    return []
+
+
+@breaks(Promise.TRADING, Shelf, "too_few")
+def the_counter_keeps_back_the_last_unit(real, shelf, lines):
+    return real(shelf, {product: units + 1 for product, units in lines.items()})
+
+
+@breaks(Promise.HONEST, Seeker, "take_no_stock")
+def a_locked_unit_counts_as_no_stock(real, seeker, answer):
+    real(seeker, replace(answer, busy=[]))
+
+
+@breaks(Promise.HONEST, Seeker, "take_no_stock")
+def a_skipped_store_counts_as_having_said_no(real, seeker, answer):
+    real(seeker, replace(answer, visited=answer.visited + answer.skipped, skipped=()))
+
+
+@breaks(Promise.HONEST, fates, "make_wish")
+def a_cancel_does_not_wait_for_the_store(real, fate, wish, hold_s):
+    changed = real(fate, wish, hold_s)
+    for part in fate.parts if wish is Status.CANCELLED else ():
+        fates.impose(fate, part, Status.CANCELLED)
+    return changed
+
+
+@breaks(Promise.HONEST, fates, "_asked_of_parts")
+def a_split_is_sold_before_every_part_is_held(real, fate):
+    return fate.wish
+
+
+@breaks(Promise.SETTLES, Locks, "lapse")
+def a_stray_lock_never_lapses(real, locks, now):
+    for lock in locks._locks.values():
+        lock.lapses_at = inf
+
+
+@breaks(Promise.SETTLES, Follower, "_sweep")
+def nobody_finishes_what_a_crash_left_pending(real, follower):
+    pass
+
+
+@pytest.mark.parametrize(("promise", "owner", "name", "broken"), CASES)
+def test_a_broken_rule_is_caught(monkeypatch, promise, owner, name, broken):
+    real = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given, **options: broken(real, *given, **options))
+    for seed in range(MOST_SEEDS):
+        if (run_seed(seed, extensions=()).failure or "").startswith(promise):
+            break
+    else:
+        pytest.fail(f"no seed broke the promise that {promise}")
+    monkeypatch.undo()
+    assert run_seed(seed, extensions=()).failure is None

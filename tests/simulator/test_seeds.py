@@ -1,0 +1,45 @@
+from collections import Counter
+from functools import cache
+
+import pytest
+
+from killer.simulator.run import run_seed
+
+pytestmark = pytest.mark.xdist_group("seeds")  # one worker, so that no seed is run twice
+
+CHUNKS = [range(first, first + 50) for first in range(0, 200, 50)]
+REACHED = {
+    "datagrams": "lost repeated overtaken seconds_late",
+    "faults": "crash crash_before_commit crash_after_commit stall cut partition one_way_partition "
+    "clock_jump pause power_cut unsynced_commit_lost",
+    "disks": "store_restored store_started_empty journal_lost journal_restored reconciled "
+    "orders_learnt_from_ledgers settled_as_confirmed settled_as_reserved settled_as_cancelled",
+    "counter": "sold insufficient_stock no_product override pickup partial_pickup return receive "
+    "count send_transfer receive_transfer repeated refused while_cut",
+    "stores": "kept kept_part_of_a_split flagged_short",
+    "orders": "confirmed partial cancelled expired out_of_stock filled_by_several_stores",
+    "told": "held reserved confirmed partial cancelled expired out_of_stock rejected unavailable "
+    "pending unknown",
+    "events": "picked_up expired short ready unknown",
+}
+
+run_once = cache(run_seed)
+
+
+@pytest.mark.parametrize("seeds", CHUNKS, ids=lambda seeds: f"{seeds[0]}-{seeds[-1]}")
+def test_every_promise_holds(seeds):
+    for run in map(run_once, seeds):
+        assert not run.failure, "\n".join([*run.trace, f"seed {run.seed}: {run.failure}"])
+
+
+def test_the_seeds_reach_every_kind_of_fault_work_and_outcome():
+    counts = sum((run_once(seed).counts for seeds in CHUNKS for seed in seeds), Counter())
+    kinds = [f"{group}.{kind}" for group, kinds in REACHED.items() for kind in kinds.split()]
+    assert [kind for kind in kinds if not counts[kind]] == []
+
+
+def test_a_seed_does_the_same_each_time_and_no_two_do():
+    runs = [run_once(seed) for seed in CHUNKS[0]]
+    assert len({run.fingerprint for run in runs}) == len(runs)
+    assert [run_seed(seed) for seed in range(5)] == runs[:5]
+    assert run_seed(5, whole_trace=True) == run_seed(5, whole_trace=True)
