@@ -3,6 +3,7 @@
 import os
 import selectors
 import socket
+from collections.abc import Callable
 from math import inf
 from random import Random
 
@@ -19,6 +20,7 @@ from tiendas.store.log import Log
 from tiendas.store.messenger import Connect, Disconnect, Messenger, Send
 
 REBIND_S = 1.0
+DATAGRAMS_A_GO = 64
 MAX_UNSENT_DATAGRAMS = 2_000  # in the Messenger's inbox, which has no bound of its own
 
 
@@ -48,7 +50,8 @@ class NetworkDoor:
         delayed = min(self.inward.deadline, self._outward.deadline)
         return min(self.switchboard.deadline, delayed, self._mend_at)
 
-    def read(self, now: float, *, readable: bool) -> None:
+    def read(self, now: float, meanwhile: Callable[[], None], *, readable: bool) -> None:
+        """A flood takes long to open, so `meanwhile` is called every so often."""
         if self._mend_at <= now:
             try:
                 self.switch(Reconnect(), now)
@@ -56,8 +59,10 @@ class NetworkDoor:
                 self._log.warn("cut", f"the network stays cut: {refusal}")
                 self._mend_at = now + REBIND_S
         arrived = udp.read(self.socket) if self.socket and readable else ()
-        for datagram, source in self.inward.carry(arrived, now):
+        for number, (datagram, source) in enumerate(self.inward.carry(arrived, now), 1):
             self.switchboard.receive(datagram, source, now)
+            if number % DATAGRAMS_A_GO == 0:
+                meanwhile()
 
     def flush(self, now: float) -> None:
         datagrams = self._outward.carry(self.switchboard.flush(now), now)

@@ -4,6 +4,8 @@ import os
 import selectors
 import time
 from collections import Counter, deque
+from contextlib import suppress
+from functools import partial
 from math import inf
 
 import pykka
@@ -24,6 +26,7 @@ from tiendas.stock.stockroom import Request, Step
 from tiendas.store.back_office import BackOffice
 from tiendas.store.employee import Employee, Serve
 from tiendas.store.guardian import Guardian, Pause, Work
+from tiendas.store.lobby import Lobby
 from tiendas.store.log import Log
 from tiendas.store.messenger import Messenger
 from tiendas.store.narrator import narrate
@@ -31,8 +34,7 @@ from tiendas.store.network_door import NetworkDoor
 
 HOUSEKEEPING_S = 0.5
 DROP_REPORT_S = 10.0
-MAX_WAITING_COMMANDS = 1_000  # for the Guardian, and as many for the Employee
-MAX_WAITING_COMMAND_BYTES = 64 * 2**20
+COUNTER_FIRST_S = 0.1  # how long orders wait for the Employee, who may be reading a long file
 
 
 class Mailbox:
@@ -75,9 +77,8 @@ class Server:
         self._selector.register(self._side_socket, selectors.EVENT_READ)
         self._selector.register(mailbox.bell, selectors.EVENT_READ)
         self._office = BackOffice(config, self._switchboard, self._selector, self._side.send, log)
-        self._commands: deque[tuple[Request, int]] = deque()  # each with its size
-        self._command_bytes = 0
-        self._at_the_counter = 0
+        self._commands = Lobby()  # for the Guardian
+        self._customers = Lobby()  # the Employee has them, and has not answered yet
         self._guardian_at = inf
         self._housekeeping_at = 0.0
         self._drop_report_at = 0.0
@@ -85,32 +86,28 @@ class Server:
         self._reported_suspects: set[int] = set()
 
     def serve(self, guardian: pykka.ActorRef[Guardian], employee: pykka.ActorRef[Employee]) -> None:
-        mailbox = self._mailbox
+        mailbox, attend = self._mailbox, partial(self._attend_side_door, employee)
         while not mailbox.stopping:
             readable = self._wait()
-            now = time.monotonic()
-            self._network.read(now, readable=self._network.socket in readable)
             if self._side_socket in readable:
-                self._read_side_door(employee, now)
+                attend()
+            now = time.monotonic()
+            self._network.read(now, attend, readable=self._network.socket in readable)
             self._office.turn(readable, now)
             if mailbox.bell in readable:
                 mailbox.bell.silence()
-            while mailbox.steps:
-                step = mailbox.steps.popleft()
-                self._at_the_counter -= len(step.answers)
-                self._dispatch(step)
+            self._take_employees_steps()
             if now >= self._housekeeping_at:
                 self._keep_house(guardian, now)
             work = self._switchboard.take_work()
             if self._commands:  # one at a time: any of them may be a long read
-                command, size = self._commands.popleft()
-                self._command_bytes -= size
-                work.append(command)
+                work.append(self._commands.leave())
             if work or now >= self._guardian_at:
                 # Waiting here is the back-pressure: meanwhile the next batch gathers in the socket.
                 self._guardian_at = inf
                 self._dispatch(guardian.ask(Work(work), block=True))
-            self._flush()
+            self._network.flush(time.monotonic())
+            self._flush_side_door()
 
     def close(self) -> None:
         self._office.close()
@@ -126,9 +123,8 @@ class Server:
         events = self._selector.select(udp.timeout(deadline, time.monotonic()))
         return [key.fileobj for key, _ in events]
 
-    def _flush(self) -> None:
+    def _flush_side_door(self) -> None:
         now = time.monotonic()
-        self._network.flush(now)
         self._side.take_undelivered(now)  # an operator that gets no answer asks again
         udp.write(self._side_socket, self._side.flush(now))
 
@@ -141,30 +137,40 @@ class Server:
             self._side.send(operator, answer)
         narrate(step, self._log)
 
-    def _read_side_door(self, employee: pykka.ActorRef[Employee], now: float) -> None:
+    def _take_employees_steps(self) -> None:
+        while self._mailbox.steps:
+            step = self._mailbox.steps.popleft()
+            for _ in step.answers:
+                self._customers.leave()
+            self._dispatch(step)
+
+    def _attend_side_door(self, employee: pykka.ActorRef[Employee]) -> None:
+        """Customers at the counter have their answers before any more orders are looked at."""
+        if customers := self._read_side_door(time.monotonic()):
+            with suppress(pykka.Timeout):
+                employee.ask(Serve(customers), block=True, timeout=COUNTER_FIRST_S)
+            self._take_employees_steps()
+        self._flush_side_door()
+
+    def _read_side_door(self, now: float) -> list[Request]:
+        """Returns the customers who have come."""
         customers: list[Request] = []
         for datagram, source in udp.read(self._side_socket):
             before = self._side.received_bytes
             for operator, command in self._side.receive(datagram, source, now):
                 size = self._side.received_bytes - before
                 assert isinstance(command, Command)
-                waiting = max(len(self._commands), self._at_the_counter)
+                at_the_counter = isinstance(command.action, commands.CounterAction)
+                lobby = self._customers if at_the_counter else self._commands
                 if isinstance(command.action, commands.NetworkAction):
                     self._answer(operator, command, self._work_the_network(command.action, now))
                 elif isinstance(command.action, AskJobs):
                     self._office.ask(operator, command.number, command.action, now)
-                elif waiting >= MAX_WAITING_COMMANDS:
+                elif not lobby.admit((operator, command), size):
                     self._side.dropped[Drop.OVERFLOW] += 1
-                elif isinstance(command.action, commands.CounterAction):
+                elif at_the_counter:
                     customers.append((operator, command))
-                    self._at_the_counter += 1
-                elif self._commands and self._command_bytes + size > MAX_WAITING_COMMAND_BYTES:
-                    self._side.dropped[Drop.OVERFLOW] += 1
-                else:
-                    self._commands.append(((operator, command), size))
-                    self._command_bytes += size
-        if customers:
-            employee.tell(Serve(customers))
+        return customers
 
     def _answer(self, operator: Peer, command: Command, outcome: commands.Outcome) -> None:
         self._side.send(operator, Answer(command.number, outcome))
