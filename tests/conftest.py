@@ -6,6 +6,8 @@ import pytest
 from tests.support import Shops
 from tests.web_shop import WebShop
 
+pytest_plugins = ["tests.needs"]
+
 
 @pytest.fixture
 def open_shops(tmp_path):
