@@ -1,7 +1,7 @@
 """Fuzz the stock and order readers: only BadInput may come out, and what is read is sound.
 
 pip install atheris
-python tests/fuzz/fuzz_files.py -max_total_time=120
+python -m tests.fuzz.fuzz_files -max_total_time=120
 """
 
 import sys

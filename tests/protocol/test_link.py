@@ -6,16 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.protocol.wire import KEYS, STORES, Wire, order, seeded
+from tests.protocol.wire import KEYS, STORES, Forger, Wire, order, seeded
 from tiendas.protocol import link as links
 from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.drops import Drop
 from tiendas.protocol.fragments import PIECE_BYTES, Piece, split
-from tiendas.protocol.link import MAX_HELD_BYTES, MAX_PEERS, Link, Packet
+from tiendas.protocol.link import MAX_HELD_BYTES, MAX_PEERS, Link
 from tiendas.protocol.messages import Feed, NoStock, NoteTaken, Reply
 from tiendas.protocol.peers import ecommerce_peer
 from tiendas.protocol.records import Entry, Moved, Stamp, Why
-from tiendas.protocol.sealing import Keyring, Opener, Sealer, read_header
+from tiendas.protocol.sealing import Keyring
 from tiendas.protocol.values import Mark
 from tiendas.protocol.window import WINDOW
 
@@ -27,7 +27,6 @@ WIRES = st.builds(
     jitter_s=st.sampled_from([0, 0.002, 0.2]),
 )
 SIZES = st.lists(st.sampled_from([1, 1, 2, 10, 11, 200, 900]), min_size=1, max_size=12)
-HERE = ("10.0.1.1", 5000)
 
 
 def page(size):
@@ -134,25 +133,6 @@ def test_a_datagram_that_does_not_open_is_never_answered():
     assert {address for _, _, address in wire.carried} == {STORES[0]}
     assert store.dropped == {Drop.SEAL: len(wire.carried)}
     assert wire.undelivered == [order(1)] and web.suspects == {0}
-
-
-class Forger:
-    """Holds the orders key and a ticket, and writes its own packets."""
-
-    def __init__(self, store, session=b"f" * 16):
-        self._store, me = store, ecommerce_peer(b"f" * 16)
-        self._sealer = Sealer(me, session, KEYS)
-        self.ticket = 0
-        self.send([])
-        ((welcome, _),) = [each for each in store.flush(0) if each[1] == HERE]
-        plain = Opener(read_header(welcome, me), KEYS).open(welcome)
-        self.ticket = msgspec.msgpack.decode(plain, type=Packet).welcome
-
-    def send(self, pieces):
-        return self.send_plain(Packet(self.ticket, 0, 0, None, 0, [], pieces))
-
-    def send_plain(self, value):
-        return self._store.receive(self._sealer.seal(0, msgspec.msgpack.encode(value)), HERE, 0)
 
 
 NUMBERS = st.sampled_from([-(2**63), -1, 0, 1, 2, 3, 4000, 65_535, 2**64 - 1])

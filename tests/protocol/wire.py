@@ -5,16 +5,18 @@ from collections import defaultdict
 from itertools import count
 from random import Random
 
+import msgspec
 from hypothesis import HealthCheck, settings
 
 from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.link import Link
+from tiendas.protocol.link import Link, Packet
 from tiendas.protocol.messages import Order
 from tiendas.protocol.peers import ecommerce_peer
-from tiendas.protocol.sealing import MAX_DATAGRAM_BYTES, Keyring
+from tiendas.protocol.sealing import MAX_DATAGRAM_BYTES, Keyring, Opener, Sealer, read_header
 
 KEYS = Keyring(orders=(b"o" * 32,), admin=(b"a" * 32,))
 STORES = {0: ("10.0.0.1", 9000), 1: ("10.0.0.2", 9000)}
+HERE = ("10.0.1.1", 5000)
 
 
 def seeded(examples):
@@ -82,3 +84,25 @@ class Wire:
             if self.random.random() >= self.loss and not self.loses(datagram, address):
                 at = self.now + 0.0001 + self.random.random() * self.jitter_s
                 heapq.heappush(self._flying, (at, next(self._numbers), datagram, source, address))
+
+
+class Forger:
+    """Holds the orders key and a ticket, and writes its own packets."""
+
+    def __init__(self, store, session=b"f" * 16):
+        self._store, me = store, ecommerce_peer(b"f" * 16)
+        self._sealer = Sealer(me, session, KEYS)
+        self.ticket = 0
+        self.send([])
+        ((welcome, _),) = [each for each in store.flush(0) if each[1] == HERE]
+        plain = Opener(read_header(welcome, me), KEYS).open(welcome)
+        self.ticket = msgspec.msgpack.decode(plain, type=Packet).welcome
+
+    def send(self, pieces):
+        return self.send_plain(Packet(self.ticket, 0, 0, None, 0, [], pieces))
+
+    def send_plain(self, value):
+        return self.send_sealed(msgspec.msgpack.encode(value))
+
+    def send_sealed(self, plain):
+        return self._store.receive(self._sealer.seal(0, plain), HERE, 0)
