@@ -2,6 +2,9 @@ PYTHON ?= python3
 # Most tests wait on other processes, so more workers than cores pays.
 WORKERS ?= 4
 
+# The tests start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check bench clean
 
 demo: .venv/installed

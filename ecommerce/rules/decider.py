@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from itertools import repeat
 
-from ecommerce.journal.fates import status_of
 from ecommerce.journal.records import Fate, Lot, Part
 from ecommerce.model import Result
 from ecommerce.rules.desk import Desk
@@ -89,16 +88,8 @@ class Decider:
     def _claim(self, search: Search) -> dict[int, Fate]:
         """The compare of compare-and-set. Orders that are not ours to decide go to the follower."""
         self._journal.lock()
-        ids, baskets, callers = search.batch
-        taken = {
-            index: fate
-            for index, fate in self._journal.find(ids, search.since).items()
-            if status_of(fate) is not Status.UNAVAILABLE or fate.lines != baskets[index]
-        }
-        for index, fate in taken.items():
-            waiter = Waiter(callers[index], search.give_up_at, search.terms, baskets[index])
-            self._follower.replay(fate, waiter)
-        return taken
+        known = self._journal.find(search.batch.ids, search.since)
+        return self._follower.take_decided(search.batch, known, search.terms, search.give_up_at)
 
     def _remember(self, token: Token, places: Collection[int]) -> None:
         self._chosen.setdefault(token, []).append(places)

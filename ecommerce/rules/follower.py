@@ -96,14 +96,22 @@ class Follower:
 
         self._desk.ask(store, Keep(number, lot.token, lot.places, lot.wish, lot.hold_s), on_reply)
 
-    def replay(self, fate: Fate, waiter: Waiter) -> None:
-        """Takes over an order that turned out to be in the journal."""
-        status = fates.status_of(fate)
-        waiter.replayed = status is not Status.UNAVAILABLE
-        if status in fates.FINAL:
-            self._tell(fate, waiter)
-        else:
-            self.watch(fate.order, self._refreshing(waiter))
+    def take_decided(
+        self, batch: Batch, known: dict[int, Fate], terms: Terms, give_up_at: float
+    ) -> dict[int, Fate]:
+        """Takes over, and returns, those of a batch's known orders that are not ours to decide."""
+        taken = {}
+        for index, fate in known.items():
+            status, lines = fates.status_of(fate), batch.baskets[index]
+            if status is Status.UNAVAILABLE and lines == fate.lines:
+                continue
+            taken[index] = fate
+            waiter = Waiter(batch.callers[index], give_up_at, terms, lines, replayed=True)
+            if status in fates.FINAL:
+                self._tell(fate, waiter)
+            else:
+                self.watch(fate.order, self._refreshing(waiter))
+        return taken
 
     def wish(
         self, caller: Caller, ids: list[str], wish: Status | None, hold_s: float, timeout_s: float

@@ -1,19 +1,23 @@
 """Orders that wait for room in the window, and how they become searches."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from math import inf
 
 from ecommerce.model import Terms
 from ecommerce.rules.desk import Batch, Caller, Desk
-from ecommerce.rules.follower import Follower, Waiter
+from ecommerce.rules.follower import Follower
 from ecommerce.rules.roster import Roster
 from ecommerce.rules.searches import Search
 from ecommerce.rules.seeker import Seeker
 from tiendas.protocol.baskets import Baskets
+from tiendas.protocol.fragments import MAX_ECOMMERCE_MESSAGE_BYTES
 from tiendas.stock.locks import others
 
 BATCH_LINES = 4_000
 WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP
+MESSAGE_LINES = 8_000
+MESSAGE_CHARS = MAX_ECOMMERCE_MESSAGE_BYTES // 5  # each may take four bytes
 BATCHES_A_STEP = 2  # then the socket is read again, so that answers are not kept waiting
 TWIN_PAUSE_S = 0.05
 SPLIT_WINDOW_LINES = 200  # each order of a split lap travels alone
@@ -90,18 +94,20 @@ class Queue:
         journal, give_up_at = self._desk.journal, self._desk.now.steady + terms.timeout_s
         since = journal.last_lot
         known = journal.find(batch.ids)
-        for index, fate in known.items():
-            waiter = Waiter(batch.callers[index], give_up_at, terms, batch.baskets[index])
-            self._follower.replay(fate, waiter)
-        batch = self._without_twins(batch.pick(others(known, len(batch.ids))), terms)
-        if not batch.ids:
-            return
+        taken = self._follower.take_decided(batch, known, terms, give_up_at)
+        # One that was left `unavailable` has a row in an old lot, which may yet be cancelled.
+        since = since if len(taken) == len(known) else 0
+        self._search(batch.pick(others(taken, len(batch.ids))), terms, give_up_at, since)
+
+    def _search(self, batch: Batch, terms: Terms, give_up_at: float, since: int) -> None:
+        batch = self._without_twins(batch, terms)
         for entry, indexes in self._deal(batch, terms).items():
-            route = self._route(terms, entry)
-            self._seeker.launch(Search(batch.pick(indexes), terms, route, give_up_at, since))
+            for part in _in_messages(batch.pick(indexes)):
+                route = self._route(terms, entry)
+                self._seeker.launch(Search(part, terms, route, give_up_at, since))
 
     def _search_again(self) -> None:
-        """Orders whose offer lapsed, or that were left `unavailable`, go ahead of new ones."""
+        """Orders whose offer lapsed go ahead of new ones."""
         if not self._follower.reopened or not self._roster.ready:
             return
         groups: defaultdict[tuple[Terms, float], list[Batch]] = defaultdict(list)
@@ -111,9 +117,7 @@ class Queue:
             groups[waiter.terms, waiter.give_up_at].append(alone)
         self._follower.reopened.clear()
         for (terms, give_up_at), group in groups.items():
-            batch = self._without_twins(Batch.joined(group), terms)
-            route = self._route(terms, terms.entry)
-            self._seeker.launch(Search(batch, terms, route, give_up_at, 0))
+            self._search(Batch.joined(group), terms, give_up_at, 0)
 
     def _without_twins(self, batch: Batch, terms: Terms) -> Batch:
         """An id that is there twice goes once. Its twin follows, and finds it in the journal."""
@@ -149,3 +153,13 @@ class Queue:
         if entry is None or entry not in route:
             return route
         return route[route.index(entry) :] + route[: route.index(entry)]
+
+
+def _in_messages(batch: Batch) -> Iterator[Batch]:
+    """Halves a batch until a store will take it. Any one order fits."""
+    size, chars = len(batch.ids), len("".join(batch.ids)) + len("".join(batch.baskets.products))
+    if size > 1 and (batch.lines > MESSAGE_LINES or chars > MESSAGE_CHARS):
+        yield from _in_messages(batch.cut(0, size // 2))
+        yield from _in_messages(batch.cut(size // 2, size))
+    elif size:
+        yield batch

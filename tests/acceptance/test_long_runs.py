@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ecommerce import Order
 from tests.support import wait_for
 from tests.web_shop import statuses
+from tiendas.limits import MAX_ID_CHARS, MAX_PRODUCT_CHARS
 from tiendas.protocol.commands import Receive
 
 # More than a 16-bit id can count, and more than a run takes on before its output is read.
@@ -140,3 +142,11 @@ def test_every_unit_of_a_days_orders_adds_up(web_shop):
         assert +Counter(shelf) == +Counter(stock) and min(stock.values()) >= 0
         for order in (order for order, status in outcomes.items() if status == "out_of_stock"):
             assert any(stock[code] < units for code, units in baskets[order].items())
+
+
+def test_the_longest_ids_and_products_still_fit_a_message(web_shop):
+    product = "🛒" * MAX_PRODUCT_CHARS
+    web_shop.write(0, Receive({product: 4_000}))
+    orders = [Order(str(n).rjust(MAX_ID_CHARS, "🧾"), {product: 1}) for n in range(4_000)]
+    results = web_shop.client().place_many(orders, entry=0)
+    assert Counter(result.status for result in results) == {"confirmed": 4_000}
