@@ -90,7 +90,8 @@ class Forger:
     """Holds the orders key and a ticket, and writes its own packets."""
 
     def __init__(self, store, session=b"f" * 16):
-        self._store, me = store, ecommerce_peer(b"f" * 16)
+        self.deliver = lambda datagram: store.receive(datagram, HERE, 0)
+        me = ecommerce_peer(b"f" * 16)
         self._sealer = Sealer(me, session, KEYS)
         self.ticket = 0
         self.send([])
@@ -105,4 +106,4 @@ class Forger:
         return self.send_sealed(msgspec.msgpack.encode(value))
 
     def send_sealed(self, plain):
-        return self._store.receive(self._sealer.seal(0, plain), HERE, 0)
+        return self.deliver(self._sealer.seal(0, plain))

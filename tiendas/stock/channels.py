@@ -16,6 +16,7 @@ from tiendas.stock.reads import Reader
 from tiendas.stock.reservations import Reservations, granted
 
 MAX_CHANNELS = 1_000
+MAX_OPEN_RESERVATIONS = 500_000  # they are all in memory, at about 1 KB each
 _FORGOT = Stamp("store", "the store has lost part of its ledger")
 
 
@@ -35,6 +36,8 @@ class Channels:
         """Why the store takes no ecommerce orders, or nothing if it does."""
         if self._books.awaiting:
             return "waits for `ecommerce reconcile` after losing data"
+        if len(self._books.open) >= MAX_OPEN_RESERVATIONS:
+            return f"is full, with {MAX_OPEN_RESERVATIONS:,} open reservations"
         return "is paused" if self.paused else ""
 
     def admits(self, channel: str, journal: int, generation: int = 0) -> bool:
@@ -63,6 +66,8 @@ class Channels:
         outdated = binding is not None and query.generation < binding.generation
         forgotten = query.mark is not None and not books.remembers(query.mark)
         if forgotten and not (outdated or channel in books.awaiting) and not stranger:
+            if binding is None and len(books.awaiting) >= MAX_CHANNELS:
+                return Denied(Denial.FROZEN)
             self.freeze(channel)
         match question:
             case messages.Hello():

@@ -126,6 +126,8 @@ class Locks:
         if freeing is None or len(lock.freed) == len(lock.ids):
             del self._locks[lock.token]
             self._lines -= lock.lines
+            if not by_order:
+                by_order.clear()  # gives back the room that it has grown to
         return lock.baskets.pick(freeing)
 
     def release(self, token: Token, places: Collection[int] | None) -> None:
