@@ -1,16 +1,15 @@
-"""Measures a chain under loss, with a store cut, and under a flood. It prints JSON Lines.
+"""Measures a chain under loss, with a store cut, and under a flood.
 
 python -m tests.benchmarks.faults [loss] [cut] [flood] [--scale 0.1]
 """
 
 import argparse
-import json
 import multiprocessing
-import statistics
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count
+from statistics import median
 
 from ecommerce import Client, Order
 from tests.benchmarks.ring import as_orders, memory_mb, open_chain, selling, units_in
@@ -19,7 +18,9 @@ from tiendas.operator.side_doors import stamp
 from tiendas.protocol.commands import Cut, Reconnect, Sell
 
 PRODUCTS = catalogue(1_000)
-ROUNDS = 3
+ROUNDS = 5
+FLOODERS = 8
+CUT = 3  # the store
 
 _firsts = count(0, 10**7)
 
@@ -42,95 +43,93 @@ def loss(scale):
                 tell(shops, store, Reconnect(loss=0.2))
             with selling(shops, units_in(orders)):
                 began = time.perf_counter()
-                statuses = Counter(result.status for result in client.place_many(orders))
+                confirmed = sum(each.status == "confirmed" for each in client.place_many(orders))
                 elapsed_s = time.perf_counter() - began
-                assert statuses == {"confirmed": len(orders)}, statuses
             shops.run("tiendas", "audit")
-        stock = "each product in one store" if spread else "every product in every store"
-        yield {"stock": stock, "confirmed": len(orders), "seconds": elapsed_s}
+        yield (
+            f"20% loss, {'each product in one store' if spread else 'every store has the product'}",
+            f"{confirmed:,} of {len(orders):,} confirmed in {elapsed_s:.1f} s, and they add up",
+            "all",
+            confirmed == len(orders),
+        )
 
 
-def orders_a_second(shops, size, *, cut_after=None):
-    """For a new client, from its first order to its last answer."""
-    orders, confirmed = new_orders(size), 0
+def orders_a_second(shops, for_s, *, cut_meanwhile=False):
+    """Of a new client. A cut comes at its first answer, so finding out about it is counted."""
+    orders, confirmed = endless_orders(next(_firsts), time.monotonic() + for_s), 0
     with Client(shops.folder) as client:
         began = time.perf_counter()
-        for results in client.place_batches(orders, timeout=3):
+        for results in client.place_batches(orders):
             confirmed += sum(result.status == "confirmed" for result in results)
-            if cut_after is not None and confirmed >= cut_after:
-                tell(shops, 3, Cut())
-                cut_after = None
-            if confirmed >= 0.97 * len(orders):  # those decided at the cut store wait for it
-                return confirmed / (time.perf_counter() - began)
-    raise AssertionError(f"only {confirmed} of {len(orders)} were confirmed")
+            if cut_meanwhile:
+                tell(shops, CUT, Cut())
+                cut_meanwhile = False
+            if (elapsed_s := time.perf_counter() - began) >= for_s:
+                break
+    return confirmed / elapsed_s
 
 
-def restore_s(shops, client):
+def restore_s(shops):
     """From the command to the store's first order, for a client that knows it as silent."""
-    assert client.place(new_orders(1)[0], stores=[3]).status == "unavailable"
-    began = time.perf_counter()
-    tell(shops, 3, Reconnect())
-    while client.place(new_orders(1)[0], stores=[3]).status != "confirmed":
-        pass
-    return time.perf_counter() - began
+    with Client(shops.folder) as client:
+        assert client.place(new_orders(1)[0], stores=[CUT]).status == "unavailable"
+        began = time.perf_counter()
+        tell(shops, CUT, Reconnect())
+        while client.place(new_orders(1)[0], stores=[CUT]).status != "confirmed":
+            pass
+        return time.perf_counter() - began
 
 
 def cut(scale):
-    size, rates, restores = 500_000 * scale, {"whole": [], "running": [], "started_after": []}, []
+    for_s, shares, restores = 5 * scale, [], []
     for _ in range(ROUNDS):
-        for case, figures in rates.items():
-            with open_chain(PRODUCTS) as shops:
-                orders_a_second(shops, 1_000)  # the journal is not a new one
-                if case == "started_after":
-                    tell(shops, 3, Cut())
-                cut_after = size / 10 if case == "running" else None
-                figures.append(orders_a_second(shops, size, cut_after=cut_after))
-                if case == "started_after":
-                    with Client(shops.folder) as client:
-                        restores.append(restore_s(shops, client))
-    whole = statistics.median(rates["whole"])
-    for case, figures in rates.items():
-        rate = statistics.median(figures)
-        yield {"client": case, "orders": int(size), "orders_a_second": rate, "share": rate / whole}
-    yield {"worst_restore_s": max(restores)}
+        with open_chain(PRODUCTS) as shops:
+            whole = orders_a_second(shops, for_s)
+        with open_chain(PRODUCTS) as shops:
+            shares.append(orders_a_second(shops, for_s, cut_meanwhile=True) / whole)
+            restores.append(restore_s(shops))
+    share, worst_s = median(shares), max(restores)
+    measured = f"{share:.0%} (rounds from {min(shares):.0%} to {max(shares):.0%})"
+    work = f"throughput in the {for_s:g} s after one of four stores is cut"
+    yield work, measured, "at least 70%", share >= 0.7
+    yield "a restored store's first order, worst", f"{worst_s:.2f} s", "within 1 s", worst_s <= 1
 
 
-def flood_from(folder, number, from_s, until_s):
-    def orders():
-        for serial in count():
-            if serial % 1000 == 0 and time.monotonic() > until_s:
-                return
-            yield Order(f"W{serial}", {PRODUCTS[serial % len(PRODUCTS)]: 1})
+def endless_orders(first, until):
+    for serial in count(first):
+        if serial % 1000 == 0 and time.monotonic() > until + 1:
+            return
+        yield Order(f"W{serial}", {PRODUCTS[serial % len(PRODUCTS)]: 1})
 
+
+def flood_from(folder, number, start, until):
     with Client(folder, channel=f"flood{number}") as client:
-        time.sleep(max(0, from_s - time.monotonic()))
-        return Counter(str(result.status) for result in client.place_many(orders()))
+        time.sleep(max(0, start - time.monotonic()))
+        return Counter(str(result.status) for result in client.place_many(endless_orders(0, until)))
 
 
 def flood(scale):
-    pool = ProcessPoolExecutor(8, multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(FLOODERS, multiprocessing.get_context("spawn"))
     with open_chain(PRODUCTS, stores=1) as shops, shops.operator() as chain, pool:
-        from_s = time.monotonic() + 5
-        until_s, waits_ms = from_s + 20 * scale, []
-        floods = [pool.submit(flood_from, shops.folder, n, from_s, until_s) for n in range(8)]
-        time.sleep(from_s - time.monotonic())
-        while time.monotonic() < until_s:
+        start = time.monotonic() + 5
+        until, waits_ms = start + 20 * scale, []
+        floods = [pool.submit(flood_from, shops.folder, n, start, until) for n in range(FLOODERS)]
+        time.sleep(max(0, start - time.monotonic()))
+        while time.monotonic() < until:
             began = time.perf_counter()
             sale, _ = chain.write(0, Sell({PRODUCTS[0]: 1}), stamp(), object)
             waits_ms.append(1000 * (time.perf_counter() - began))
             assert sale.status == "sold"
             time.sleep(0.02)
         outcomes = [each.result() for each in floods]
-        yield {
-            "seconds": until_s - from_s,
-            "peak_mb": memory_mb(shops.processes[0].pid, "VmHWM"),
-            **sum(outcomes, Counter()),
-            "fewest_confirmed_for_one": min(each["confirmed"] for each in outcomes),
-            "counter_sales": len(waits_ms),
-            "median_sale_ms": statistics.median(waits_ms),
-            "p99_sale_ms": statistics.quantiles(waits_ms, n=100, method="inclusive")[-1],
-            "worst_sale_ms": max(waits_ms),
-        }
+        peak_mb = memory_mb(shops.processes[0].pid, "VmHWM")
+    in_all, fewest = sum(outcomes, Counter()), min(each["confirmed"] for each in outcomes)
+    work = f"eight ecommerces flood one store for {until - start:.0f} s: its peak memory"
+    yield work, f"{peak_mb:.0f} MB", "under 200 MB", peak_mb < 200
+    done = f"{in_all['confirmed']:,} of {in_all.total():,}; the fewest for one, {fewest:,}"
+    yield "orders confirmed meanwhile", done, "some for each", fewest > 0
+    waits = f"worst {max(waits_ms):.0f} ms, median {median(waits_ms):.0f} ms of {len(waits_ms)}"
+    yield "counter sales meanwhile", waits, "each within 100 ms", max(waits_ms) <= 100
 
 
 def main():
@@ -139,10 +138,12 @@ def main():
     parser.add_argument("cases", nargs="*", help=f"of {', '.join(cases)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="of the orders and seconds")
     arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(cases):
+        parser.error(f"there is no case {unknown.pop()!r}")
+    print("| work | measured | target | met |\n| --- | --- | --- | --- |")
     for name in arguments.cases or cases:
-        for line in cases[name](arguments.scale):
-            line = {key: round(x, 3) if isinstance(x, float) else x for key, x in line.items()}
-            print(json.dumps({"case": name, **line}), flush=True)
+        for *cells, met in cases[name](arguments.scale):
+            print("|", " | ".join([*cells, "yes" if met else "**no**"]), "|", flush=True)
 
 
 if __name__ == "__main__":
