@@ -7,13 +7,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Hook(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
     def do_POST(self):
+        self.server.callers.add(self.client_address)
         body = self.rfile.read(int(self.headers["content-length"]))
         code = self.server.codes.pop(0) if self.server.codes else self.server.usual_code
         self.server.posts.append((code, self.path, self.headers, body))
-        if code:  # or else it hangs up
+        self.close_connection = not code  # with no code it hangs up
+        if code:
             self.send_response(code)
             self.send_header("location", "/elsewhere")
+            self.send_header("content-length", self.server.promised_bytes)
             self.end_headers()
 
     def log_message(self, *_):
@@ -25,6 +31,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Hook)
         self.url = f"http://127.0.0.1:{self.server_port}/hook?key=hush"
         self.posts, self.codes, self.usual_code = [], [], 204
+        self.callers, self.promised_bytes = set(), 0  # it never sends a body
 
     def orders(self, code=204):
         return [json.loads(post[3])["data"]["order"] for post in self.posts if post[0] == code]

@@ -36,10 +36,15 @@ class Bookmark:
         self._first = self._mark = _Mark(first_cursor)
         self._text: str | None = None
         self._changed_at = time.monotonic()
+        self._delivered = 0
 
     @property
     def cursor(self) -> int:
-        return self._mark.cursor
+        return max(self._mark.cursor, self._delivered)
+
+    def advance(self, cursor: int) -> None:
+        """It is saved with the next beat, which spares the journal a commit for each event."""
+        self._delivered = cursor
 
     @property
     def is_mine(self) -> bool:
@@ -56,17 +61,17 @@ class Bookmark:
             self._text, self._changed_at = text, time.monotonic()
             self._mark = msgspec.json.decode(text, type=_Mark) if text else self._first
         if text is None:  # saved at once, so that a restart does not choose another start
-            await self._write(self.cursor, None)
+            await self._write(None)
 
-    async def hold(self, cursor: int | None = None) -> None:
-        """Takes or renews it, and moves it to `cursor`. Raises `Lost` if it changed meanwhile."""
-        await self._write(self.cursor if cursor is None else cursor, self._me)
+    async def hold(self) -> None:
+        """Takes or renews it. Raises `Lost` if it changed meanwhile."""
+        await self._write(self._me)
 
     async def release(self) -> None:
-        await self._write(self.cursor, None)
+        await self._write(None)
 
-    async def _write(self, cursor: int, holder: str | None) -> None:
-        mark = _Mark(cursor, holder, self._mark.beats + 1)
+    async def _write(self, holder: str | None) -> None:
+        mark = _Mark(self.cursor, holder, self._mark.beats + 1)
         text = msgspec.json.encode(mark).decode()
         swap = partial(swap_memo, name=self._name, old=self._text, new=text)
         if not await self._client.run(swap):

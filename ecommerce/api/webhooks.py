@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import time
+from collections import deque
 from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from tiendas.errors import BadInput, TiendasError
 from tiendas.serving import log
 
 ANSWER_S = 15.0
+BODY_S, MAX_BODY_BYTES = 1.0, 2**16  # of an answer, which nothing depends on
 RETRY_S = (0.5, 300.0)  # the first pause and the longest
 OUTAGE_PAUSE_S = 2.0
 RELEASE_S = 2.0
@@ -90,20 +92,26 @@ class _Courier:
         self._metrics.webhook_delays_s[self._name] = 0
         while bookmark.is_free and (page := await self._client.event_page(bookmark.cursor)).events:
             await bookmark.hold()
-            for event in page.events:
-                await self._insist_while_holding(event)
-                await bookmark.hold(event.cursor)
+            await self._send_while_holding(page.events)
             await bookmark.release()
 
-    async def _insist_while_holding(self, event: Event) -> None:
-        trying = asyncio.create_task(self._insist(event))
+    async def _send_while_holding(self, events: list[Event]) -> None:
+        waiting = deque(events)
+
+        async def send_all() -> None:
+            while waiting:
+                await self._insist(waiting[0])
+                self._bookmark.advance(waiting.popleft().cursor)
+
+        sending = asyncio.create_task(send_all())
         try:
-            while not (await asyncio.wait([trying], timeout=BEAT_S))[0]:
-                self._metrics.webhook_delays_s[self._name] = time.time() - event.at.timestamp()
+            while not (await asyncio.wait([sending], timeout=BEAT_S))[0] and waiting:
+                delay_s = time.time() - waiting[0].at.timestamp()
+                self._metrics.webhook_delays_s[self._name] = delay_s
                 await self._bookmark.hold()
-            trying.result()
+            await sending
         finally:
-            trying.cancel()
+            sending.cancel()
 
     async def _insist(self, event: Event) -> None:
         pause_s, longest_s = RETRY_S
@@ -120,15 +128,24 @@ class _Courier:
         body = msgspec.json.encode(Notice(f"order.{event.kind}", event.at, event))
         message_id = f"evt_{_digest(self._client.core.channel)[:8]}_{event.cursor}"
         headers = signed_headers(self._webhook.key, message_id, int(time.time()), body)
-        # Streamed, so that an answer's body is never read, whatever its size.
         request = self._http.stream("POST", self._webhook.url, content=body, headers=headers)
         try:
             async with asyncio.timeout(ANSWER_S), request as answer:
+                await _discard(answer)
                 return None if answer.is_success else f"it answered {answer.status_code}"
         except TimeoutError:
             return f"no answer in {ANSWER_S:g} s"
         except httpx.HTTPError as error:
             return str(error) or type(error).__name__
+
+
+async def _discard(answer: httpx.Response) -> None:
+    """Reading a short body keeps the connection for the next event. A long one is left unread."""
+    with suppress(httpx.HTTPError, TimeoutError):
+        async with asyncio.timeout(BODY_S):
+            async for _ in answer.aiter_raw():
+                if answer.num_bytes_downloaded > MAX_BODY_BYTES:
+                    return
 
 
 def _digest(text: str) -> str:

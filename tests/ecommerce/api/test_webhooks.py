@@ -70,6 +70,17 @@ def test_events_are_signed_retried_in_order_and_resumed(web_shop, receiver, pick
         assert (path, json.loads(body)["type"]) == ("/hook?key=hush", "order.picked_up")
 
 
+def test_events_share_a_connection_and_wait_for_no_body(web_shop, receiver, pick_up):
+    pick_up("W1", "W2", "W3")
+    with serving(web_shop.shops, "--channel", web_shop.channel, "--webhook", receiver.url) as api:
+        wait_for(lambda: 'outcome="delivered"} 3' in api.get("/metrics").text, "three deliveries")
+        assert len(receiver.callers) == 1
+        receiver.usual_code, receiver.promised_bytes = 200, 10**9
+        pick_up("W4")
+        wait_for(lambda: 'outcome="delivered"} 4' in api.get("/metrics").text, "the fourth")
+    assert receiver.orders(200) == ["W4"]
+
+
 def test_one_server_delivers_and_another_takes_over(web_shop, receiver, pick_up):
     pick_up("old")
     start = next(web_shop.client().events(follow=True)).cursor
@@ -78,6 +89,7 @@ def test_one_server_delivers_and_another_takes_over(web_shop, receiver, pick_up)
     with serving(web_shop.shops, *words) as one, serving(web_shop.shops, *words) as two:
         pick_up(*orders)
         wait_for(lambda: orders[-1] in receiver.orders(), "the deliveries")
+        assert receiver.orders() == orders
         receiver.usual_code = 500
         pick_up("stuck", "behind")
         (holder,) = wait_for(
@@ -87,5 +99,5 @@ def test_one_server_delivers_and_another_takes_over(web_shop, receiver, pick_up)
         holder.process.wait()
         receiver.usual_code = 204
         wait_for(lambda: "behind" in receiver.orders(), "the other server")
-    assert receiver.orders() == [*orders, "stuck", "behind"]
+    assert list(dict.fromkeys(receiver.orders())) == [*orders, "stuck", "behind"]
     assert set(receiver.orders(500)) == {"stuck"}
