@@ -1,6 +1,7 @@
 """What the web processes share: their port, their log, their secrets and a limit on bodies."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -30,6 +31,7 @@ LOOPBACK = "127.0.0.1"
 BACKLOG = 2048
 FAREWELL_S = 10  # for the requests in flight, once the process is told to stop
 MIN_SECRET_CHARS = 16
+SWITCH_S = 0.001  # a sale waits this long, many times, for a thread that is busy with a long read
 
 _logger = logging.getLogger("tiendas")
 
@@ -99,6 +101,9 @@ def serve(
     start_log(as_json=as_json)
     logging.getLogger("uvicorn.access").setLevel(logging.INFO)
     server = uvicorn.Server(settings(app, access_log))
+    gc.freeze()
+    gc.set_threshold(50_000)  # the default would walk every request in flight, many times over
+    sys.setswitchinterval(SWITCH_S)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again once it has stopped
         signal.signal(number, server.handle_exit)
     with listen(host, port) as sock:

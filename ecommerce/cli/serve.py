@@ -1,6 +1,5 @@
 """`ecommerce serve`: the HTTP API."""
 
-import gc
 import logging
 import os
 from contextlib import closing
@@ -84,6 +83,4 @@ def serve(
     with closing(client.core):
         client.core.engine()  # a journal that cannot be opened stops the command here
         app = make_app(client, token, webhooks)
-        gc.freeze()
-        gc.set_threshold(50_000)  # the default would walk every request in flight, many times over
         serving.serve(app, "The API", port=port, host=host, as_json=as_json, access_log=access_log)
