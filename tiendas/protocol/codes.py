@@ -1,18 +1,20 @@
 """Short codes that people read aloud or copy from a slip."""
 
-import base64
 import hashlib
 
 from tiendas.protocol.values import Token
 
 # Crockford's digits: no I, L, O or U to misread.
-_DIGITS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789ABCDEFGHJKMNPQRSTVWXYZ")
+_DIGITS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_PAIRS = [first + second for first in _DIGITS for second in _DIGITS]
 _MISREAD = str.maketrans("ILO", "110")
 
 
 def _code(text: str, length: int) -> str:
-    digest = hashlib.blake2s(text.encode(), digest_size=5).digest()
-    return base64.b32encode(digest).translate(_DIGITS)[:length].decode()
+    """Not through base64.b32encode, which takes longer than all the rest of a search by code."""
+    bits = int.from_bytes(hashlib.blake2s(text.encode(), digest_size=5).digest())
+    head = _PAIRS[bits >> 30] + _PAIRS[bits >> 20 & 1023]
+    return (head + _PAIRS[bits >> 10 & 1023] + _PAIRS[bits & 1023])[:length]
 
 
 def as_typed(code: str) -> str:
