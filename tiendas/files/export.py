@@ -5,7 +5,8 @@ import csv
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +18,7 @@ Rows = Iterable[Sequence[Cell]]
 
 SHEET_ROWS = 1_048_576
 SHEET_CELL_CHARS = 32_767
+REPEATED_CELLS = 4_096  # most cells of a report are as in the rows above
 
 
 class _TooLarge(Exception):
@@ -59,17 +61,21 @@ def write_table(path: Path, headings: Sequence[str], rows: Rows) -> None:
 
 
 def _write_delimited(delimiter: str, file: BinaryIO, headings: Sequence[str], rows: Rows) -> None:
-    content = io.BytesIO()
-    text = io.TextIOWrapper(content, encoding="utf-8", errors="replace", newline="")
-    writer = csv.writer(text, delimiter=delimiter)
-    writer.writerow(map(guard, headings))
-    writer.writerows(map(_delimited_cell, row) for row in rows)
-    text.flush()
-    data = content.getvalue()
-    # Excel garbles accents without the mark, while many scripts trip on it.
-    if not data.isascii():
-        file.write(codecs.BOM_UTF8)
-    file.write(data)
+    from shutil import copyfileobj
+    from tempfile import TemporaryFile
+
+    as_cell = lru_cache(REPEATED_CELLS, typed=True)(_delimited_cell)
+    left, is_ascii = chain([headings], rows), True
+    with TemporaryFile(dir=Path(file.name).parent) as content:
+        while some := [list(map(as_cell, row)) for row in islice(left, 1_000)]:
+            csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(some)
+            data = text.getvalue().encode(errors="replace")
+            is_ascii &= data.isascii()
+            content.write(data)
+        # Excel garbles accents without the mark, while many scripts trip on it.
+        file.write(b"" if is_ascii else codecs.BOM_UTF8)
+        content.seek(0)
+        copyfileobj(content, file)
 
 
 def _delimited_cell(cell: Cell) -> Cell:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from tiendas.files.export import Cell
@@ -55,6 +56,7 @@ def _transfer_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
             yield it.transfer, it.source, it.target, product, *[f.get(product, 0) for f in figures]
 
 
+@lru_cache(1)  # the thousands of rows of one entry share its time
 def _time(moment: datetime | None) -> str | None:
     return moment.isoformat(timespec="seconds") if moment else None
 
