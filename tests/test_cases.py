@@ -12,6 +12,7 @@ from tests.support import wait_for
 from tiendas.errors import Refused
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands, messages, records
+from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.commands import Count, Pickup, ReadReservations, Return, Sale, Sell
 from tiendas.protocol.peers import ecommerce_peer
 from tiendas.protocol.values import Now, Status
@@ -155,7 +156,7 @@ def test_an_hours_reservation_lasts_an_hour_across_a_clock_change_and_restarts(t
     shop = ecommerce_peer(bytes(16))
     origin = messages.Origin(shop, "127.0.0.1", 1)
     hello = messages.Query(1, "web", 7, 0, None, messages.Hello(bind=True))
-    order = messages.Order(1, "web", 7, ["W1"], [{"X": 1}], (A,), origin=origin)
+    order = messages.Order(1, "web", 7, ["W1"], Baskets.of([{"X": 1}]), (A,), origin=origin)
     _, offer = keeper.step([(shop, hello), (shop, order)], now).sends[-1]
     keep = messages.Keep(1, offer.token, None, Status.RESERVED, 3600)
     keeper.step([(shop, messages.Query(2, "web", 7, 0, None, keep))], now)

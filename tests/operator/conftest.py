@@ -1,7 +1,7 @@
 import pytest
 
 from tests.operator.commands import Till
-from tests.support import Shops
+from tests.support import Shops, wait_for
 
 
 @pytest.fixture(scope="package")
@@ -15,4 +15,6 @@ def four_stores(tmp_path_factory):
 
 @pytest.fixture
 def till(web_shop):
+    statuses = web_shop.chain.statuses
+    wait_for(lambda: not any(it.undelivered_notes for it in statuses().values()), "earlier news")
     return Till(web_shop.shops)

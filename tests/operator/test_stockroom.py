@@ -78,7 +78,7 @@ def test_a_count_keeps_what_moved_since_it_was_taken(web_shop):
     product, chain, client = web_shop.product(12), web_shop.chain, web_shop.client()
     web_shop.write(0, commands.Sell({product: 1}))
     taken_at = time.time()
-    time.sleep(0.5)  # a count's time is as exact as one way to the store
+    time.sleep(1)  # a count's time is as exact as one way to the store
     web_shop.write(0, commands.Sell({product: 2}))
     client.place(Order("W1", {product: 1}))
     web_shop.write(0, commands.Receive({product: 10}))
