@@ -10,6 +10,7 @@ from killer.simulator.checker.checker import Checker
 from killer.simulator.customers import Customers
 from killer.simulator.disasters import Disasters
 from killer.simulator.faults import Faults
+from killer.simulator.head_office import HeadOffice
 from killer.simulator.staff import Staff
 from killer.simulator.town import Plugin, Town
 from killer.simulator.world import Promise, Script, Violation, World
@@ -18,7 +19,7 @@ QUIET_S = 11.0  # a stray lock has lapsed by then
 CALM_S = 60.0
 
 Extension = Callable[[Town, Checker], Plugin]
-EXTENSIONS: list[Extension] = []
+EXTENSIONS: list[Extension] = [HeadOffice]
 
 
 class Run(NamedTuple):

@@ -44,6 +44,7 @@ class Store(Process):
         self.id = store
         self.opening = opening
         self.observers: list[Observer] = []  # told of each step once it is committed
+        self.on_mail: Callable[[], None] = lambda: None  # for its jobs process
         self.disks = 0  # how many it has lost
         self.is_paused = False
         self._ring = ring
@@ -69,6 +70,7 @@ class Store(Process):
         now = self.now
         for datagram, source in datagrams:
             self.switchboard.receive(datagram, source, now.steady)
+        self.on_mail()
         work = self.switchboard.take_work() + self._commands
         self._commands = []
         if work or now.steady >= self._guardian_at:

@@ -1,0 +1,132 @@
+"""Flows that take in deliveries, and the check that none starts an attempt or moves stock twice."""
+
+from collections import Counter
+
+from killer.simulator.checker.checker import Checker
+from killer.simulator.office import Office
+from killer.simulator.store import Store
+from killer.simulator.town import Plugin, Town
+from killer.simulator.world import Promise, Script, Violation
+from tiendas.jobs import letters
+from tiendas.jobs.model import Catalogue, JobSpec, Link, LockSpec, Plan, RunOptions, Status, Step
+from tiendas.jobs.requests import Submit
+from tiendas.jobs.signals import Launch
+from tiendas.protocol import commands
+from tiendas.protocol.codec import encode
+from tiendas.protocol.mail import Call
+from tiendas.stock import stockroom
+
+SHARE_OF_RUNS = 0.5
+SETTLE_S = 90.0
+JOBS = {"once": JobSpec("once"), "again": JobSpec("again", idempotent=True)}
+
+
+class HeadOffice(Plugin):
+    def __init__(self, town: Town, _: Checker) -> None:
+        super().__init__(town)
+        self._offices: list[Office] = []
+        self._started: set[tuple[str, int]] = set()
+        self._done: set[tuple[str, int]] = set()  # the attempts that ended well
+        self._keys: dict[str, str] = {}  # of a step on a store, by ref
+        self._moved: set[tuple[str, int]] = set()  # with the disk that remembers it
+        self._ordered: list[tuple[Office, str]] = []
+        self._submitting = 0
+
+    def storm(self) -> None:
+        random, town = self.world.random, self.town
+        if not self.world.chance(SHARE_OF_RUNS):
+            return
+        ids = [store.id for store in town.stores]
+        catalogue = Catalogue(JOBS, locks={"van": LockSpec(1, random.choice(ids), 4.0)})
+        for store in town.stores:
+            self._offices.append(Office(store, catalogue, ids, self._deliver))
+            self._offices[-1].start()
+            store.observers.append(self._watch_ledger)
+        town.now_and_then(random.choice((1, 2)), self._submit)
+
+    def settle(self) -> Script[None]:
+        def is_over() -> bool:
+            idle = all(each.is_up and not each.engine.busy for each in self._offices)
+            return idle and not self._submitting
+
+        for office in self._offices:
+            office.heal()
+        yield from self.world.until(is_over, SETTLE_S, "every flow had ended")
+
+    def verify(self) -> None:
+        for office in self._offices:
+            events = list(office.database.events(0, None, 10**6))
+            ordered = sum(home is office for home, _ in self._ordered)
+            kinds = Counter(each.kind for each in events)
+            if not kinds["run_started"] == kinds["run_ended"] == ordered:
+                raise Violation(Promise.ONE_START, f"{ordered} runs were asked for: {dict(kinds)}")
+            for it in events:
+                if it.kind in ("run_ended", "attempt_ended"):
+                    self.world.counts[f"jobs.{it.kind.removesuffix('_ended')}_{it.status}"] += 1
+                if it.kind == "attempt_ended" and it.status is Status.OK:
+                    key = f"{office.engine.home.run(it.run).uuid}/{it.step}/{it.store}"
+                    if (key, it.attempt) not in self._done:
+                        raise Violation(Promise.HONEST, f"{key} is ok, and was not done", it.step)
+
+    def _submit(self) -> Script[None]:
+        """As a client does: the same request, until the home has it."""
+        office, key = self.world.random.choice(self._offices), f"k{len(self._ordered)}"
+        self._ordered.append((office, key))
+        call = Call((0, 0), encode(Submit(self._plan(), {}, RunOptions(key=key, timezone="UTC"))))
+        self._submitting += 1
+        while not office.database.get("keys", key):
+            office.hand(call)
+            yield 0.3
+        office.hand(call)
+        self._submitting -= 1
+
+    def _plan(self) -> Plan:
+        random, chance = self.world.random, self.world.chance
+        steps: list[Step] = []
+        for name in ("unload", "shelve", "label")[: random.randint(2, 3)]:
+            step = Step(name, random.choice(list(JOBS)), retries=random.choice((0, 2, 2)))
+            step.on = random.choice(("*", (random.choice(self.town.stores).id,)))
+            labels = (None, None, None, "failed")
+            step.after = [Link(each.name, random.choice(labels)) for each in steps if chance(0.7)]
+            step.join = "any" if chance(0.5) else "all"
+            step.reach_s, step.locks = random.choice((2.5, 600.0)), ["van"] * chance(0.2)
+            steps.append(step)
+        plan = Plan("delivery", steps, overlap=random.choice(("skip", "concurrent", "pipeline")))
+        plan.on_failure = random.choice(("finish_running", "cancel_all", "finish_possible"))
+        return plan
+
+    def _deliver(self, store: Store, launch: Launch) -> Script[letters.Ending]:
+        key, attempt, world = launch.start.key, launch.start.attempt, self.world
+        if (key, attempt) in self._started:
+            raise Violation(Promise.ONE_START, f"attempt {attempt} of {key} started twice")
+        self._started.add((key, attempt))
+        self._strike()
+        ref = self._ref(launch)
+        self._keys[ref] = key
+        yield from store.ask(commands.Receive({self.town.products[0]: 1}), ref)
+        yield world.random.choice((0.0, 0.05, 0.5))
+        if world.chance(0.2):
+            return letters.Ending(Status.FAILED)
+        self._done.add((key, attempt))
+        return letters.Ending(Status.OK, "ok")
+
+    def _ref(self, launch: Launch) -> str:
+        return letters.stock_ref(launch.start.key)
+
+    def _strike(self) -> None:
+        """While an attempt runs, which the other faults meet only by chance."""
+        world, victim = self.world, self.world.random.choice(self._offices)
+        if world.stormy and world.chance(0.3):
+            world.counts["faults.jobs_process"] += 1
+            world.log(victim.name, "FAULT: its jobs process is to die")
+            if world.chance(0.5):
+                victim.is_doomed = True
+            else:
+                world.after(world.random.choice((0.0, 0.02, 0.2)), victim.crash)
+
+    def _watch_ledger(self, store: Store, _: list[stockroom.Request], step: stockroom.Step) -> None:
+        for entry in step.writes.entries:
+            if key := self._keys.get(entry.stamp.ref):
+                if (key, store.disks) in self._moved:
+                    raise Violation(Promise.ONE_START, f"{key} moved stock twice")
+                self._moved.add((key, store.disks))
