@@ -23,6 +23,8 @@ COLOURS = {
     **dict.fromkeys(("cut", "partial", "expired", "cancelled", "out_of_stock"), "yellow"),
     **dict.fromkeys(("insufficient_stock", "no_product", "paused", "warning"), "yellow"),
     **dict.fromkeys(("down", "rejected", "unavailable", "pending", "unknown", "fault"), "red"),
+    **dict.fromkeys(("failed", "timeout", "unreachable"), "red"),
+    "running": "cyan",
 }
 _COLOURED_HEADINGS = ("status", "state")
 

@@ -87,14 +87,14 @@ def explain(
 ) -> None:
     """Show a flow's steps and links, and where each value comes from. Nothing runs."""
     from tiendas.cli.jobs_tables import show_explanation
-    from tiendas.jobs import explaining
 
-    out, arguments = Output(as_json), parse_arguments(words)
+    out = Output(as_json)
     with _connect(config) as jobs:
-        graph, homes, catalogues = jobs.check(jobs.flow(file), arguments)
-    show_explanation(out, graph.plan, explaining.explain(graph, arguments, homes[0], catalogues))
-    if not catalogues:
-        out.note("No store answered, so their jobs were not checked and their values are missing.")
+        flow = jobs.flow(file)
+        steps, was_checked = jobs.explain(flow, parse_arguments(words))
+    show_explanation(out, flow.base, steps)
+    if not was_checked:
+        out.note("No store answered, so it is not known whether they have these jobs.")
 
 
 @job_app.command("list")

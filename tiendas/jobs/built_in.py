@@ -9,7 +9,7 @@ from tiendas.jobs.context import Context
 
 PRODUCTS_A_TRANSFER = 50  # so that the longest ids still fit in a job's outputs
 PRODUCTS_NAMED = 20
-DONOR_REACH = "5s"
+DONOR_REACH = "10s"
 
 Below = Annotated[int, "A product with fewer units available, or on their way here, is low."]
 

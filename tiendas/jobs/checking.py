@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from tiendas.errors import BadInput, Refused
 from tiendas.jobs.graph import Graph
-from tiendas.jobs.model import Catalogue, JobSpec, Plan, Step, Values
-from tiendas.jobs.params import Unset, refuse_reserved, typed, words_in_templates
+from tiendas.jobs.model import Catalogue, JobSpec, Layer, Plan, Step, Values
+from tiendas.jobs.params import Scope, Unset, refuse_reserved, typed, words_in_templates
 from tiendas.jobs.preparing import installed, prepare, run_names, scope_of, step_layers
 
 
@@ -21,7 +21,7 @@ def check_run(
     """Raises what the run is sure to fail of. A store with no catalogue here is taken on trust."""
     plan = graph.plan
     graph.check_stores(home, everyone)
-    _check_arguments(plan, arguments)
+    _check_values(plan, arguments)
     names = run_names(plan, f"{home}-0", "", datetime.fromtimestamp(0, UTC))
     shared_words = words_in_templates(plan.layers)
     read, knows_all = set(shared_words), True
@@ -47,8 +47,12 @@ def check_run(
         raise BadInput(f"nothing in the flow {plan.name} reads a parameter {stray[:100]!r}")
 
 
-def _check_arguments(plan: Plan, arguments: Values) -> None:
+def _check_values(plan: Plan, arguments: Values) -> None:
     refuse_reserved(arguments, "arguments")
+    scope = Scope([*plan.layers, Layer("run", arguments, literal=True)])
+    for name in scope.merged:
+        with suppress(Unset):  # a store, a parent or a step may set it
+            scope.value(name)
     for name, param in plan.params.items():
         if name in arguments:
             typed(name, param, arguments[name])

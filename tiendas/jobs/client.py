@@ -17,13 +17,16 @@ from tiendas.jobs import requests
 from tiendas.jobs.authoring import Job
 from tiendas.jobs.bounds import MAX_SHARED_BYTES, as_data
 from tiendas.jobs.checking import check_run
+from tiendas.jobs.explaining import Explained, explain
 from tiendas.jobs.flow import Flow
 from tiendas.jobs.flow_files import FLOWS, flow_files, load_flow, project
 from tiendas.jobs.graph import Graph
+from tiendas.jobs.installing import read_catalogue
 from tiendas.jobs.letters import Message
 from tiendas.jobs.model import Catalogue, Plan, RunOptions, Status, Values
 from tiendas.jobs.records import Event, Run, StepRecord, home_of
 from tiendas.jobs.requests import MAX_WAIT_S, EventPage, Reply, RunPage
+from tiendas.jobs.signals import Described
 from tiendas.jobs.toml_files import located
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SILENCE_S, stamp
@@ -115,6 +118,18 @@ class Jobs:
         if not plan.project:
             plan.project, plan.version = project(self.chain.config.folder / FLOWS)
         return graph, homes, catalogues
+
+    def explain(self, flow: Flow, arguments: Values) -> tuple[list[Explained], bool]:
+        """Also whether any store answered. For the silent, this folder's `jobs.toml` stands in."""
+        graph, homes, answered = self.check(flow, arguments)
+        folder, stores = self.chain.config.folder, self.stores
+        catalogues = {
+            store: answered.get(store)
+            or read_catalogue(folder, store, stores, lambda: Described([], []))
+            for store in stores
+        }
+        with located(flow.file):
+            return explain(graph, arguments, homes[0], catalogues), bool(answered)
 
     def wait(self, run: str) -> RunState:
         """Until the run has ended, however long its home is down meanwhile."""

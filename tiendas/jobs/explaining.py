@@ -8,7 +8,7 @@ from msgspec import Struct
 from tiendas.errors import BadInput
 from tiendas.jobs.graph import Graph
 from tiendas.jobs.model import Catalogue, JobSpec, Step, Values
-from tiendas.jobs.params import Scope, Unset
+from tiendas.jobs.params import Scope, Unset, typed
 from tiendas.jobs.preparing import run_names, scope_of, step_layers
 
 
@@ -36,13 +36,13 @@ def explain(
     names = run_names(graph.plan, f"{home}-N", "UUID", datetime.now().astimezone())
     told = []
     for step in map(graph.steps.__getitem__, graph.order):
-        known = [catalogues.get(each) for each in graph.stores(step, home, list(catalogues))]
-        catalogue = next((each for each in known if each and step.job in each.jobs), Catalogue())
+        known = [catalogues[each] for each in graph.stores(step, home, list(catalogues))]
+        catalogue = next((each for each in known if step.job in each.jobs), catalogues[home])
         job = catalogue.jobs.get(step.job or "") or JobSpec(step.job or step.name)
         scope = scope_of(catalogue, job, step_layers(graph.plan, step, arguments, {}), names)
         given = [name for name, (_, layer) in scope.merged.items() if layer.source != "reserved"]
         shown = dict.fromkeys([*job.params, *given] if step.job else [])
-        params = {name: _origin(name, scope, step) for name in shown}
+        params = {name: _origin(name, scope, step, job) for name in shown}
         links = list(map(str, step.after))
         locks = [*step.locks, *[f"take {step.take}"] * bool(step.take)]
         locks += [f"free {step.free}"] * bool(step.free)
@@ -50,18 +50,18 @@ def explain(
     return told
 
 
-def _origin(name: str, scope: Scope, step: Step) -> Origin:
+def _origin(name: str, scope: Scope, step: Step, job: JobSpec) -> Origin:
     if name not in scope.merged:
         return Origin(None, "parents' outputs, if any" if step.after else "unset")
     written, layer = scope.merged[name]
+    template = written if isinstance(written, str) and "${" in written and not layer.literal else ""
     try:
         value = scope.value(name)
+        if name in job.params:
+            value = typed(name, job.params[name], value)
     except BadInput as error:
+        if not step.after and (name in job.params or name in step.params):
+            raise BadInput(f"steps.{step.name}: {error}") from None
         later = isinstance(error, Unset) and step.after
-        return Origin(
-            None,
-            layer.source,
-            str(written),
-            f"a parent must output it ({error})" if later else str(error),
-        )
-    return Origin(value, layer.source, "" if value == written else str(written))
+        return Origin(None, layer.source, template, f"{'so far ' if later else ''}{error}")
+    return Origin(value, layer.source, template)

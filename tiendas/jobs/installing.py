@@ -63,7 +63,7 @@ def read_catalogue(
         with located(path):
             _apply(shaped(as_data(settings, "it", MAX_PARAMS_BYTES), _File), catalogue, stores)
     except BadInput as error:
-        return Catalogue(problems=[str(error), *own.problems])
+        return Catalogue(problems=[str(error), *own.problems], is_broken=True)
     return catalogue
 
 

@@ -78,6 +78,7 @@ class Catalogue(Shape):
     locks: dict[str, LockSpec] = {}
     workers: int = 16
     problems: list[str] = []  # why some jobs may be missing
+    is_broken: bool = False  # its jobs.toml is, so it has no jobs
     flows: dict[str, dict[str, Param]] = {}  # the client adds them, from its flows folder
 
 

@@ -98,6 +98,8 @@ class JobsProcess:
         self._installed = seen
         self._pool.renew()
         catalogue = installing.read_catalogue(config.folder, store, stores, self._pool.describe)
+        if catalogue.is_broken:  # open runs must go on asking the same keepers
+            catalogue.locks = self._engine.desk.catalogue.locks
         for problem in catalogue.problems:
             self._frames.send(encode(Said(problem, warning=True)))
         return [Installed(catalogue, stores)]

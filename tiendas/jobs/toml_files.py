@@ -17,8 +17,8 @@ from tiendas.jobs.model import WORD_RULE, Values
 T = TypeVar("T")
 
 _PLACE = re.compile(r"([\w.-]+): ")
-_MAX_KEY_PARTS = 100  # tomllib takes time and memory by the square of a dotted key's parts
-_LONG_KEY = re.compile(rf"^[^=\n#.]*+(\.[^=\n.]*+){{{_MAX_KEY_PARTS}}}[^=\n]*+[=\]]", re.MULTILINE)
+# tomllib takes time and memory by the square of a dotted key's parts.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 
 
 def read_text(path: Path) -> str:

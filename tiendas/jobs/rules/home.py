@@ -56,6 +56,8 @@ class Home(Part):
             if known[1] != digest:
                 raise Refused(f"the key {options.key} started something else: run {known[0]}")
             return self.run(known[0])
+        if desk.catalogue.is_broken:
+            raise Refused(f"store {desk.store} runs no jobs: {desk.catalogue.problems[0]}")
         graph = Graph(plan)
         check_run(graph, arguments, desk.store, desk.stores, {desk.store: desk.catalogue})
         for guard in self.guards:

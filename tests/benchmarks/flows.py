@@ -1,0 +1,135 @@
+"""Empty steps in a chain and in a fan-out: tiendas beside DBOS on SQLite, and Luigi."""
+
+import argparse
+import logging
+import statistics
+import tempfile
+import time
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import luigi
+from dbos import DBOS
+
+from tests.support import Shops
+from tiendas.jobs import Flow, Jobs
+
+SHAPES = ("chain", "fan-out")
+POLL_S = 0.001
+EMPTY_JOB = "from tiendas.jobs import job\n\n\n@job\ndef empty():\n    pass\n"
+
+
+@contextmanager
+def tiendas_runner(folder):
+    """A real store with default settings. Building and checking the flow is timed too."""
+    with Shops(folder / "config", 1) as shops:
+        (shops.folder / "jobs").mkdir()
+        shops.file("jobs/empty.py", EMPTY_JOB)
+        shops.start()
+        with Jobs(shops.folder) as jobs:
+
+            def run(shape, steps):
+                flow = Flow("benchmark")
+                for number in range(steps):
+                    after = [f"s{number - 1}"] if number and shape == "chain" else []
+                    flow.step(f"s{number}", "empty", after=after)
+                (started,) = jobs.submit(flow)
+                return sum(each.status == "ok" for each in jobs.wait(started.id).steps.values())
+
+            yield run
+
+
+@contextmanager
+def dbos_runner(folder):
+    """Each step goes through a queue, which is how DBOS hands work to a worker."""
+    settings = {"name": "benchmark", "system_database_url": f"sqlite:///{folder}/dbos.sqlite"}
+    DBOS(config=settings | {"enable_otlp": False, "log_level": "ERROR"})
+
+    @DBOS.step()
+    def empty():
+        return 1
+
+    @DBOS.workflow()
+    def flow(shape, steps):
+        if shape == "chain":
+            return sum(result(queue.enqueue(empty)) for _ in range(steps))
+        return sum(map(result, [queue.enqueue(empty) for _ in range(steps)]))
+
+    def result(handle):
+        return handle.get_result(polling_interval_sec=POLL_S)
+
+    DBOS.launch()
+    try:
+        queue = DBOS.register_queue("steps", polling_interval_sec=POLL_S)
+        yield flow
+    finally:
+        DBOS.destroy(destroy_registry=True)
+
+
+@contextmanager
+def luigi_runner(_):
+    """At its fastest: the local scheduler, one process, and nothing written."""
+    done, runs = set(), count()
+    logging.getLogger("luigi-interface").setLevel(logging.ERROR)
+
+    class Empty(luigi.Task):
+        batch, number, chained = luigi.IntParameter(), luigi.IntParameter(), luigi.BoolParameter()
+
+        def requires(self):
+            return [Empty(self.batch, self.number - 1, True)] * (self.chained and self.number > 0)
+
+        def complete(self):
+            return self in done
+
+        def run(self):
+            done.add(self)
+
+    def run(shape, steps):
+        done.clear()
+        batch, chained = next(runs), shape == "chain"
+        tasks = [Empty(batch, number, chained) for number in range(steps)]
+        luigi.build(tasks[-1:] if chained else tasks, local_scheduler=True, log_level="ERROR")
+        return len(done)
+
+    yield run
+
+
+def median_ms(run, shape, steps, rounds):
+    samples = []
+    for _ in range(rounds + 1):
+        began = time.perf_counter()
+        assert run(shape, steps) == steps
+        samples.append(1000 * (time.perf_counter() - began))
+    return statistics.median(samples[1:])  # the first one warms up
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    steps, ms = options.steps, {}
+    runners = {"tiendas": tiendas_runner, "Luigi": luigi_runner, "DBOS": dbos_runner}
+    for name, runner in runners.items():
+        with tempfile.TemporaryDirectory() as folder, runner(Path(folder)) as run:
+            for shape in SHAPES:
+                ms[name, shape] = median_ms(run, shape, steps, options.rounds)
+                if name == "tiendas":
+                    ms["long", shape] = median_ms(run, shape, 10 * steps, options.rounds)
+    print("| work | measure | target | |\n| --- | --- | --- | --- |")
+    for shape in SHAPES:
+        ours = ms["tiendas", shape]
+        for peer, target in (("DBOS", 2), ("Luigi", 1)):
+            theirs = ms[peer, shape]
+            measure = f"{theirs / ours:.1f}x as fast ({ours:.0f} ms, and {theirs:.0f} ms)"
+            verdict = "met" if theirs / ours >= target else "missed"
+            print(f"| {shape} of {steps}, beside {peer} | {measure} | {target}x | {verdict} |")
+        growth = ms["long", shape] / ours
+        verdict = "met" if growth <= 12 else "missed"
+        measure = f"{growth:.1f}x the time of {steps}"
+        print(f"| {shape} of {10 * steps:,} | {measure} | about 10x (12x at most) | {verdict} |")
+
+
+if __name__ == "__main__":
+    main()
