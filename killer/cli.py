@@ -1,6 +1,7 @@
 """The `asesino` command."""
 
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -32,15 +33,17 @@ def asesino(
         str | None, typer.Option("--for", metavar="TIME", help="Restore it after, say, 30s.")
     ] = None,
     loss: Annotated[
-        float, typer.Option(metavar="PERCENT", help="Lose this share of datagrams, each way.")
-    ] = 0,
+        str, typer.Option(metavar="PERCENT", help="Lose this share of datagrams, each way.")
+    ] = "0",
     delay: Annotated[
         str | None, typer.Option(metavar="TIME", help="Delay each way by, say, 50ms.")
     ] = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    if context.invoked_subcommand:
+    if command := context.invoked_subcommand:
+        if store is not None or kill or lasting or delay or loss != "0":
+            raise BadInput(f"`{command}` makes its own stores and faults: put its options after it")
         return
     if store is None:
         raise BadInput("say which store, as in: asesino --id 0 -k")
@@ -51,8 +54,11 @@ def asesino(
     line: dict[str, object] = {"store": store, "state": "cut" if kill else "up"}
     state = "cut" if kill else "restored" if switched.changed else "connected"
     if isinstance(action, Reconnect) and (action.loss or action.delay_s):
-        line |= {"loss": loss, "delay_ms": action.delay_s * 1000}
-        state = f"on a bad link ({loss:g}% loss, {action.delay_s * 1000:g} ms delay)"
+        percent, delay_ms = round(action.loss * 100, 6), round(action.delay_s * 1000, 6)
+        line |= {"loss": percent, "delay_ms": delay_ms}
+        state = f"on a bad link ({percent:g}% loss, {delay_ms:g} ms delay)"
+    if action.for_s is not None:
+        line["for_s"] = action.for_s
     sentence = f"{title} is {'' if switched.changed else 'already '}{state}"
     Output(as_json).result(
         line | {"changed": switched.changed},
@@ -60,16 +66,24 @@ def asesino(
     )
 
 
-def _action(kill: bool, lasting: str | None, loss: float, delay: str | None) -> Cut | Reconnect:
+def _action(kill: bool, lasting: str | None, loss: str, delay: str | None) -> Cut | Reconnect:
     for_s = None if lasting is None else parse_duration(lasting, "--for")
-    delay_s = parse_duration(delay, "--delay") if delay else 0.0
-    if not 0 <= loss <= 100 or delay_s > MAX_DELAY_S:
-        raise BadInput(f"--loss goes from 0 to 100, and --delay up to {MAX_DELAY_S}s")
-    if kill and (loss or delay_s):
+    delay_s = 0.0 if delay is None else parse_duration(delay, "--delay")
+    share = _share(loss)
+    if delay_s > MAX_DELAY_S:
+        raise BadInput(f"--delay: {delay} is more than {MAX_DELAY_S}s")
+    if kill and (share or delay_s):
         raise BadInput("a cut link carries nothing: use either -k, or --loss and --delay")
-    if for_s is not None and not (kill or loss or delay_s):
+    if for_s is not None and not (kill or share or delay_s):
         raise BadInput("--for limits a fault: add -k, --loss or --delay")
-    return Cut(for_s) if kill else Reconnect(loss / 100, delay_s, for_s)
+    return Cut(for_s) if kill else Reconnect(share, delay_s, for_s)
+
+
+def _share(loss: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (percent := float(loss.removesuffix("%"))) <= 100:
+            return percent / 100
+    raise BadInput(f"--loss: {loss!r} is not a percentage from 0 to 100")
 
 
 def main() -> None:

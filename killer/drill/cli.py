@@ -13,7 +13,7 @@ import typer
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
 from tiendas.errors import BadInput, Refused, TiendasError
 from tiendas.files.durations import parse_duration
-from tiendas.output import Output
+from tiendas.output import Output, counted
 
 if TYPE_CHECKING:
     from killer.drill.plan import Plan
@@ -55,7 +55,7 @@ def drill(
         raise Refused("a drill needs Unix signals; `asesino simulate` runs anywhere")
     seed = secrets.randbelow(10**6) if seed is None else seed
     if found := _conduct(Plan(seed, lasts_s, stores, ecommerces, rate), Output(as_json), keep):
-        raise TiendasError(f"the drill with seed {seed} failed, with violations: {len(found):,}")
+        raise TiendasError(f"the drill with seed {seed} found {counted(len(found), 'violation')}")
 
 
 def _conduct(plan: "Plan", output: Output, keep: bool) -> list[str]:

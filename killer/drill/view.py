@@ -13,7 +13,7 @@ from rich.text import Text
 
 from killer.drill.run import Drill
 from killer.drill.saboteur import Incident
-from tiendas.output import Output, make_table
+from tiendas.output import Output, counted, make_table
 
 PROGRESS_S = 5.0
 RECENT_LINES = 6
@@ -37,8 +37,8 @@ class View:
         sizes = {"stores": plan.stores, "ecommerces": plan.ecommerces, "for_s": plan.lasts_s}
         self._output.result(
             {"event": "start", "seed": plan.seed, **sizes, "folder": str(folder)},
-            f"Drill with seed {plan.seed}: {plan.stores} stores and {plan.ecommerces} ecommerces "
-            f"for {plan.lasts_s:g} s, in {folder}",
+            f"Drill with seed {plan.seed}: {counted(plan.stores, 'store')} and "
+            f"{counted(plan.ecommerces, 'ecommerce')} for {plan.lasts_s:g} s, in {folder}",
         )
         if self._output.as_json or not console.is_terminal or console.is_dumb_terminal:
             yield
@@ -55,7 +55,7 @@ class View:
         elif drill.elapsed_s >= self._progress_at_s or drill.phase != self._phase:
             self._phase, self._progress_at_s = drill.phase, drill.elapsed_s + PROGRESS_S
             line = {"event": "progress", "phase": self._phase, **_keyed(drill.told.totals())}
-            self._say(line, f"{self._phase}: {self._totals()}")
+            self._say(line, f"{self._phase}: {'; '.join(self._totals())}")
 
     def report(self, violations: list[str], kept: Path | None) -> None:
         output, drill = self._output, self._drill
@@ -68,10 +68,11 @@ class View:
         if output.as_json:
             return
         output.say("")
-        output.say(self._totals())
+        for sentence in self._totals():
+            output.say(sentence)
         if rows:
-            table = make_table([*headings[:3], "median recovery (s)", "worst (s)"], rows)
-            output.console.print(table)
+            cells = [(*row[:3], *map(_in_seconds, row[3:])) for row in rows]
+            output.console.print(make_table([*headings[:3], "median recovery", "worst"], cells))
         for violation in violations[:SHOWN_VIOLATIONS]:
             output.say(f"VIOLATION: {violation}")
         if len(violations) > SHOWN_VIOLATIONS:
@@ -104,12 +105,13 @@ class View:
         if not self._live:
             self._output.result(line | {"at_s": round(at_s, 3)}, self._recent[-1])
 
-    def _totals(self) -> str:
+    def _totals(self) -> tuple[str, str]:
+        """Online, and at the counters."""
         totals = self._drill.told.totals()
-        counter = [f"{totals.pop(key, 0):,} {key}" for key in ("counter sales", "pickups")]
-        orders = f"{totals.pop('orders'):,} orders"
+        counter = [counted(totals.pop(f"{noun}s", 0), noun) for noun in ("counter sale", "pickup")]
+        orders = counted(totals.pop("orders"), "order")
         outcomes = ", ".join(f"{count:,} {status}" for status, count in totals.items())
-        return f"{orders}{f' ({outcomes})' if outcomes else ''}, {' and '.join(counter)}"
+        return f"{orders}{f' ({outcomes})' if outcomes else ''}", " and ".join(counter)
 
     def _panel(self) -> Group:
         drill, lasts_s = self._drill, self._drill.plan.lasts_s
@@ -117,13 +119,17 @@ class View:
         states = [Text(f"  {target!s:14}") + state for target, state in self._states.items()]
         return Group(
             *(heading, ProgressBar(lasts_s, min(drill.elapsed_s, lasts_s), width=60), Text()),
-            *(Text(self._totals() + "\n"), *states, Text()),
+            *(*map(Text, self._totals()), Text(), *states, Text()),
             *[Text(line, "dim") for line in self._recent],
         )
 
 
 def _keyed(totals: dict[str, int]) -> dict[str, object]:
     return {key.replace(" ", "_"): count for key, count in totals.items()}
+
+
+def _in_seconds(figure: object) -> str:
+    return "" if figure is None else f"{figure:.3f} s"
 
 
 def _summary(role: str, kind: str, times: list[float | None]) -> tuple[object, ...]:
