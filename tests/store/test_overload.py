@@ -22,7 +22,7 @@ from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.commands import Command, ReadStatus, Sell
 from tiendas.protocol.fragments import split
 from tiendas.protocol.link import Link
-from tiendas.protocol.messages import Denial, Denied, Hello, Keep, Order, Origin, Release
+from tiendas.protocol.messages import Denial, Denied, Hello, Keep, Order, Origin, Query, Release
 from tiendas.protocol.peers import ecommerce_peer, operator_peer, side_door
 from tiendas.protocol.records import Stamp
 from tiendas.protocol.values import Mark, Status
@@ -34,14 +34,16 @@ from tiendas.store import lobby
 from tiendas.store.log import BURST_LINES, MAX_UNWRITTEN_LINES, Log
 
 
-def flooded(message, times):
+def flooded(message, times, first=()):
     board = switchboard.Switchboard(0, bytes(16), KEYS, STORES)
-    forger, payload, number = Forger(board.link), codec.encode(message), 0
+    forger, number = Forger(board.link), 0
     forger.deliver = lambda datagram: board.receive(datagram, HERE, 0)
-    for _ in range(times):
-        for piece in split(payload, number):
+    for index, each in enumerate([*first, *[message] * times]):
+        for piece in split(codec.encode(each), number):
             forger.send([piece])
             number += 1
+        if index < len(first):
+            board.take_work()
     return board
 
 
@@ -66,6 +68,15 @@ def test_requests_are_bounded_in_number_and_in_bytes(places, times):
     assert waited + board.counts["requests_shed"] == times
     assert 0 < waited <= switchboard.MAX_WAITING_REQUESTS
     assert (waited - 1) * len(codec.encode(release)) < switchboard.MAX_WAITING_REQUEST_BYTES
+
+
+@pytest.mark.parametrize(
+    ("size", "wish", "steps"),
+    [(4_000, Status.RESERVED, 20), (4_000, Status.CONFIRMED, 1), (1, Status.RESERVED, 1)],
+)
+def test_large_batches_are_reserved_one_a_step(size, wish, steps):
+    keep = Query(1, "web", 1, 0, None, Keep(1, (1, 1), None, wish, 60))
+    assert len(steps_of(flooded(keep, 20, first=[order(1, size, 4)]))) == steps
 
 
 def test_delegations_and_mail_for_a_slow_store_are_bounded():

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from tiendas.protocol.commands import ReadStock
 from tiendas.protocol.link import Link
 from tiendas.protocol.mail import Mail
-from tiendas.protocol.messages import Offer, Order, Origin, Query, ReadFeed
+from tiendas.protocol.messages import Keep, Offer, Order, Origin, Query, ReadFeed
 from tiendas.protocol.peers import Address, Datagram, Peer, is_operator
 from tiendas.protocol.sealing import Keyring
+from tiendas.protocol.values import LIVE
 from tiendas.ring import delegation
 from tiendas.stock.stockroom import Request, Step
 
@@ -22,6 +23,7 @@ BYTES_A_LINE = 64  # long ids and products weigh as more lines
 LINES_A_STEP = 4_000  # a counter sale waits for at most one step
 REQUESTS_A_STEP = 200
 PAGES_A_STEP = 2
+RESERVATIONS_A_STEP = 2_000
 MAX_DELEGATED_BYTES = 2**20  # waiting to go to one store
 MAX_MAIL_BACKLOG_BYTES = 2**18  # so that jobs never crowd orders off a link
 
@@ -43,6 +45,7 @@ class Switchboard:
         self._urgent_bytes = 0
         self._orders: deque[tuple[Peer, Order, int]] = deque()
         self._waiting_lines = 0
+        self._batch_orders = 1  # in the latest batch
         self.announce()
 
     def configure(self, keyring: Keyring, addresses: Mapping[int, Address]) -> None:
@@ -97,13 +100,13 @@ class Switchboard:
         while urgent and room > 0:
             sender, message, size = urgent.popleft()
             self._urgent_bytes -= size
-            is_page = isinstance(message, Query) and isinstance(message.question, _PAGE_READS)
-            room -= REQUESTS_A_STEP // PAGES_A_STEP if is_page else 1 + size // 1024
+            room -= self._weight(message, size)
             work.append((sender, message))
         room = LINES_A_STEP
         while self._orders and room > 0 and not urgent:
             sender, order, lines = self._orders.popleft()
             self._waiting_lines -= lines
+            self._batch_orders = len(order.ids)
             room -= lines
             work.append((sender, order))
         return work
@@ -129,6 +132,17 @@ class Switchboard:
     @property
     def deadline(self) -> float:
         return -inf if self._urgent or self._orders else self.link.deadline
+
+    def _weight(self, request: object, size: int) -> int:
+        """How much of a step it takes, in ordinary requests."""
+        question = request.question if isinstance(request, Query) else None
+        if isinstance(question, _PAGE_READS):
+            return REQUESTS_A_STEP // PAGES_A_STEP
+        if isinstance(question, Keep) and question.wish in LIVE:
+            # A few bytes can reserve a whole batch, which is likely the size of the latest.
+            orders = len(question.places) if question.places else self._batch_orders
+            return 1 + orders * REQUESTS_A_STEP // RESERVATIONS_A_STEP
+        return 1 + size // 1024
 
     def _queue_order(self, sender: Peer, order: Order, size: int) -> None:
         if order.origin is None:
