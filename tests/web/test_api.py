@@ -1,13 +1,21 @@
+import asyncio
 import signal
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import wait_for
 from tests.web.harness import unique
+from tiendas.cli.web import web
+from tiendas.errors import TiendasError
 from tiendas.monitor.sales import sold_in
-from tiendas.web.app import MAX_BODY_BYTES
+from tiendas.web import chain_api
+from tiendas.web.app import MAX_BODY_BYTES, make_app
+from tiendas.web.context import Console
 
 
 def write(till, path, store=0, **body):
@@ -138,6 +146,28 @@ def test_a_store_that_freezes_leaves_a_sale_that_is_safe_to_repeat(site):
         site.shops.processes[2].send_signal(signal.SIGCONT)
     wait_for(lambda: write(site.admin, "sales", 2, ref=ref, lines={product: 1}).is_success)
     assert site.shops.level(2, product) == (4, 0)
+
+
+def test_many_slow_reads_leave_a_thread_for_a_sale(site, monkeypatch):
+    product, sold = site.product(1), threading.Event()
+    monkeypatch.setattr(chain_api, "history", lambda *_: sold.wait(30) and ([], []))
+    transport = httpx.ASGITransport(make_app(Console(site.shops.config)))
+
+    async def read_and_sell():
+        till = httpx.AsyncClient(transport=transport, base_url=site.url, headers=site.admin.headers)
+        reads = asyncio.gather(*[till.get("/api/way?order=W") for _ in range(60)])
+        await till.get("/api/stores/0/stock?product=A")  # by now every read has begun, or queues
+        sale = await write(till, "sales", lines={product: 1})
+        sold.set()
+        return {each.status_code for each in (sale, *await reads)}
+
+    assert asyncio.run(read_and_sell()) == {200}
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastapi", None)
+    with pytest.raises(TiendasError, match=r"tiendas\[web\]"):
+        web()
 
 
 def test_sales_count_the_counter_and_the_web_but_not_what_only_waits(site):

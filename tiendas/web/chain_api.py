@@ -20,7 +20,7 @@ from tiendas.protocol import commands
 from tiendas.protocol.records import Kept
 from tiendas.serving import log
 from tiendas.web import models
-from tiendas.web.context import AtStore, Caller, TheCaller, TheConsole, TheStore
+from tiendas.web.context import LONG_READ, AtStore, Caller, TheCaller, TheConsole, TheStore
 from tiendas.web.counter_api import level_of, names_at
 
 STOCK_SILENCE_S = 1.0
@@ -68,7 +68,7 @@ def restore(at: TheStore) -> models.Switched:
     return _switch(at, commands.Reconnect(), "restored")
 
 
-@router.get("/stock")
+@router.get("/stock", dependencies=[LONG_READ])
 def stock(
     caller: TheCaller,
     console: TheConsole,
@@ -99,7 +99,7 @@ def stock(
     return models.Stock(stores=listed, products=products, total=total, complete=complete)
 
 
-@router.get("/way")
+@router.get("/way", dependencies=[LONG_READ])
 def way(caller: TheCaller, console: TheConsole, order: str) -> models.Way:
     """What the ledgers hold about an order, oldest first."""
     caller.require(VIEW)

@@ -1,8 +1,10 @@
 """What a route may ask for: the console's state, and who is calling."""
 
+import asyncio
 import hashlib
 import secrets
 import time
+from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager
 from typing import Annotated, NamedTuple
 
@@ -19,6 +21,7 @@ from tiendas.web.models import StoreInPath
 from tiendas.web.stores import Stores
 
 CSRF_HEADER = "X-CSRF-Token"
+LONG_READS_AT_ONCE = 4
 
 
 class Caller(NamedTuple):
@@ -43,6 +46,7 @@ class Console:
         self.sessions = Sessions()
         self.guesses = Guesses()
         self.logins_waiting = 0
+        self.long_reads = asyncio.Semaphore(LONG_READS_AT_ONCE)
         self.stores = Stores(config)
         # Browsers share cookies between ports, so each chain's console has names of its own.
         chain = hashlib.blake2s(bytes(config.folder), digest_size=4).hexdigest()
@@ -97,6 +101,15 @@ async def identify(
 
 
 TheCaller = Annotated[Caller, Depends(identify)]
+
+
+async def _take_turn(_: TheCaller, console: TheConsole) -> AsyncIterator[None]:
+    async with console.long_reads:
+        yield
+
+
+# For a route that may take seconds. It queues on the loop, and leaves the threads to the sales.
+LONG_READ = Depends(_take_turn)
 
 
 class AtStore(NamedTuple):
