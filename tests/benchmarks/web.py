@@ -133,14 +133,15 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     samples = measure(options.scale, options.rounds)
-    print("| what | a second | yardstick | a second | ratio (range) | target |")
-    print("| --- | --: | --- | --: | --: | --: |")
+    print("| what | a second | yardstick | a second | ratio (range) | target | result |")
+    print("| --- | --: | --- | --: | --: | --: | --- |")
     for name, yardstick, target in RATIOS:
         ratios = [a / b for a, b in zip(samples[name], samples[yardstick], strict=True)]
         print(
             f"| {name} | {median(samples[name]):,.0f} | {yardstick} "
             f"| {median(samples[yardstick]):,.0f} "
-            f"| {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) | {target:.2f} |"
+            f"| {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) | {target:.2f} "
+            f"| {'met' if median(ratios) >= target else 'missed'} |"
         )
 
 

@@ -14,6 +14,11 @@ from tests.support import wait_for
 from tiendas.protocol import commands
 
 
+@pytest.fixture(autouse=True)
+def on_either_journal(location, monkeypatch):
+    monkeypatch.setenv("TIENDAS_JOURNAL", location)
+
+
 def ones(product, numbers):
     return (Order(f"W{number}", {product: 1}) for number in numbers)
 

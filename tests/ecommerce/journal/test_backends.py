@@ -19,12 +19,6 @@ from tiendas.protocol.baskets import Baskets
 AT = 1_800_000_000.123456  # too fine for a 32-bit float
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def location(request):
-    is_file = request.param == "sqlite"
-    return "sqlite" if is_file else request.getfixturevalue("database_server").url
-
-
 @pytest.fixture
 def connect(location, tmp_path):
     """Each call is another process's connection to the same journal."""
