@@ -1,7 +1,9 @@
 """The ASGI app: checks the token, reads a request into its shapes, and writes the answer."""
 
 import asyncio
+import json
 import logging
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from hmac import compare_digest
@@ -130,6 +132,7 @@ class _Route:
                 raise BadInput("this route takes no query: write a ? in an order id as %3F")
             if self._endpoint.body:
                 arguments.append(self._decode(body or b"{}"))
+                _refuse_repeated_keys(body or b"{}")
         except UnicodeDecodeError:
             raise BadInput("the request is not UTF-8") from None
         except msgspec.DecodeError as error:
@@ -162,3 +165,17 @@ def _read_query(text: bytes, shape: type[Input]) -> Input:
         for name, values in given.items()
     }
     return msgspec.convert(fields, shape, strict=False)
+
+
+def _refuse_repeated_keys(body: bytes) -> None:
+    """The last one would win, and the order would lose a line without a word."""
+
+    def check(pairs: list[tuple[str, object]]) -> None:
+        if len(dict(pairs)) < len(pairs):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise BadInput(f"the body has {key!r} twice in one object")
+
+    # A dropped key takes its colon along, which is far cheaper to see than the key itself.
+    colons = body.count(b":") + body.lower().count(b"\\u003a")
+    if _encode(msgspec.json.decode(body)).count(b":") != colons:
+        json.loads(body, object_pairs_hook=check)

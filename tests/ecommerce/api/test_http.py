@@ -160,6 +160,9 @@ def test_large_bodies_are_refused_even_in_chunks(api):
         ("%F1", b'{"lines": {"A": 1}}', "UTF-8"),
         ("a%0Ab", b'{"lines": {"A": 1}}', "control"),
         ("x" * 201, b'{"lines": {"A": 1}}', "longer"),
+        ("X", b'{"lines": {"A:": 1, "A\\u003a": 2}}', "'A:' twice"),
+        ("X", b'{"lines": {"A": 1, "A": 2}}', "'A' twice"),
+        ("X", b'{"lines": {"A": 1}, "lines": {"B": 1}}', "'lines' twice"),
     ],
     ids=map(str, count()),
 )
@@ -195,6 +198,7 @@ def test_the_manual_lists_every_route_and_loads_nothing(api):
     page = httpx.get(f"{api.url}/docs", trust_env=False)
     assert all(f"<b>{each.method}</b> {each.path}<" in page.text for each in ENDPOINTS)
     assert "default-src 'none'" in page.headers["content-security-policy"]
+    assert "<code>status</code>" in page.text and "&lt;code" not in page.text
     assert "<script" not in page.text and "//" not in page.text
 
 
