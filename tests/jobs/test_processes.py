@@ -162,6 +162,10 @@ def test_what_is_installed_follows_the_files(shops, jobs):
     with pytest.raises(Refused, match=r"json\.py, line 2: ZeroDivisionError"):
         start(jobs, "fresh")
     assert finish(jobs, "whoami").status == "ok"
+    path.write_text("import os; os._exit(1)")
+    with pytest.raises(Refused, match="ends the process"):
+        start(jobs, "fresh")
+    assert finish(jobs, "write").status == "ok"
     path.unlink()
 
 
@@ -204,6 +208,13 @@ def test_a_command_does_not_outlive_its_jobs_process_nor_start_again(shops, jobs
     wait_until_gone(processes)
     assert "interrupted" in jobs.wait(run).run.message
     assert len(logged(jobs, run, "attempt_started")) == 1
+
+
+def test_a_damaged_jobs_database_is_named_and_selling_goes_on(open_shops):
+    shops = open_shops({"A": 1})
+    shops.config.jobs_database(0).write_bytes(b"not a database" * 100)
+    assert "jobs0.db is damaged" in shops.run("tiendas", "job", "run", "audit", status=1).stderr
+    assert shops.run("tiendas", "sell", "--id", 0, "A", 1, "--json").line["status"] == "sold"
 
 
 def test_the_commands(shops):

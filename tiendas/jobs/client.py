@@ -29,13 +29,11 @@ from tiendas.jobs.requests import MAX_WAIT_S, EventPage, Reply, RunPage
 from tiendas.jobs.signals import Described
 from tiendas.jobs.toml_files import located
 from tiendas.operator.chain import Chain
-from tiendas.operator.side_doors import SILENCE_S, stamp
+from tiendas.operator.side_doors import stamp
 from tiendas.protocol.commands import Answer, Failure
 from tiendas.protocol.mail import MAX_JOBS_REQUEST_BYTES, AskJobs, JobsAnswer
 
 T = TypeVar("T")
-
-GLANCE_S = 0.5  # for a store whose answer would only be a help
 
 
 class RunState(NamedTuple):
@@ -109,9 +107,9 @@ class Jobs:
                 s for h in homes for step in plan.steps for s in graph.stores(step, h, everyone)
             }
         asked = [each for each in everyone if each in used or each in homes] if ask else []
-        catalogues = self._ask_each(asked, requests.ReadCatalogue(), Catalogue, GLANCE_S)
+        catalogues = self._ask_each(asked, requests.ReadCatalogue(), Catalogue, if_able=True)
         if plan.lone and plan.home == "first" and homes[0] not in catalogues:
-            homes = list(catalogues or self.chain.statuses(GLANCE_S))[:1] or homes
+            homes = list(catalogues or self.chain.statuses())[:1] or homes
         with located(flow.file):
             for home in homes:
                 check_run(graph, arguments, home, everyone, catalogues)
@@ -211,15 +209,15 @@ class Jobs:
         return self._opened(store, self.chain.doors.ask(store, _sealed(request)), kind)
 
     def _ask_each(
-        self, stores: Iterable[int], request: Message, kind: type[T], silence_s: float = SILENCE_S
+        self, stores: Iterable[int], request: Message, kind: type[T], *, if_able: bool = False
     ) -> dict[int, T]:
-        """The silent are left out. So, at a glance, is a store whose jobs cannot run."""
+        """The silent are left out. So, with `if_able`, is a store whose jobs cannot run."""
         asks = dict.fromkeys(stores, _sealed(request))
-        answers = self.chain.doors.ask_each(asks, silence_s=silence_s)
+        answers = self.chain.doors.ask_each(asks)
         return {
             store: self._opened(store, answer, kind)
             for store, answer in answers.items()
-            if silence_s != GLANCE_S or isinstance(answer.outcome, JobsAnswer)
+            if not if_able or isinstance(answer.outcome, JobsAnswer)
         }
 
     def _opened(self, store: int, answer: Answer, kind: type[T]) -> T:

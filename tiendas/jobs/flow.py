@@ -11,7 +11,7 @@ from tiendas.errors import BadInput
 from tiendas.jobs.authoring import Job
 from tiendas.jobs.bounds import MAX_LINKS, MAX_PARAMS_BYTES, as_data
 from tiendas.jobs.graph import Graph
-from tiendas.jobs.model import Layer, Link, Param, ParamType, Plan, Step, Values
+from tiendas.jobs.model import WORD, Layer, Link, Param, ParamType, Plan, Step, Values
 from tiendas.jobs.params import typed
 from tiendas.jobs.toml_files import shaped
 
@@ -45,6 +45,8 @@ class Flow:
     def of_job(cls, job: str | Job, home: int | str = "first", **step: Any) -> Self:
         """A lone job. Its runs never hold each other back."""
         name = job.name if isinstance(job, Job) else job
+        if not re.match(WORD, name):
+            raise BadInput(f"no job is named {name[:100]!r}: see `tiendas job list`")
         flow = cls(name, home=home, overlap="concurrent")
         flow.base.lone = True
         return flow.step(name, name, **step)
