@@ -90,7 +90,8 @@ def take_report(
     if report.status is Status.GONE and not never_kept:
         return []
     asked = _asked_of_parts(fate)
-    if fate.plan and (report.handed or report.status is Status.RESERVED):
+    is_past_held = report.handed or report.status is Status.RESERVED
+    if fate.plan and is_past_held and report.sequence > fate.sequence:
         fate.promoted = True  # an old copy of a journal learns it this way
     news = _news_in(fate, part, report)
     part.status, part.version = report.status, version

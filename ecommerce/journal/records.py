@@ -71,3 +71,4 @@ class Standing(Struct, array_like=True, gc=False):
     generation: int = 0
     mark: Mark | None = None  # the furthest point of its ledger that the journal relies on
     cursor: int = 0  # how far its feed has been read
+    checked: int = 0  # how far `reconcile` has found all its keeps in the journal

@@ -33,11 +33,12 @@ class Waiter:
     terms: Terms | None = None  # with `lines`, for a caller that is placing the order
     lines: dict[str, int] | None = None
     trail: Trail = NO_TRAIL
-    lot: int | None = None  # the decision that the trail led to
+    lot: int | None = None  # the decision that the trail led to, or that the wish was made on
     replayed: bool = False
     fresh_after: int | None = None  # it wants the stores' answers to queries later than this
     refresh_until: float = inf
     customer_at: float | None = None
+    wish: tuple[Status | None, float] | None = None  # with its hold
 
 
 @dataclass(slots=True)
@@ -123,7 +124,9 @@ class Follower:
             self._desk.fail([caller], doubt)
             return
         self._journal.save([fate for fate in known if fates.make_wish(fate, wish, hold_s)])
-        self.look_up(caller, ids, timeout_s)
+        give_up_at = self._desk.now.steady + timeout_s
+        for order in ids:
+            self.watch(order, self._refreshing(Waiter(caller, give_up_at, wish=(wish, hold_s))))
 
     def look_up(self, caller: Caller, ids: list[str], timeout_s: float) -> None:
         for order in ids:
@@ -202,13 +205,20 @@ class Follower:
                 journal.impose([fate.order], part.store, Status.UNKNOWN, now.utc)
                 return True
         for waiter in watch.waiters:
+            if waiter.wish and waiter.lot not in (None, fate.lot):  # it was decided anew
+                waiter.lot = fate.lot
+                self._make_wish(fate, *waiter.wish)
+                return True
             if waiter.terms and (waiter.customer_at or inf) <= now.steady:
                 waiter.customer_at, waiter.give_up_at = inf, now.steady + waiter.terms.timeout_s
-                journal.lock()
-                fresh = journal.fates_in(fate.lot, [fate.order]).values()
-                journal.save([each for each in fresh if fates.make_wish(each, Status.CONFIRMED, 0)])
+                self._make_wish(fate, Status.CONFIRMED, 0)
                 return True
         return False
+
+    def _make_wish(self, fate: Fate, wish: Status | None, hold_s: float) -> None:
+        self._journal.lock()
+        fresh = self._journal.fates_in(fate.lot, [fate.order]).values()
+        self._journal.save([each for each in fresh if fates.make_wish(each, wish, hold_s)])
 
     def _waits(self, fate: Fate, watch: _Watch, waiter: Waiter, stores: set[int]) -> bool:
         """Answers the waiter if it is time. If not, adds the stores it waits for to `stores`."""

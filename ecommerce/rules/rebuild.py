@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from ecommerce.journal import fates
+from ecommerce.journal.journal import Journal
 from ecommerce.journal.records import Fate, Lot, Part
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand, insist
@@ -16,6 +17,32 @@ PROMOTED_HOLD_S = 48 * 3600.0  # what was wished for a half-promoted split is lo
 
 # The latest word on each part of one attempt to fill an order, by store.
 Attempt = dict[int, tuple[Reply, Reservation]]
+
+
+def knows_every_keep(journal: Journal, store: int) -> Errand[bool]:
+    """Reads on from the last check. A count of decisions can miss those of another copy."""
+    standing, more = journal.standing(store), True
+    generation, after = standing.generation, standing.checked
+    while more:
+        _, feed = yield from insist(store, ReadFeed(after, everything=True), Feed)
+        keeps = [entry.record for entry in feed.entries if isinstance(entry.record, Kept)]
+        if not all(_was_decided(journal, kept) for kept in keeps):
+            return False
+        after, more = feed.through, feed.more
+    journal.lock()
+    if (standing := journal.standing(store)).generation == generation:
+        standing.checked = after
+        journal.set_standing(store, standing)
+    return True
+
+
+def _was_decided(journal: Journal, kept: Kept) -> bool:
+    if kept.decision > journal.last_lot:
+        return False
+    if (lot := journal.lot(kept.decision)).store is not None:
+        return lot.token == kept.token
+    split = journal.fates_in(kept.decision, kept.ids).values()
+    return any(part.token == kept.token for fate in split for part in fate.parts)
 
 
 class Rebuilder:
@@ -41,7 +68,7 @@ class Rebuilder:
             self._take(store, reply, reports)
             after, more = feed.through, feed.more
         standing = self._journal.standing(store)
-        standing.cursor = after
+        standing.cursor = standing.checked = after
         self._journal.set_standing(store, standing)
 
     def finish(self) -> None:
@@ -50,6 +77,8 @@ class Rebuilder:
         for order, attempts in self._attempts.items():
             best = max(attempts.values(), key=_weight)
             fate = known.get(order)
+            if fate and any(fates.part_of(fate, store, each) for store, (_, each) in best.items()):
+                continue  # another process that is reconciling got there first
             if fate is None or (_stands_for_nothing(fate) and _weight(best) > 0):
                 self._give_up(fate)
                 self._adopt(order, best)

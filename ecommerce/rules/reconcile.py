@@ -10,7 +10,7 @@ from ecommerce.journal.records import Fate, Part, Standing
 from ecommerce.model import UnknownOrder
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import TRIES, Errand, insist, read_news
-from ecommerce.rules.rebuild import Rebuilder
+from ecommerce.rules.rebuild import Rebuilder, knows_every_keep
 from ecommerce.rules.roster import PHASE, REBUILDING, TRUSTED, Roster, is_ahead, listing, silence
 from tiendas.errors import NoAnswer, Refused
 from tiendas.protocol.messages import Fence, Greeting, Hello, Reply, Reports, Settle, Thaw
@@ -45,8 +45,11 @@ def reconcile(desk: Desk, roster: Roster) -> Errand[Reconciled]:
         replies |= yield dict.fromkeys(unheard, Hello(bind=False, unlock=True))
     greetings = {s: r.response for s, r in replies.items() if isinstance(r.response, Greeting)}
     silent = tuple(store for store in stores if store not in greetings)
-    journal.lock()
     ahead = any(is_ahead(greeting, store, desk) for store, greeting in greetings.items())
+    for store, greeting in greetings.items():
+        if greeting.journal is not None and not (ahead or greeting.awaited):
+            ahead = not (yield from knows_every_keep(journal, store))
+    journal.lock()
     rebuilding = ahead or journal.memo(PHASE) == REBUILDING
     if silent and (rebuilding or journal.memo(PHASE) is None):
         raise NoAnswer(
@@ -99,6 +102,8 @@ def settle(desk: Desk, roster: Roster, order: str, finding: Finding) -> Errand[N
         part.handed = total(part.handed, less(finding.handed, part.handed))
     is_whole = finding.handed and not less(parts[0].lines, parts[0].handed)
     status = Status.CONFIRMED if is_whole else finding.status
+    if status is Status.RESERVED and fate.plan and not fate.promoted:
+        status = Status.HELD  # the other parts may have fallen through
     journal.save([fate] if retired else [])
     for part in parts:
         if part.store in retired:
@@ -130,7 +135,8 @@ def _fence(journal: Journal, store: int, reply: Reply, greeting: Greeting) -> Er
     """Starts a new generation, so that nothing said before the loss counts after it."""
     journal.lock()
     generation = 1 + max(greeting.generation, journal.standing(store).generation)
-    journal.set_standing(store, Standing(generation, reply.mark, reply.mark.position))
+    position = reply.mark.position
+    journal.set_standing(store, Standing(generation, reply.mark, position, position))
     yield from insist(store, Fence(greeting.journal), Greeting)
 
 

@@ -12,6 +12,7 @@ from tiendas.protocol.messages import Greeting, Hello, Reply
 FIRST_GREETINGS_S = 0.05  # long enough to tell the stores that are up from those that are not
 NEW_JOURNAL_S = 3.0
 HELLO_GAP_S = 0.1
+HELLO_AGAIN_S = 0.4  # with no greeting yet: well within a silent store's last chance
 
 # The journal's memo of this name is missing until it has asked the stores about its channel.
 PHASE, TRUSTED, REBUILDING = "phase", "trusted", "rebuilding"
@@ -40,7 +41,7 @@ class Roster:
         self._closed: dict[int, str] = {}
         self._bars: dict[int, int] = {}  # the journal's generation for the store at that time
         self._wanted_until: dict[int, float] = {}
-        self._hello_at: dict[int, float] = {}  # the earliest next one; never while one is out
+        self._hello_at: dict[int, float] = {}  # the earliest next one
         self.ring = ring
         self.start_over(ring)
 
@@ -142,7 +143,7 @@ class Roster:
             self._trust_journal()
         for store, until in list(self._wanted_until.items()):
             if self._hello_at.get(store, -inf) <= now:
-                self._hello_at[store] = inf
+                self._hello_at[store] = now + HELLO_AGAIN_S
                 hello = Hello(bind=self._phase == TRUSTED)
                 rebuilding = self._desk.journal.memo(PHASE) == REBUILDING
                 self._desk.ask(store, hello, partial(self._take_greeting, store, hello, rebuilding))
@@ -161,7 +162,7 @@ class Roster:
         journal.set_memo(PHASE, self._phase)
         self.changes += 1
         self.ask_after(self.ring.stores)  # this time to bind the channel, at every store
-        self._hello_at = {store: at for store, at in self._hello_at.items() if at == inf}
+        self._hello_at.clear()
 
     def _take_greeting(
         self, store: int, hello: Hello, rebuilding: bool, reply: Reply | None
@@ -172,9 +173,12 @@ class Roster:
         if reply is None or not isinstance(greeting := reply.response, Greeting):
             return
         self.changes += 1
-        self.greeted_at[store] = now
-        if hello.bind or self._phase != TRUSTED:
-            self._wanted_until.pop(store, None)
+        if self.is_reachable(store):  # or else we hear it, but it may still not hear us
+            self.greeted_at[store] = now
+            if hello.bind or self._phase != TRUSTED:
+                self._wanted_until.pop(store, None)
+        else:
+            self.ask_after([store])
         self._closed.pop(store, None)
         self._bars.pop(store, None)
         if greeting.closed:

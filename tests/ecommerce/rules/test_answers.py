@@ -48,6 +48,36 @@ def test_a_caller_whose_offer_lapsed_is_not_told_its_own_lap_for_anothers_decisi
     assert scene.on_hand("A") == [1, 0]
 
 
+def test_a_confirmation_follows_its_order_to_a_new_decision():
+    scene = Scene({"A": 1}, {"A": 1})
+    told, later = [], {"wish": Status.RESERVED, "hold_s": 60}
+    let_through = scene.hold_back(0, Keep, Want)
+    scene.place("W1", {"A": 1}, entry=0, timeout_s=11, **later)
+    scene.shop.observers.append(lambda call, result: told.append(result.status))
+    scene.world.spawn(scene.shop.wish(["W1"], Status.CONFIRMED, 0, 30))
+    scene.wait(0.1)
+    scene.shop.stall(5)
+    let_through()
+    assert scene.place("W1", {"A": 1}, scene.other_shop, entry=1, **later).status == "reserved"
+    scene.wait(10)
+    assert (told, scene.on_hand("A")) == (["confirmed"], [1, 0])
+
+
+def test_a_lost_greeting_does_not_use_up_a_stores_last_chance():
+    scene = Scene({}, {"A": 1})
+    scene.stores[1].switchboard.cut()
+    scene.place("W1", {"A": 1}, entry=0)
+    scene.wait(2)
+    scene.hold_back(1, Hello)
+    scene.wire.blocked["10.0.0.0", "10.0.0.1"] = 1  # so store 0 goes on skipping it
+    scene.stores[1].reconnect()
+    scene.shop.tracker.roster.ask_after([1])
+    scene.shop.wake()
+    scene.wait(0.2)
+    del scene.stores[1].switchboard.take_work  # the greeting that was asked for never comes
+    assert scene.place("W1", {"A": 1}, entry=0).status == "confirmed"
+
+
 def test_a_split_that_never_formed_is_not_said_to_have_expired():
     scene = Scene({"A": 1}, {"A": 1})
     let_through = scene.hold_back(1, Want)
@@ -69,3 +99,15 @@ def test_a_split_expires_if_a_part_does_so_before_the_last_is_kept():
     scene.wait(5)
     assert scene.status("W1").status == "expired"
     assert ("expired", 0, {"A": 1}) in scene.events()
+
+
+def test_a_greeting_from_a_store_that_does_not_hear_us_yet_is_not_its_last_word():
+    class Lasting(set):
+        def discard(self, store):
+            if scene.world.now > heard_at:
+                super().discard(store)
+
+    scene = Scene({}, {"A": 1})
+    heard_at = scene.world.now + 0.3
+    scene.shop.tracker.desk.link.suspects = Lasting({1})
+    assert scene.place("W1", {"A": 1}, entry=0).status == "confirmed"

@@ -1,11 +1,16 @@
+from itertools import product
+
 import pytest
 
+from ecommerce.journal.records import Standing
+from ecommerce.rules.errands import insist
+from ecommerce.rules.rebuild import Rebuilder
 from ecommerce.rules.reconcile import reconcile
 from ecommerce.rules.roster import Ring
 from tests.scene import Scene
 from tiendas.errors import Refused
 from tiendas.protocol.commands import Deliver, Pickup, ReceiveTransfer, SendTransfer
-from tiendas.protocol.messages import Fence, Keep, Want
+from tiendas.protocol.messages import Fence, Greeting, Hello, Keep, Want
 from tiendas.protocol.records import Note, Shipment
 from tiendas.protocol.values import Status, Transfer
 
@@ -62,6 +67,43 @@ def test_a_keep_that_arrives_after_an_old_journal_was_reconciled_keeps_nothing()
     let_through()
     scene.wait(1)
     assert scene.on_hand("A") == [1, 0]
+
+
+def test_a_copy_with_more_decisions_than_a_store_has_seen_is_still_found_to_be_old():
+    scene = Scene({"A": 1}, {"A": 1})
+    older = scene.channel.disk.copy()
+    for order in ("W1", "W2"):
+        scene.place(order, {"B": 1})
+    newer = scene.channel.disk.copy()
+    scene.replace_journal(older)
+    scene.reconcile()
+    scene.place("W3", {"A": 1}, entry=0)
+    scene.replace_journal(newer)
+    assert scene.reconcile().learnt == 1
+    assert scene.place("W3", {"A": 1}, entry=1).stores == (0,)
+
+
+def test_two_rebuilds_at_once_learn_a_split_once():
+    scene = Scene({"A": 1}, {"A": 1})
+    scene.place("W1", {"A": 2}, wish=Status.HELD, hold_s=1, split=True)
+    scene.wait(2)
+    scene.replace_journal(None)
+    desk, rebuilders = scene.shop.tracker.desk, []
+
+    def read_twice(*_):
+        for store in (0, 1):
+            _, greeting = yield from insist(store, Hello(bind=False), Greeting)
+            desk.journal.lock()
+            desk.journal.set_standing(store, Standing(greeting.generation + 1))
+            yield from insist(store, Fence(greeting.journal), Greeting)
+        rebuilders.extend([Rebuilder(desk), Rebuilder(desk)])
+        for rebuilder, store in product(rebuilders, (0, 1)):
+            yield from rebuilder.read(store)
+        for rebuilder in rebuilders:
+            rebuilder.finish()
+
+    scene.play(scene.shop.run("rebuild twice", read_twice))
+    assert [each.learnt for each in rebuilders] == [1, 0]
 
 
 def test_an_old_journal_does_not_tell_of_a_pickup_twice():
@@ -183,6 +225,20 @@ def test_the_parts_of_a_split_are_settled_one_by_one():
     assert scene.settle("W1", Status.CONFIRMED, store=0).status == "unknown"
     result = scene.settle("W1", Status.CANCELLED)
     assert (result.status, result.handed, scene.on_hand("A")) == ("partial", {"A": 2}, [0, 2])
+
+
+def test_a_part_of_a_split_that_fell_through_is_not_made_collectable():
+    scene = Scene({"A": 1}, {"A": 1})
+    let_through = [scene.hold_back(store, Want) for store in (0, 1)]
+    scene.place("W1", {"A": 2}, **LATER, split=True, timeout_s=11)
+    scene.replace_disk(0, None)
+    let_through[1]()
+    scene.wait(3)
+    scene.reconcile()
+    scene.wait(3)
+    assert scene.status("W1").status == "unknown"
+    assert scene.settle("W1", Status.RESERVED).status == "unavailable"
+    assert scene.stores[0].room.books.open == {}
 
 
 def test_the_orders_of_a_retired_store_are_settled_in_the_journal():
