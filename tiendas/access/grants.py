@@ -7,7 +7,10 @@ from tiendas.errors import BadInput
 
 ADMIN = "admin"
 COUNTER = "counter"
+JOBS = "jobs"
 OVERRIDE = "override"
+RUNS = "runs"
+SCHEDULES = "schedules"
 STOCKROOM = "stockroom"
 VIEW = "view"
 
@@ -23,6 +26,9 @@ KINDS = {
     OVERRIDE: Kind("sell what the books say is not there", by_store=True),
     STOCKROOM: Kind("receive and count", by_store=True),
     VIEW: Kind("the chain page and the metrics", by_store=False),
+    JOBS: Kind("run jobs and flows, and follow and cancel one's own runs", by_store=True),
+    RUNS: Kind("read everyone's runs; with jobs, cancel them", by_store=False),
+    SCHEDULES: Kind("list schedules; with jobs, add and change them", by_store=True),
 }
 
 

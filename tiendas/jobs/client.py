@@ -23,7 +23,7 @@ from tiendas.jobs.flow_files import FLOWS, flow_files, load_flow, project
 from tiendas.jobs.graph import Graph
 from tiendas.jobs.installing import read_catalogue
 from tiendas.jobs.letters import Message
-from tiendas.jobs.model import Catalogue, Plan, RunOptions, Status, Values
+from tiendas.jobs.model import USER_VARIABLE, Catalogue, Plan, RunOptions, Status, Values
 from tiendas.jobs.records import Event, Run, StepRecord, home_of
 from tiendas.jobs.requests import MAX_WAIT_S, EventPage, Reply, RunPage
 from tiendas.jobs.signals import Described
@@ -86,6 +86,7 @@ class Jobs:
         arguments = as_data(arguments or {}, "the run's arguments", MAX_SHARED_BYTES)
         options = options or RunOptions(stamp().author)
         options = replace(options, key=options.key or secrets.token_hex(8))
+        options.user = os.environ.get(USER_VARIABLE) or options.user
         graph, homes, _ = self.check(flow, arguments, ask=ask_first)
         runs = self._ask_each(homes, requests.Submit(graph.plan, arguments, options), Run)
         if silent := [home for home in homes if home not in runs]:

@@ -15,7 +15,7 @@ from tiendas.jobs.authoring import Result
 from tiendas.jobs.bounds import MAX_OUTPUT_BYTES, as_data
 from tiendas.jobs.context import Context
 from tiendas.jobs.letters import Message, Start
-from tiendas.jobs.model import JobSpec, Shape, Values
+from tiendas.jobs.model import USER_VARIABLE, JobSpec, Shape, Values
 from tiendas.jobs.signals import Spawned
 
 MAX_FILE_BYTES = 8 * MAX_OUTPUT_BYTES  # it may be indented
@@ -60,6 +60,7 @@ class Commands:
         variables = {f"TIENDAS_JOB_{name.upper()}": str(value) for name, value in about.items()}
         variables["TIENDAS_JOB_INPUT"] = str(self._input)
         variables["TIENDAS_JOB_OUTPUT"] = str(self._output)
+        variables[USER_VARIABLE] = start.options.user or ""
         environment = self._environment | variables | job.env
         folder = context.path(job.workdir)
         folder.mkdir(parents=True, exist_ok=True)

@@ -9,9 +9,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from tiendas.errors import BadInput
+from tiendas.jobs.access import checked_access
 from tiendas.jobs.bounds import MAX_PARAMS_BYTES, as_data
 from tiendas.jobs.flow import declared_param
-from tiendas.jobs.model import Catalogue, JobSpec, LockSpec, Shape, Values, Word
+from tiendas.jobs.model import Access, Catalogue, JobSpec, LockSpec, Shape, Values, Word
 from tiendas.jobs.modules import BUILT_IN, jobs_in, python_files
 from tiendas.jobs.params import refuse_reserved
 from tiendas.jobs.signals import Described
@@ -24,6 +25,7 @@ class _File(Shape):
     defaults: Values = {}
     jobs: Values = {}
     locks: Values = {}
+    access: Values = {}
 
 
 class _Adjustment(Shape):
@@ -92,6 +94,7 @@ def _apply(file: _File, catalogue: Catalogue, stores: list[int]) -> None:
             catalogue.jobs[name] = replace(catalogue.jobs[name], defaults=defaults)
         elif not catalogue.problems:  # otherwise it may be in a Python file that did not load
             raise BadInput(f'{where}: it needs `argv`; a name with a dot is written [jobs."a.b"]')
+    catalogue.access = checked_access(shaped(file.access, Access, "access"), catalogue)
 
 
 def _command(name: str, settings: Values, where: str) -> JobSpec:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from tiendas.jobs.bounds import MAX_RETRIES
 from tiendas.protocol.values import Name, Seconds, StoreId
@@ -13,9 +13,11 @@ WORD_RULE = "a name of up to 64 letters, digits, dots, dashes and underscores"
 Word = Annotated[str, Meta(pattern=WORD)]  # the name of a job, step, flow, state or lock
 LockUse = Annotated[str, Meta(pattern=r"\A\w[\w.-]{0,63}(#read)?\Z")]
 Values = dict[str, Any]
+USER_VARIABLE = "TIENDAS_JOB_USER"  # in a job, so that what it starts has its user's grants
 
 OnFailure = Literal["finish_running", "cancel_all", "finish_possible"]
 Overlap = Literal["skip", "concurrent", "pipeline"]
+Operation = Literal["list", "add", "edit", "skip", "pause", "resume", "remove"]  # on a schedule
 ParamType = Literal["text", "number", "flag", "choice", "datetime", "data"]
 
 
@@ -69,6 +71,15 @@ class LockSpec(Shape):
     lease_s: Seconds = 60.0
 
 
+class Access(Shape):
+    """What a store requires of a user. Each list names grants and @groups, and any one will do."""
+
+    store: list[str] = []
+    jobs: dict[str, list[str]] = {}
+    params: dict[str, dict[str, list[str]]] = {}  # by job
+    schedules: dict[Operation, list[str]] = {}
+
+
 class Catalogue(Shape):
     """All that one store will run."""
 
@@ -76,6 +87,7 @@ class Catalogue(Shape):
     params: Values = {}
     defaults: Values = {}
     locks: dict[str, LockSpec] = {}
+    access: Access = field(default_factory=Access)
     workers: int = 16
     problems: list[str] = []  # why some jobs may be missing
     is_broken: bool = False  # its jobs.toml is, so it has no jobs
@@ -157,3 +169,4 @@ class RunOptions(Shape):
     key: Name | None = None  # a second submit with this key gets the first one's run
     timezone: Name | None = None  # of run.start; by default the home's
     parent: Name | None = None  # the run whose job started this one
+    user: Name | None = None  # whose grants it runs under; with none, the admin key's

@@ -12,10 +12,12 @@ from filelock import FileLock
 from msgspec.msgpack import Decoder, encode
 
 from tiendas import clock
+from tiendas.access.file import AccessFile
 from tiendas.errors import TiendasError
 from tiendas.files.config import Config
 from tiendas.frames import Frames
 from tiendas.jobs import installing
+from tiendas.jobs.access import guard
 from tiendas.jobs.database import JobsDatabase
 from tiendas.jobs.letters import Message
 from tiendas.jobs.pool import Pool
@@ -36,6 +38,7 @@ class JobsProcess:
         self._database = database
         self._pool = Pool(config, store)
         self._engine = Engine(store, database, os.urandom(16), clock.now())
+        guard(self._engine, AccessFile(config.folder).read)
         self._installed: list[object] | None = None
         self._flag = config.jobs_flag(store)
         self._is_flagged = self._flag.exists()

@@ -19,7 +19,7 @@ from tiendas.jobs.bounds import one_line
 from tiendas.jobs.command import Commands
 from tiendas.jobs.context import Again, Context
 from tiendas.jobs.letters import Ending, Message, View
-from tiendas.jobs.model import Status
+from tiendas.jobs.model import USER_VARIABLE, Status
 from tiendas.jobs.signals import Began, Describe, Ended, Launch, Look, Ready, Remember, Remembered
 
 NICENESS = 5  # selling comes first
@@ -82,6 +82,7 @@ class Worker:
 
     def _attempt(self, launch: Launch) -> Ending:
         job = launch.job
+        os.environ[USER_VARIABLE] = launch.start.options.user or ""
         try:
             self._work_folder.mkdir(exist_ok=True)
             os.chdir(self._work_folder)
