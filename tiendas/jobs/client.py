@@ -88,7 +88,7 @@ class Jobs:
         options = replace(options, key=options.key or secrets.token_hex(8))
         options.user = os.environ.get(USER_VARIABLE) or options.user
         graph, homes, _ = self.check(flow, arguments, ask=ask_first)
-        runs = self._ask_each(homes, requests.Submit(graph.plan, arguments, options), Run)
+        runs = self.ask_each(homes, requests.Submit(graph.plan, arguments, options), Run)
         if silent := [home for home in homes if home not in runs]:
             again = f"no run may have started there (--ref {options.key} starts none twice)"
             started = "".join(f"; run {run.id} has started" for run in runs.values())
@@ -108,7 +108,7 @@ class Jobs:
                 s for h in homes for step in plan.steps for s in graph.stores(step, h, everyone)
             }
         asked = [each for each in everyone if each in used or each in homes] if ask else []
-        catalogues = self._ask_each(asked, requests.ReadCatalogue(), Catalogue, if_able=True)
+        catalogues = self.ask_each(asked, requests.ReadCatalogue(), Catalogue, if_able=True)
         if plan.lone and plan.home == "first" and homes[0] not in catalogues:
             homes = list(catalogues or self.chain.statuses())[:1] or homes
         with located(flow.file):
@@ -133,7 +133,7 @@ class Jobs:
     def wait(self, run: str) -> RunState:
         """Until the run has ended, however long its home is down meanwhile."""
         question = requests.ReadRun(run, wait_s=MAX_WAIT_S, start=None)
-        while _patiently(lambda: self._ask(self._home(run), question, RunPage)).run.is_open:
+        while _patiently(lambda: self.ask(self._home(run), question, RunPage)).run.is_open:
             pass
         return _patiently(lambda: self.show(run))
 
@@ -143,37 +143,37 @@ class Jobs:
         """The run's events from its start to its end, as they come."""
         home, question = self._home(run), requests.ReadEvents(run=run, wait_s=MAX_WAIT_S)
         while True:
-            page = _patiently(lambda: self._ask(home, question, EventPage), if_silent)
+            page = _patiently(lambda: self.ask(home, question, EventPage), if_silent)
             question.after = page.cursor
             yield page.events
             if any(each.kind == "run_ended" for each in page.events):
                 return
             if not page.events:  # raises if the home has lost the run
-                _patiently(lambda: self._ask(home, requests.ReadRun(run, None), RunPage))
+                _patiently(lambda: self.ask(home, requests.ReadRun(run, None), RunPage))
 
     def show(self, run: str) -> RunState:
         steps: dict[str, StepRecord] = {}
         start: int | None = 0
         while start is not None:
-            page = self._ask(self._home(run), requests.ReadRun(run, start), RunPage)
+            page = self.ask(self._home(run), requests.ReadRun(run, start), RunPage)
             steps |= {each.name: each for each in page.steps}
             start = page.next
         return RunState(page.run, steps)
 
     def plan(self, run: str) -> Plan:
-        return self._ask(self._home(run), requests.ReadPlan(run), Plan)
+        return self.ask(self._home(run), requests.ReadPlan(run), Plan)
 
     def cancel(self, run: str, author: str | None = None) -> Run:
-        return self._ask(self._home(run), requests.Cancel(run, stamp(author).author), Run)
+        return self.ask(self._home(run), requests.Cancel(run, stamp(author).author), Run)
 
     def runs(self, stores: Iterable[int], limit: int = 20) -> dict[int, list[Run]]:
         """The newest of each home that answers."""
-        return self._ask_each(stores, requests.ReadRuns(limit=limit), list[Run])
+        return self.ask_each(stores, requests.ReadRuns(limit=limit), list[Run])
 
     def events(self, store: int, after: int = 0, run: str | None = None) -> Iterator[Event]:
         """A home's event log, from past a position to its end."""
         while True:
-            page = self._ask(store, requests.ReadEvents(after, run), EventPage)
+            page = self.ask(store, requests.ReadEvents(after, run), EventPage)
             yield from page.events
             if not page.more:
                 return
@@ -187,7 +187,7 @@ class Jobs:
                 flows[name] = load_flow(path).form()
             except BadInput as error:
                 problems.append(str(error))
-        found = self._ask_each(stores, requests.ReadCatalogue(), Catalogue)
+        found = self.ask_each(stores, requests.ReadCatalogue(), Catalogue)
         return {
             s: replace(c, flows=flows, problems=c.problems + problems) for s, c in found.items()
         }
@@ -206,10 +206,10 @@ class Jobs:
             raise BadInput(f"{run[:40]!r} is not a run, such as 0-12: see `tiendas job list`")
         return home
 
-    def _ask(self, store: int, request: Message, kind: type[T]) -> T:
+    def ask(self, store: int, request: Message, kind: type[T]) -> T:
         return self._opened(store, self.chain.doors.ask(store, _sealed(request)), kind)
 
-    def _ask_each(
+    def ask_each(
         self, stores: Iterable[int], request: Message, kind: type[T], *, if_able: bool = False
     ) -> dict[int, T]:
         """The silent are left out. So, with `if_able`, is a store whose jobs cannot run."""

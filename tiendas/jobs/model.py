@@ -169,4 +169,5 @@ class RunOptions(Shape):
     key: Name | None = None  # a second submit with this key gets the first one's run
     timezone: Name | None = None  # of run.start; by default the home's
     parent: Name | None = None  # the run whose job started this one
+    schedule: Name | None = None  # the schedule whose turn it is
     user: Name | None = None  # whose grants it runs under; with none, the admin key's

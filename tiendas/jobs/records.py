@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tiendas.jobs.model import OPEN, RunOptions, Shape, Status, Values
+from tiendas.jobs.model import OPEN, Plan, RunOptions, Shape, Status, Values, When
 
 EventKind = Literal[
     "run_started",
@@ -16,6 +16,13 @@ EventKind = Literal[
     "progress",
     "log",
     "data",
+    "schedule_skipped",
+    "schedule_refused",  # a turn came, and could not start its run
+    "stock_low",
+    "store_cut",
+    "store_restored",
+    "store_silent",  # another one, that this store has asked something
+    "store_answers",
 ]
 
 
@@ -32,6 +39,9 @@ class Event(Shape):
     state: str = ""
     text: str = ""
     data: Values = {}
+    author: str = ""
+    alerts: list[str] = []  # the watchers that get it, whatever their filters say
+    silent: bool = False  # no other watcher does
 
 
 class Run(Shape):
@@ -84,6 +94,37 @@ class StepRecord(Shape):
     @property
     def states(self) -> list[str]:
         return sorted({each.state for each in self.members if each.status is Status.OK})
+
+
+class Task(Shape):
+    """One of the things that a schedule starts."""
+
+    plan: Plan
+    arguments: Values = {}
+    follows_file: bool = False  # each turn runs the home's flow file as it is then
+
+
+class Schedule(Shape):
+    id: str  # an s, the home's id, a dash and a number
+    tasks: list[Task]
+    when: When
+    options: RunOptions  # of whoever made it or edited it last
+    revision: int = 1
+    from_file: bool = False
+    paused: bool = False
+    skip: int = 0
+    next_at: float | None = None
+    last_at: float | None = None
+    runs: list[str] = []  # of the last turn that was not skipped
+    problem: str = ""  # why that turn was refused
+
+    @property
+    def name(self) -> str:
+        return ",".join(task.plan.name for task in self.tasks)
+
+    @property
+    def state(self) -> str:
+        return "done" if self.next_at is None else "paused" if self.paused else "active"
 
 
 def home_of(run: str) -> int | None:

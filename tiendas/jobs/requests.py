@@ -1,12 +1,13 @@
 """What operators ask a store's jobs process. Every request is safe to repeat."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Raw
 
+from tiendas.jobs.bounds import MAX_TASKS, MAX_TURNS_SKIPPED
 from tiendas.jobs.letters import Message
-from tiendas.jobs.model import Plan, RunOptions, Shape, Values
-from tiendas.jobs.records import Event, Run, StepRecord
+from tiendas.jobs.model import Plan, RunOptions, Shape, Values, When
+from tiendas.jobs.records import Event, Run, StepRecord, Task
 from tiendas.protocol.values import Name, Number
 
 MAX_WAIT_S = 0.8  # a caller with no answer asks again after a second
@@ -77,3 +78,31 @@ class EventPage(Shape):
     events: list[Event]
     cursor: int
     more: bool
+
+
+class AddSchedule(Message):
+    """Answered with the Schedule."""
+
+    tasks: Annotated[list[Task], Meta(min_length=1, max_length=MAX_TASKS)]
+    when: When
+    options: RunOptions
+
+
+class ChangeSchedule(Message):
+    """Answered with the Schedule."""
+
+    schedule: Name
+    operation: Literal["edit", "skip", "pause", "resume", "remove"]
+    options: RunOptions
+    revision: int | None = None  # an edit must have it
+    when: When | None = None
+    tasks: Annotated[list[Task], Meta(max_length=MAX_TASKS)] = []
+    turns: Annotated[int, Meta(ge=0, le=MAX_TURNS_SKIPPED)] = 1
+
+
+class ReadSchedules(Message):
+    """Answered with a page of schedules, oldest first."""
+
+    after: str = ""
+    only: Name | None = None
+    limit: Limit = 1_000

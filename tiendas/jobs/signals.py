@@ -3,7 +3,7 @@
 from typing import Any
 
 from tiendas.jobs.letters import Ending, Message, Note, Start
-from tiendas.jobs.model import Catalogue, JobSpec, Values
+from tiendas.jobs.model import Catalogue, JobSpec, Plan, Values
 
 # From the rules
 
@@ -84,3 +84,10 @@ class Ready(Message):
 
 class Spawned(Message):
     group: int  # of the command that is running; 0 once it has ended
+
+
+class Filed(Message):
+    """The store's flows folder, by the name of each flow."""
+
+    plans: dict[str, Plan]
+    problems: dict[str, str]

@@ -17,6 +17,7 @@ from tiendas.jobs.rules.executor import Executor
 from tiendas.jobs.rules.flows import Flows
 from tiendas.jobs.rules.home import Home
 from tiendas.jobs.rules.locks import Claims, LockKeeper
+from tiendas.jobs.rules.schedules import Schedules
 from tiendas.jobs.signals import Installed
 from tiendas.protocol.codec import encode, parse
 from tiendas.protocol.drops import BadDatagram
@@ -59,6 +60,7 @@ class Engine:
         self.add(flows.sets)
         self.executor = self.add(Executor(desk, claims))
         self.home = self.add(Home(desk, flows))
+        self.schedules = self.add(Schedules(desk, self.home, flows))
 
     def add(self, part: P) -> P:
         self.parts.append(part)

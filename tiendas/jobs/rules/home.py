@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 from hashlib import blake2s
 from typing import TypeVar
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from msgspec.msgpack import Encoder, encode
 
-from tiendas.errors import BadInput, Refused
+from tiendas.errors import Refused
 from tiendas.jobs import requests
 from tiendas.jobs.bounds import KEEP_S, MAX_OPEN_RUNS, MAX_SHARED_BYTES, as_data
 from tiendas.jobs.checking import check_run
@@ -20,6 +19,7 @@ from tiendas.jobs.records import Run, StepRecord
 from tiendas.jobs.requests import EventPage, RunPage
 from tiendas.jobs.rules.desk import LAST, Desk, NotYet, Part, Table
 from tiendas.jobs.rules.flows import Flows, run_key
+from tiendas.jobs.turns import zone
 
 T = TypeVar("T")
 
@@ -49,22 +49,16 @@ class Home(Part):
         """Every run starts here. If this raises, nothing has changed."""
         desk = self.desk
         arguments = as_data(arguments, "the run's arguments", MAX_SHARED_BYTES)
-        digest = blake2s(
-            _in_fixed_order([plan.name, plan.steps, arguments]), digest_size=16
-        ).digest()
+        digest = digest_of([plan.name, plan.steps, arguments])
         if options.key and (known := self._keys.get(options.key)):
             if known[1] != digest:
                 raise Refused(f"the key {options.key} started something else: run {known[0]}")
             return self.run(known[0])
-        if desk.catalogue.is_broken:
-            raise Refused(f"store {desk.store} runs no jobs: {desk.catalogue.problems[0]}")
-        graph = Graph(plan)
-        check_run(graph, arguments, desk.store, desk.stores, {desk.store: desk.catalogue})
-        for guard in self.guards:
-            guard(plan, arguments, options)
+        graph = self.check(plan, arguments, options)
         if len(self._flows.courses) >= MAX_OPEN_RUNS:
             raise Refused(f"{MAX_OPEN_RUNS:,} runs are open: wait for some, or cancel them")
-        start = _local_time(desk.now.utc, options.timezone)
+        start = datetime.fromtimestamp(desk.now.utc, UTC)
+        start = start.astimezone(zone(options.timezone) if options.timezone else None)
         number = (self._counters.get("runs") or 0) + 1
         self._counters.put("runs", number)
         name = f"{desk.store}-{number}"
@@ -76,6 +70,16 @@ class Home(Part):
             self._keys.expire(options.key, KEEP_S)
         self._flows.begin(run, graph)
         return run
+
+    def check(self, plan: Plan, arguments: Values, options: RunOptions) -> Graph:
+        desk = self.desk
+        if desk.catalogue.is_broken:
+            raise Refused(f"store {desk.store} runs no jobs: {desk.catalogue.problems[0]}")
+        graph = Graph(plan)
+        check_run(graph, arguments, desk.store, desk.stores, {desk.store: desk.catalogue})
+        for guard in self.guards:
+            guard(plan, arguments, options)
+        return graph
 
     def cancel(self, name: str, author: str) -> Run:
         run = self.run(name)
@@ -97,7 +101,7 @@ class Home(Part):
     def _read_runs(self, asked: requests.ReadRuns) -> list[Run]:
         end = run_key(asked.before) if asked.before else LAST
         rows = self._flows.runs.scan("", end, asked.limit, backwards=True)
-        return _page([run for _, run in rows])
+        return one_page([run for _, run in rows])
 
     def _read_run(self, asked: requests.ReadRun) -> RunPage:
         run = self.run(asked.run)
@@ -111,7 +115,7 @@ class Home(Part):
             stored = {record.name: record for record in self._flows.stored_steps(run.id)}
             names = [step.name for step in self.plan(run.id).steps]
             records = [stored.get(name) or StepRecord(name) for name in names]
-        page = _page(records[asked.start :])
+        page = one_page(records[asked.start :])
         end = asked.start + len(page)
         return RunPage(run, page, end if end < len(records) else None)
 
@@ -125,12 +129,12 @@ class Home(Part):
         ]
         if asked.wait_s and not found:
             raise NotYet
-        events = _page(found[: asked.limit])
+        events = one_page(found[: asked.limit])
         more = len(events) < len(found) or len(events) == asked.limit
         return EventPage(events, events[-1].position if more else desk.position, more)
 
 
-def _page(items: list[T]) -> list[T]:
+def one_page(items: list[T]) -> list[T]:
     room = PAGE_BYTES
     for count, item in enumerate(items, 1):
         room -= len(encode(item))
@@ -139,8 +143,5 @@ def _page(items: list[T]) -> list[T]:
     return items
 
 
-def _local_time(utc: float, timezone: str | None) -> datetime:
-    try:
-        return datetime.fromtimestamp(utc, UTC).astimezone(ZoneInfo(timezone) if timezone else None)
-    except (KeyError, ValueError, OSError):
-        raise BadInput(f"{timezone!r} is not a time zone such as Europe/Madrid") from None
+def digest_of(value: object) -> bytes:
+    return blake2s(_in_fixed_order(value), digest_size=16).digest()
