@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # Most tests wait on other processes, so more workers than cores pays.
 WORKERS ?= 4
+# Which of tests/benchmarks `make bench` runs.
+NAME = table
 
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -20,7 +22,7 @@ check: .venv-dev/installed
 	.venv-dev/bin/lint-imports
 
 bench: .venv-bench/installed
-	.venv-bench/bin/python -m tests.benchmarks.table $(OPTIONS)
+	.venv-bench/bin/python -m tests.benchmarks.$(NAME) $(OPTIONS)
 
 clean:
 	rm -rf .venv .venv-dev .venv-bench

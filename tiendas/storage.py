@@ -92,4 +92,5 @@ def _use_wal(db: apsw.Connection) -> None:
             if not tries_left:
                 raise
             apsw.sleep(10)
+    db.pragma("wal_autocheckpoint", 256)  # a sync costs double while the log's file still grows
     db.pragma("journal_size_limit", 64 * 2**20)

@@ -19,6 +19,7 @@ WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP
 MESSAGE_LINES = 8_000
 MESSAGE_CHARS = MAX_ECOMMERCE_MESSAGE_BYTES // 5  # each may take four bytes
 BATCHES_A_STEP = 2  # then the socket is read again, so that answers are not kept waiting
+DRAW_S = 0.01
 TWIN_PAUSE_S = 0.05
 SPLIT_WINDOW_LINES = 200  # each order of a split lap travels alone
 
@@ -31,6 +32,7 @@ class Queue:
         self._follower = follower
         self._waiting: dict[Terms, deque[Batch]] = {}
         self._twins: deque[tuple[float, Terms, Batch]] = deque()
+        self._drawn, self._redraw_at = 0, -inf
 
     def add(self, batch: Batch, terms: Terms) -> None:
         self._waiting.setdefault(terms, deque()).append(batch)
@@ -149,10 +151,17 @@ class Queue:
             known = [store for store in usable if store in roster.greeted_at] or usable
             least = min([load[store] for store in known], default=0)
             idlest = [store for store in known if load[store] == least]
-            entry = self._desk.random.choice(idlest) if idlest else None
+            entry = self._draw(idlest) if idlest else None
         if entry is None or entry not in route:
             return route
         return route[route.index(entry) :] + route[: route.index(entry)]
+
+    def _draw(self, stores: list[int]) -> int:
+        """A draw stands for a moment: the next order then carries the last one's ACK along."""
+        now = self._desk.now.steady
+        if self._drawn not in stores or now >= self._redraw_at:
+            self._drawn, self._redraw_at = self._desk.random.choice(stores), now + DRAW_S
+        return self._drawn
 
 
 def _in_messages(batch: Batch) -> Iterator[Batch]:
