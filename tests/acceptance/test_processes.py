@@ -12,7 +12,17 @@ import pytest
 
 from tests.support import ROOT, wait_for
 from tests.web_shop import statuses
+from tiendas.files.config import Config
 from tiendas.store.tenancy import is_running
+
+SCRATCH_CHAIN = """
+from pathlib import Path
+from tiendas.operator.scratch import ScratchChain
+
+ScratchChain(Path("scratch"), 1).start()
+print("it is open", flush=True)
+input()
+"""
 
 
 @contextmanager
@@ -102,6 +112,19 @@ def test_a_signal_stops_the_store_cleanly(open_shops, command, how):
         out, err = process.communicate()
         assert (process.returncode, err) == (0, "") and "closed" in out
         assert not is_running(shops.config, 0)
+
+
+@pytest.mark.parametrize("words", [("tiendas", "up"), ("python", "-c", SCRATCH_CHAIN)])
+def test_stores_end_with_a_parent_that_is_killed(open_shops, tmp_path, words):
+    shops = open_shops({"A": 1}, start=False)
+    config = shops.config
+    with running(shops, *words, cwd=tmp_path) as parent:
+        read_until(parent, "is open")
+        if words[0] == "python":
+            config = Config(tmp_path / "scratch", "admin")
+        assert is_running(config, 0)
+        parent.kill()
+        wait_for(lambda: not is_running(config, 0), "the store to stop")
 
 
 def test_up_under_nohup_outlives_its_terminal(open_shops):

@@ -15,12 +15,16 @@ Again = Annotated[
 def local(
     store: Annotated[int, typer.Argument(metavar="ID", help="The store's id in network.toml.")],
     again: Again = False,
+    parent: Annotated[int | None, typer.Option(hidden=True)] = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Run one store, until Ctrl-C."""
+    from tiendas.store.fleet import stop_with
     from tiendas.store.process import run_store
 
+    if parent:
+        stop_with(parent)
     run_store(Config(config, "orders", "admin"), store, again=again, as_json=as_json)
 
 

@@ -16,7 +16,7 @@ from tiendas.files.network import SIDE_DOOR_OFFSET
 from tiendas.files.scaffold import write_chain
 from tiendas.operator.side_doors import SideDoors
 from tiendas.protocol.commands import ReadStatus
-from tiendas.store.fleet import stop_all, store_command, uninterrupted
+from tiendas.store.fleet import child_command, stop_all, uninterrupted
 
 # Below the range that systems hand to clients, which could take a cut store's port.
 PORTS = range(20_000, 31_000)
@@ -57,7 +57,7 @@ class ScratchChain:
         stores = list(stores)
         for store in stores:
             with self.log_file(store).open("ab") as log, uninterrupted():
-                command = store_command(self.folder, store)
+                command = child_command(self.folder, store)
                 self.processes[store] = subprocess.Popen(command, stdout=log, stderr=log)
         if wait:
             self.wait_until_up(stores)

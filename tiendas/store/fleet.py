@@ -1,5 +1,6 @@
 """Runs every store of this machine, each in a process of its own."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -15,12 +16,30 @@ from tiendas.files.config import Config
 from tiendas.store.tenancy import is_running
 
 STOP_S = 1.8
+PARENT_CHECK_S = 0.5
 
 
 def store_command(folder: Path, store: int, *options: str) -> list[str]:
     # -P: a folder named `tiendas` in the working directory must not be taken for the package.
     start = [sys.executable, "-P", "-m", "tiendas"]
     return [*start, "local", str(store), "--config", str(folder), *options]
+
+
+def child_command(folder: Path, store: int, *options: str) -> list[str]:
+    """For a store that must not outlive this process, even if it is killed outright."""
+    return store_command(folder, store, "--parent", str(os.getpid()), *options)
+
+
+def stop_with(parent: int) -> None:
+    """Stops this process, as a SIGTERM does, once `parent` is no longer its parent."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(PARENT_CHECK_S)
+        signal.pthread_kill(main_thread, signal.SIGTERM)
+
+    main_thread = threading.get_ident()
+    threading.Thread(target=watch, name="parent", daemon=True).start()
 
 
 def is_this_machine(host: str) -> bool:
@@ -93,7 +112,7 @@ def run_fleet(config: Config, *, as_json: bool) -> None:
     try:
         with suppress(KeyboardInterrupt), interruptible():
             for store in stopped:
-                command = store_command(config.folder, store, *options)
+                command = child_command(config.folder, store, *options)
                 with uninterrupted():
                     processes[store] = subprocess.Popen(command)
             for process in processes.values():
