@@ -6,15 +6,17 @@ from functools import partial
 from ecommerce.client import Client
 from ecommerce.core import Options
 from ecommerce.journal.fates import status_of
+from ecommerce.journal.records import Fate
 from ecommerce.model import OTHER_LINES, Result
 from ecommerce.operations import placing_checked
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand, at_once
 from ecommerce.rules.intake import Checked, rejection
+from ecommerce.rules.rebuild import round_memo
 from ecommerce.rules.roster import Roster
 from ecommerce.stream import CHUNK, stream_chunks
 from tiendas.files.orders import OrderFile
-from tiendas.files.runs import Run, next_run, with_ids
+from tiendas.files.runs import Run, changed, id_prefix, next_run, with_ids
 from tiendas.protocol.values import Status, pick
 from tiendas.stock.locks import others
 
@@ -44,7 +46,7 @@ def preview_file(
 ) -> Iterator[list[Preview]]:
     run, done = _agree_on_run(client, name, file, again=again, record=False), 0
     for ids, baskets in with_ids(name, file, run, CHUNK):
-        known = client.run(partial(lambda desk, _, ids: at_once(desk.journal.find(ids)), ids=ids))
+        known = _find(client, ids)
         rows: list[Preview] = []
         for index, (order, lines) in enumerate(zip(ids, baskets, strict=True)):
             fate = known.get(index)
@@ -64,16 +66,36 @@ def _agree_on_run(
     client: Client, name: str, file: OrderFile, *, again: bool, record: bool
 ) -> Run | None:
     """A compare-and-set, as another process may be starting on a file of the same name."""
-    memo = f"file {name!a}"
+    memos = f"file {name!a}", round_memo(id_prefix(name))
 
-    def swap(desk: Desk, _: Roster, old: str | None, new: str) -> Errand[bool]:
+    def read(desk: Desk) -> list[str | None]:
+        return [desk.journal.memo(memo) for memo in memos]
+
+    def swap(desk: Desk, _: Roster, old: list[str | None], new: str) -> Errand[bool]:
         desk.journal.lock()
-        if unchanged := desk.journal.memo(memo) == old:
-            desk.journal.set_memo(memo, new)
+        if unchanged := read(desk) == old:
+            desk.journal.set_memo(memos[0], new)
+            if old[1]:
+                desk.journal.set_memo(memos[1], "")
         return at_once(unchanged)
 
     while True:
-        last = client.run(lambda desk, _: at_once(desk.journal.memo(memo)))
-        run = next_run(name, file, last, again=again)
-        if not run or not record or client.run(partial(swap, old=last, new=run.as_text())):
+        last, rebuilt = old = client.run(lambda desk, _: at_once(read(desk)))
+        run = next_run(name, file, last, again=again, rebuilt_round=int(rebuilt or 0))
+        if run and rebuilt and _contradicts_journal(client, name, file, run):
+            raise changed(name)
+        if not run or not record or client.run(partial(swap, old=old, new=run.as_text())):
             return run
+
+
+def _contradicts_journal(client: Client, name: str, file: OrderFile, run: Run) -> bool:
+    """A rebuilt journal has no digest of the file, only the orders that were filled."""
+    for ids, baskets in with_ids(name, file, run, CHUNK):
+        lines = list(baskets)
+        if any(fate.lines != lines[at] for at, fate in _find(client, ids).items()):
+            return True
+    return False
+
+
+def _find(client: Client, ids: list[str]) -> dict[int, Fate]:
+    return client.run(lambda desk, _: at_once(desk.journal.find(ids)))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from tiendas.errors import BadInput
 from tiendas.limits import MAX_ID_CHARS, MAX_PRODUCT_CHARS
@@ -10,6 +11,15 @@ from tiendas.limits import MAX_ID_CHARS, MAX_PRODUCT_CHARS
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 # What a paste from a web page or a spreadsheet brings along unseen.
 _LOOKALIKES = str.maketrans("\xa0\u202f", "  ", "\xad\u200b\u200e\u200f\u2060\ufeff")
+_FILE_ORDER = re.compile(r"([^/]+)(?:/([0-9]{1,9}))?#[0-9]+")
+
+
+def file_rounds(ids: Iterable[str]) -> dict[str, int]:
+    """The latest round of each file, among ids such as `orders.json#7` and `orders.json/2#7`."""
+    rounds: dict[str, int] = {}
+    for found in filter(None, map(_FILE_ORDER.fullmatch, ids)):
+        rounds[found[1]] = max(rounds.get(found[1], 1), int(found[2] or 1))
+    return rounds
 
 
 def clean_id(value: object, what: str = "order id", max_chars: int = MAX_ID_CHARS) -> str:

@@ -7,6 +7,7 @@ from ecommerce.journal.journal import Journal
 from ecommerce.journal.records import Fate, Lot, Part
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand, insist
+from tiendas.names import file_rounds
 from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.messages import Feed, ReadFeed, Reply
 from tiendas.protocol.records import Changed, Kept
@@ -17,6 +18,11 @@ PROMOTED_HOLD_S = 48 * 3600.0  # what was wished for a half-promoted split is lo
 
 # The latest word on each part of one attempt to fill an order, by store.
 Attempt = dict[int, tuple[Reply, Reservation]]
+
+
+def round_memo(file: str) -> str:
+    """The memo of a file's latest round in the ledgers. It is blanked when the file is next run."""
+    return f"round {file!a}"
 
 
 def knows_every_keep(journal: Journal, store: int) -> Errand[bool]:
@@ -61,6 +67,7 @@ class Rebuilder:
             reports: list[Reservation] = []
             for entry in feed.entries:
                 if isinstance(entry.record, Kept):
+                    self._note_rounds(entry.record.ids)
                     unplaced = self._add_if_new(store, reply, entry.record, entry.at)
                     reports += entry.record.reservations(entry.position, unplaced)
                 elif isinstance(entry.record, Changed):
@@ -82,6 +89,12 @@ class Rebuilder:
             if fate is None or (_stands_for_nothing(fate) and _weight(best) > 0):
                 self._give_up(fate)
                 self._adopt(order, best)
+
+    def _note_rounds(self, ids: list[str]) -> None:
+        """A file with no ids that fell back to an earlier round would be sold once more."""
+        for file, number in file_rounds(ids).items():
+            if number > int(self._journal.memo(round_memo(file)) or 0):
+                self._journal.set_memo(round_memo(file), str(number))
 
     def _add_if_new(self, store: int, reply: Reply, kept: Kept, at: float) -> list[int]:
         """Adds the whole orders that the journal lacks. Returns the places of the others."""

@@ -40,6 +40,24 @@ def test_a_file_without_ids_may_grow_but_not_change(web_shop):
     assert web_shop.on_hand(product)[0] == 78
 
 
+def test_a_file_without_ids_keeps_its_round_through_a_lost_journal(web_shop):
+    def lose_the_journal():
+        journal = web_shop.shops.config.journal(web_shop.channel)
+        for path in journal.parent.glob(f"{journal.name}*"):
+            path.unlink()
+        web_shop.ecommerce("reconcile")
+
+    product = web_shop.product(100)
+    web_shop.ecommerce(unnamed(web_shop, product, 1))
+    lose_the_journal()
+    assert "2 new" in web_shop.ecommerce(unnamed(web_shop, product, 1, 2), "--again").stderr
+    lose_the_journal()
+    assert "--again" in web_shop.ecommerce(unnamed(web_shop, product, 1, 9, 4), status=1).stderr
+    grown = web_shop.ecommerce(unnamed(web_shop, product, 1, 2, 4))
+    assert "1 new, 2 already placed" in grown.stderr
+    assert web_shop.on_hand(product)[0] == 92
+
+
 def test_an_unfinished_run_with_again_is_not_told_to_repeat_again(web_shop):
     product = web_shop.product(10)
     file = unnamed(web_shop, product, 1)

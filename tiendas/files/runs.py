@@ -28,8 +28,13 @@ class Run(Struct, frozen=True):
         return msgspec.json.encode(self).decode()
 
 
-def next_run(name: str, file: OrderFile, last: str | None, *, again: bool) -> Run | None:
-    """Refuses a file that changed other than by growing. None for a file with its own ids."""
+def next_run(
+    name: str, file: OrderFile, last: str | None, *, again: bool, rebuilt_round: int = 0
+) -> Run | None:
+    """Refuses a file that changed other than by growing. None for a file with its own ids.
+
+    `rebuilt_round` is the round that the ledgers showed when a lost journal was rebuilt.
+    """
     if file.named and again:
         raise BadInput(
             f"{name} has order ids, so --again cannot make its orders new: change the ids"
@@ -37,27 +42,39 @@ def next_run(name: str, file: OrderFile, last: str | None, *, again: bool) -> Ru
     if file.named or not len(file):
         return None
     before = msgspec.json.decode(last, type=Run) if last else None
+    if before and before.round <= rebuilt_round:
+        before = None
     rejected = sorted(file.rejected)
-    number = before.round + again if before else 1
+    number = before.round if before else rebuilt_round
+    number = number + again if number else 1
     run = Run(number, len(file), _digest(file, len(file), rejected), rejected)
     if before and not again and run != before:
         grown = len(file) >= before.orders
         if not grown or _digest(file, before.orders, before.rejected) != before.digest:
-            raise Refused(
-                f"{name} has changed since it was last run, and its orders have no ids to tell "
-                "old from new. Put it back as it was, or add --again to run all of it as new"
-            )
+            raise changed(name)
     return run
+
+
+def changed(name: str) -> Refused:
+    return Refused(
+        f"{name} has changed since it was last run, and its orders have no ids to tell "
+        "old from new. Put it back as it was, or add --again to run all of it as new"
+    )
+
+
+def id_prefix(name: str) -> str:
+    prefix = UNPRINTABLE.sub("?", name).strip()
+    if prefix == name and len(prefix) <= _MAX_NAME_CHARS:
+        return prefix
+    tail = blake2s(name.encode(errors="backslashreplace"), digest_size=6).hexdigest()
+    return f"{prefix[:_MAX_NAME_CHARS]}~{tail}"
 
 
 def with_ids(
     name: str, file: OrderFile, run: Run | None, size: int
 ) -> Iterator[tuple[list[str], Baskets]]:
     """The file's orders in chunks, every one with an id."""
-    prefix = UNPRINTABLE.sub("?", name).strip()
-    if prefix != name or len(prefix) > _MAX_NAME_CHARS:
-        tail = blake2s(name.encode(errors="backslashreplace"), digest_size=6).hexdigest()
-        prefix = f"{prefix[:_MAX_NAME_CHARS]}~{tail}"
+    prefix = id_prefix(name)
     if run and run.round > 1:
         prefix += f"/{run.round}"  # no file's name has a slash
     done = 0
