@@ -49,7 +49,7 @@ def run(
     ] = None,
     store: Annotated[
         list[int] | None,
-        typer.Option(metavar="ID", help="Only this store. Repeat it for a list, best first."),
+        typer.Option(metavar="ID", help="Only this store, or these, best first: --store 2 0."),
     ] = None,
     split: Annotated[
         bool, typer.Option("--split", help="Fill from several stores if no one store can.")

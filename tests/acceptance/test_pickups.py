@@ -53,10 +53,11 @@ def test_simulated_customers_come_in_time_or_too_late(web_shop):
     assert web_shop.levels(product)[0] == (outcomes["expired"], 0)
 
 
-def test_only_the_listed_stores_are_asked_in_their_order(web_shop):
+@pytest.mark.parametrize("stores", ["--store 3 2 --store 0", "--store 3,2,0 --timeout 30s"])
+def test_only_the_listed_stores_are_asked_in_their_order(web_shop, stores):
     product = web_shop.product(5, 5, 5, 0)
     file = web_shop.orders(("W1", product, 5), ("W2", product, 5), ("W3", product, 5))
-    ran = web_shop.ecommerce(file, "--store", 3, "--store", 2, "--store", 0)
+    ran = web_shop.ecommerce(file, *stores.split())
     found = {line["order"]: (line["status"], line["visited"]) for line in ran.lines}
     assert found == {
         "W1": ("confirmed", [3, 2]),
