@@ -64,6 +64,7 @@ def test_a_restored_store_is_frozen_until_the_journal_has_spoken(open_shops, tmp
     shops.start()
 
     assert till.lines("status")[0]["frozen"]
+    assert "may lack web orders" in till.says("audit")
     assert till.line("sell", "--id", 0, "A", 1)["status"] == "sold"
     assert "frozen" in till.refuses("pickup", "--id", 0, "waiting")
     assert "reconcile" in till.refuses("count", "--id", 0, "A=1", "--at", "now")

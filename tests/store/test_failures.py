@@ -97,6 +97,20 @@ def test_a_dead_actor_stops_the_store(open_shops, tmp_path, actor, error):
     assert shops.level(0, "B") == (3, 0)
 
 
+@pytest.mark.parametrize("ending", ["", "-wal"])
+def test_a_store_whose_database_is_deleted_under_it_reports_no_more_sales(open_shops, ending):
+    shops = open_shops({"A": UNITS})
+    database = shops.config.database(0)
+    database.with_name(database.name + ending).unlink()
+    reported, _ = sell_until_it_stops(shops)
+    assert not reported
+    said = last_words(shops)
+    assert "was deleted" in said and "is on disk" not in said
+    if not ending:
+        shops.start()
+        assert "store0.db is missing" in shops.log(0)
+
+
 def test_a_failed_commit_stops_the_store(open_shops):
     shops = open_shops({"A": UNITS})
     resource.prlimit(shops.processes[0].pid, resource.RLIMIT_FSIZE, (400_000, 400_000))

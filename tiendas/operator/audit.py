@@ -10,6 +10,8 @@ from tiendas.errors import TiendasError
 from tiendas.operator.balances import Claims, return_gaps
 from tiendas.operator.chain import Chain
 from tiendas.operator.replay import MAX_FAULTS, Replay, Units
+from tiendas.operator.status import reconcile_commands
+from tiendas.protocol.commands import ReadStatus, StoreStatus
 from tiendas.protocol.records import Returned
 from tiendas.protocol.values import Reservation, Status
 
@@ -53,6 +55,11 @@ def audit(chain: Chain) -> Audit:
         try:
             for entry in chain.ledger(store, after=replay.position):
                 replay.apply(entry)
+            if awaiting := chain.read(store, ReadStatus(), StoreStatus).awaiting:
+                notes.append(
+                    f"{chain.title(store)} lost data, and its ledger may lack web orders until "
+                    f"{reconcile_commands(awaiting)}"
+                )
         except TiendasError as error:
             faults.append(f"{chain.title(store)} could not be read: {error}")
             del replays[store], claims[store]

@@ -1,5 +1,6 @@
 """A store's SQLite file: the ledger, the refs that were used, and a snapshot of the books."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
@@ -43,6 +44,10 @@ _receipts = Decoder(Receipt)
 _books = Decoder(Books)
 
 
+class Vanished(StorageError):
+    pass
+
+
 class Database:
     """The `Archive` of the rules. Use it inside `explained`, for errors that a person can read."""
 
@@ -62,6 +67,8 @@ class Database:
                 self.set_fact("store", store)
             elif owner not in (None, store):
                 raise StorageError(f"{path} is the database of store {owner}, not of store {store}")
+        self._files = [str(path), f"{path}-wal"] if path and not read_only else []
+        self._inodes = self._find_inodes()
 
     def explained(self) -> AbstractContextManager[None]:
         return storage.explained(self.path, FORMAT)
@@ -122,6 +129,12 @@ class Database:
                 snapshot = pack(books)
                 self.set_fact("snapshot", snapshot)
                 self._unsnapped_bytes, self._snapshot_bytes = 0, len(snapshot)
+        # The system goes on writing a deleted file, and drops it when the store stops.
+        if self._find_inodes() != self._inodes:
+            raise Vanished(
+                f"{self.path} was deleted, moved or replaced while the store ran: put it back, "
+                f"or {FORMAT.remedy}"
+            )
 
     def about(self, subject: str) -> list[Entry]:
         query = "SELECT entry FROM ledger WHERE subject = ? ORDER BY position"
@@ -150,6 +163,12 @@ class Database:
             return float(self.sql.execute(query, (position,)).get)
 
         return bisect_left(range(1, self._last_position() + 1), utc, key=time_of)
+
+    def _find_inodes(self) -> list[int] | None:
+        try:
+            return [os.stat(file).st_ino for file in self._files]
+        except FileNotFoundError:
+            return None
 
     def _last_position(self) -> int:
         return self.sql.execute("SELECT max(position) FROM ledger").get or 0

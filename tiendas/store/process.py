@@ -13,8 +13,8 @@ import pykka
 from tiendas import clock
 from tiendas.errors import TiendasError
 from tiendas.files.config import Config
-from tiendas.store import opening
-from tiendas.store.database import Database
+from tiendas.store import opening, witness
+from tiendas.store.database import Database, Vanished
 from tiendas.store.employee import Employee, RunFile
 from tiendas.store.guardian import Guardian
 from tiendas.store.keeper import Keeper
@@ -60,13 +60,20 @@ def run_store(config: Config, store: int, *, again: bool = False, as_json: bool 
             log.say("stopped", "closed")
     if failure := mailbox.failure:
         cause = failure if isinstance(failure, TiendasError) else f"its server died ({failure!r})"
-        raise TiendasError(
-            f"{me.title} stopped: {cause}. Everything that it reported is on disk"
-        ) from failure
+        comfort = ". Everything that it reported is on disk" * (not isinstance(failure, Vanished))
+        raise TiendasError(f"{me.title} stopped: {cause}{comfort}") from failure
 
 
 def _open_books(config: Config, store: int, mailbox: Mailbox, log: Log) -> Keeper:
-    keeper = Keeper(Database(config.database(store), store), store, clock.now())
+    path = config.database(store)
+    if witness.has_seen(path) and not path.exists():
+        log.warn(
+            "opening_stock",
+            f"{path.name} is missing, though this store has run here before, so it starts over "
+            "from its opening stock. Stop it and use `tiendas restore`; with no backup, run "
+            "`ecommerce reconcile` and then `tiendas count`",
+        )
+    keeper = Keeper(Database(path, store), store, clock.now())
     keeper.stockroom.channels.paused = config.network.store(store).paused
     furnish = partial(opening.furnish, config=config, log=log)
     mailbox.deliver(keeper.start(secrets.randbits(62), clock.now(), furnish))

@@ -23,6 +23,10 @@ def _beside(database: Path) -> Path:
     return database.with_name(database.name + "-mark")
 
 
+def has_seen(database: Path) -> bool:
+    return _beside(database).exists()
+
+
 def forget(database: Path) -> None:
     """For a database that is about to be made anew."""
     _beside(database).unlink(missing_ok=True)
