@@ -35,6 +35,7 @@ def reconcile(
     out = Output(as_json)
     with Client(config, channel=channel, journal=journal) as client:
         done = client.reconcile()
+        retired = [each.id for each in client.core.config.network.stores if each.retired]
         left = [each for each in client.statuses(done.unfinished) if each.status in UNFINISHED]
     left = [each for each in left if each.status is not Status.UNAVAILABLE]
     show_results(out, left)
@@ -45,6 +46,11 @@ def reconcile(
         {"channel": channel, **figures, "unfinished": len(left)},
         f"Channel {channel}: {', '.join(filter(None, (learnt, reopened))) or 'nothing was lost'}.",
     )
+    if done.learnt and retired:
+        out.note(
+            f"Nothing was learnt from the retired {listing(retired)}. Do not run order files from "
+            "before the retirement again: what was filled there would be filled once more."
+        )
     if done.silent:
         out.note(
             f"Not checked, for want of an answer: {listing(done.silent)}. Run this again later."

@@ -1,5 +1,6 @@
 """Stores come and go and keys change, while orders flow and no other store stops."""
 
+import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -79,6 +80,14 @@ def test_a_store_is_added_paused_and_retired(open_shops, tmp_path):
         assert till.line("history", "--order", "W1")["store"] == 2
         assert till.line("export", tmp_path / "2.csv", "--report", "ledger", "--id", 2)["rows"] == 7
         assert "retired store" in till.refuses("return", "--id", 0, "W1")
+        advice = till.refuses("return", "--id", 0, "W1", "A=1", "--from", 2)
+        for _ in range(2):
+            till.says(*shlex.split(advice.split("`")[-2])[1:])
+        assert till.stock(0, "A") == 1
+
+    for path in shops.config.data.glob("journal-*"):
+        path.unlink()
+    assert "retired store 2" in shops.run("ecommerce", "reconcile").stderr
 
 
 def test_a_lost_stores_open_orders_are_unknown_and_goods_on_their_way_are_written_off(open_shops):

@@ -1,10 +1,12 @@
 """Returns at any store. The store that sold the goods decides, so they come back only once."""
 
+import shlex
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from tiendas.errors import BadInput, NoAnswer, Refused
+from tiendas.limits import MAX_ID_CHARS
 from tiendas.names import clean_id
 from tiendas.operator.chain import Chain
 from tiendas.operator.history import reservations_of
@@ -53,7 +55,12 @@ def take_return(
     wanted = None if lines is None else basket(lines)
     if not chain.doors.ask_each({store: commands.ReadStatus()}):
         raise chain.no_answer([store], "nothing was returned")
-    origins = _find(chain, sale, sold_at, channel)
+    retired = [each.id for each in chain.config.network.stores if each.retired]
+    instead = _as_a_delivery(store, sale, wanted, damaged)
+    if sold_at in retired:
+        raise Refused(f"{chain.title(sold_at)} is retired, and cannot vouch for {sale}. {instead}")
+    doubt = f". If a retired store sold it, nobody can vouch for it. {instead}" * bool(retired)
+    origins = _find(chain, sale, sold_at, channel, doubt)
     shares = {origins[0].store: wanted} if len(origins) == 1 else _share(chain, origins, wanted, by)
     taken, credited, replayed = [], True, True
     for origin in origins:
@@ -67,26 +74,37 @@ def take_return(
     return TakenBack(store, sale, list(shares), total(*taken), damaged, credited, by.ref, replayed)
 
 
-def _find(chain: Chain, sale: str, sold_at: int | None, channel: str | None) -> list[_Origin]:
+def _as_a_delivery(store: int, sale: str, lines: dict[str, int] | None, damaged: bool) -> str:
+    """What to do with goods that a retired store sold. The ref lets them come back only once."""
+    check = "Check the receipt, or `tiendas history` on the machine that has that store's ledger"
+    if damaged:
+        return f"{check}. Damaged goods stay out of the stock, so there is nothing to book"
+    goods = [f"{product}={units}" for product, units in (lines or {}).items()] or ["PRODUCT=QTY"]
+    ref = f"return-{sale}"[:MAX_ID_CHARS]
+    words = "tiendas", "receive", "--id", str(store), *goods, "--reason", "return", "--ref", ref
+    return f"{check}, then book the goods with `{shlex.join(words)}`"
+
+
+def _find(
+    chain: Chain, sale: str, sold_at: int | None, channel: str | None, doubt: str
+) -> list[_Origin]:
     """One sale, or the parts of one split order."""
     stores, silent = chain.readable(sold_at)
-    origins = []
+    origins, seen = [], []
     for store in stores:
         entries = list(chain.ledger(store, sale))
         records = [entry.record for entry in entries if entry.stamp.ref == sale]
         if not channel and any(isinstance(r, Moved) and r.why is Why.SALE for r in records):
             origins.append(_Origin(store, None))
         found = reservations_of(entries, sale, channel)
+        seen += found
         origins += [_Origin(store, each) for each in found if each.handed]
     if not origins and silent:
         raise chain.no_answer(silent, f"the sale {sale} could not be found")
     if not origins:
-        retired = any(each.retired for each in chain.config.network.stores)
         raise Refused(
             f"nothing was handed over under {sale}: give a web order's id, or a counter sale's "
-            "ref (`tiendas history PRODUCT` lists them)"
-            + ". What a retired store sold comes back by `tiendas receive --reason`"
-            * retired
+            f"ref (`tiendas history PRODUCT` lists them){doubt}"
         )
     plans = [each.reservation and each.reservation.plan for each in origins]
     if len(origins) > 1 and not all(plan and plan == plans[0] for plan in plans):
@@ -94,11 +112,13 @@ def _find(chain: Chain, sale: str, sold_at: int | None, channel: str | None) -> 
             f"{sale} names {' and '.join(each.title for each in origins)}: "
             "choose with --from STORE or --channel NAME"
         )
-    found_lines = total(*[each.reservation.lines for each in origins if each.reservation])
-    if silent and plans[0] and less(plans[0].lines, found_lines):
-        raise chain.no_answer(
-            silent, f"part of the split order {sale} is out of sight (--from STORE takes one part)"
-        )
+    found_lines = total(*[each.lines for each in seen if each.plan == plans[0]])
+    if plans[0] and less(plans[0].lines, found_lines):
+        unseen = f"part of the split order {sale} is out of sight (--from STORE takes one part)"
+        if silent:
+            raise chain.no_answer(silent, unseen)
+        if doubt and sold_at is None:
+            raise Refused(unseen + doubt)
     return origins
 
 
