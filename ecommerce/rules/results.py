@@ -27,6 +27,8 @@ def result_of(fate: Fate, trail: Trail, *, replayed: bool, reason: str | None = 
         reason = "a store lost its data: find out what happened, then run `ecommerce settle`"
     elif short and fate.wish is Status.CONFIRMED:
         reason = "not confirmed: the store is short of some units"
+    elif live and fate.wish is Status.CONFIRMED:
+        reason = "not confirmed: the store could not hand it over at the time, so confirm it again"
     expires_at = min((part.expires_at for part in live), default=None)
     shares = [Share(part.store, part.status, part.lines, _code(part)) for part in parts]
     return Result(

@@ -1,6 +1,7 @@
 from ecommerce.model import Terms
 from ecommerce.rules.roster import Ring
 from tests.scene import Scene
+from tiendas.protocol.commands import Receive, Sell
 from tiendas.protocol.messages import Hello, Keep, Want
 from tiendas.protocol.values import Status
 
@@ -61,6 +62,20 @@ def test_a_confirmation_follows_its_order_to_a_new_decision():
     assert scene.place("W1", {"A": 1}, scene.other_shop, entry=1, **later).status == "reserved"
     scene.wait(10)
     assert (told, scene.on_hand("A")) == (["confirmed"], [1, 0])
+
+
+def test_a_confirmation_that_met_a_shortage_says_so_after_the_shortage_too():
+    scene = Scene({"A": 1})
+    scene.place("W1", {"A": 1}, wish=Status.RESERVED, hold_s=60)
+    scene.at_counter(0, Sell({"A": 1}, override=True))
+
+    def confirm():
+        return scene.play(scene.shop.wish(["W1"], Status.CONFIRMED, 0, 2)).results[0]
+
+    assert "is short" in confirm().reason
+    scene.at_counter(0, Receive({"A": 1}))
+    assert "confirm it again" in scene.status("W1").reason
+    assert confirm().status == "confirmed"
 
 
 def test_a_lost_greeting_does_not_use_up_a_stores_last_chance():
