@@ -6,11 +6,12 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.support import ROOT, wait_for
+from tests.support import COMMANDS, ROOT, wait_for
 from tests.web_shop import statuses
 from tiendas.files.config import Config
 from tiendas.store.tenancy import is_running
@@ -135,6 +136,17 @@ def test_up_under_nohup_outlives_its_terminal(open_shops):
         os.killpg(process.pid, signal.SIGHUP)
         assert shops.run("tiendas", "sell", "--id", 0, "A", 1, "--json").line["status"] == "sold"
         assert process.poll() is None
+
+
+def test_a_running_store_is_read_by_someone_shut_out_of_its_data_folder(open_shops):
+    shops = open_shops({"A": 3})
+    as_anyone = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.getuid() == 0)
+    command = [*as_anyone, COMMANDS / "tiendas", "stock", "--json", "--config", shops.folder]
+    shops.config.data.chmod(0)
+    try:
+        assert json.loads(subprocess.check_output(command))["on_hand"] == 3
+    finally:
+        shops.config.data.chmod(0o700)
 
 
 def test_all_stores_down(open_shops):

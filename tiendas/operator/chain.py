@@ -1,5 +1,6 @@
 """The chain as an operator sees it: typed calls to its stores, with long reads paged."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -143,7 +144,8 @@ class Chain:
         return answer.outcome
 
     def _is_stopped_here(self, store: int) -> bool:
-        if not self._from_files or not self.config.database(store).exists():
+        # Someone who may not read the data folder can still ask the store.
+        if not self._from_files or not os.access(self.config.database(store), os.R_OK):
             return False
         # Imported here so that a sale at the counter does not pay for it.
         from tiendas.store.tenancy import is_running
