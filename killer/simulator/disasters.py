@@ -24,7 +24,7 @@ class Disasters(Plugin):
         super().__init__(town)
         self._checker = checker
         self._customers = customers
-        self._restoring = 0
+        self._restoring = self._checking = 0
 
     def storm(self) -> None:
         random = self.world.random
@@ -34,7 +34,7 @@ class Disasters(Plugin):
 
     def settle(self) -> Script[None]:
         def is_over() -> bool:
-            return not self._restoring and not self._checker.lost_journals
+            return not (self._restoring or self._checking or self._checker.lost_journals)
 
         yield from self.world.until(is_over, RECOVERY_S, "every channel was reconciled")
         for channel in self.town.channels:
@@ -95,7 +95,9 @@ class Disasters(Plugin):
         lost.remove(name)
 
     def _reconcile_for_no_reason(self) -> Script[None]:
-        yield from self.world.random.choice(self.town.shops).run("reconcile", reconcile.reconcile)
+        self._checking += 1
+        yield from self._reconcile(self.world.random.choice(self.town.channels))
+        self._checking -= 1
 
     def _reconcile(self, channel: Channel) -> Script[None]:
         """Runs it until it has reached every store."""
