@@ -5,13 +5,14 @@ from typing import Literal
 
 from tiendas.errors import TiendasError
 
-Extra = Literal["web", "postgres"]
+Extra = Literal["web", "postgres", "notify"]
 
 MODULES: dict[Extra, tuple[str, ...]] = {
     "web": (
         *("fastapi", "httptools", "httpx", "jinja2"),
         *("prometheus_client", "python_multipart", "uvicorn"),
     ),
+    "notify": ("apprise", "jinja2"),
     "postgres": ("psycopg",),
 }
 

@@ -1,4 +1,4 @@
-"""Flows that take in deliveries, and the check that none starts an attempt or moves stock twice."""
+"""Flows and schedules, and the check that no turn, attempt or change of stock happens twice."""
 
 from collections import Counter
 
@@ -8,8 +8,19 @@ from killer.simulator.store import Store
 from killer.simulator.town import Plugin, Town
 from killer.simulator.world import Promise, Script, Violation
 from tiendas.jobs import letters
-from tiendas.jobs.model import Catalogue, JobSpec, Link, LockSpec, Plan, RunOptions, Status, Step
-from tiendas.jobs.requests import Submit
+from tiendas.jobs.model import (
+    Catalogue,
+    JobSpec,
+    Link,
+    LockSpec,
+    Plan,
+    RunOptions,
+    Status,
+    Step,
+    When,
+)
+from tiendas.jobs.records import Event, Task
+from tiendas.jobs.requests import AddSchedule, ChangeSchedule, Submit
 from tiendas.jobs.signals import Launch
 from tiendas.protocol import commands
 from tiendas.protocol.codec import encode
@@ -18,6 +29,7 @@ from tiendas.stock import stockroom
 
 SHARE_OF_RUNS = 0.5
 SETTLE_S = 90.0
+TURN_S = 2
 JOBS = {"once": JobSpec("once"), "again": JobSpec("again", idempotent=True)}
 
 
@@ -43,6 +55,7 @@ class HeadOffice(Plugin):
             self._offices[-1].start()
             store.observers.append(self._watch_ledger)
         town.now_and_then(random.choice((1, 2)), self._submit)
+        self.world.spawn(self._keep_schedule(random.choice(self._offices)))
 
     def settle(self) -> Script[None]:
         def is_over() -> bool:
@@ -57,6 +70,7 @@ class HeadOffice(Plugin):
         for office in self._offices:
             events = list(office.database.events(0, None, 10**6))
             ordered = sum(home is office for home, _ in self._ordered)
+            ordered += self._count_turns(events)
             kinds = Counter(each.kind for each in events)
             if not kinds["run_started"] == kinds["run_ended"] == ordered:
                 raise Violation(Promise.ONE_START, f"{ordered} runs were asked for: {dict(kinds)}")
@@ -68,17 +82,51 @@ class HeadOffice(Plugin):
                     if (key, it.attempt) not in self._done:
                         raise Violation(Promise.HONEST, f"{key} is ok, and was not done", it.step)
 
+    def _count_turns(self, events: list[Event]) -> int:
+        starts = [it.at for it in events if it.kind == "run_started" and it.flow == "tick"]
+        turns = [at // TURN_S for at in starts]
+        if turns != sorted(set(turns)):
+            raise Violation(Promise.ONE_START, f"a schedule's turn fired twice: {starts}")
+        self.world.counts["jobs.turns"] += len(turns)
+        return len(turns)
+
+    def _keep_schedule(self, office: Office) -> Script[None]:
+        """Until the storm is over. Its home gets extra crashes and clock jumps."""
+        world, name = self.world, f"s{office.store.id}-1"
+        tick, when = (
+            Plan("tick", [Step("tick", take="clock")]),
+            When(f"*/{TURN_S} * * * * *", timezone="UTC"),
+        )
+        self._submitting += 1
+        add = AddSchedule([Task(tick)], when, RunOptions(key="add"))
+        yield from self._insist(office, add, "schedule_keys", "add")
+        while world.stormy:
+            if world.chance(0.2):
+                office.skew_s += world.random.uniform(-2, 2) * TURN_S
+                office.wake()
+            office.is_doomed |= world.chance(0.1)
+            yield world.random.uniform(0, TURN_S)
+        remove = ChangeSchedule(name, "remove", RunOptions(key="remove"))
+        yield from self._insist(office, remove, "schedule_keys", "remove")
+        self._submitting -= 1
+
     def _submit(self) -> Script[None]:
-        """As a client does: the same request, until the home has it."""
         office, key = self.world.random.choice(self._offices), f"k{len(self._ordered)}"
         self._ordered.append((office, key))
-        call = Call((0, 0), encode(Submit(self._plan(), {}, RunOptions(key=key, timezone="UTC"))))
+        submit = Submit(self._plan(), {}, RunOptions(key=key, timezone="UTC"))
         self._submitting += 1
-        while not office.database.get("keys", key):
+        yield from self._insist(office, submit, "keys", key)
+        self._submitting -= 1
+
+    def _insist(
+        self, office: Office, request: letters.Message, table: str, key: str
+    ) -> Script[None]:
+        """As a client does: the same request, until the home has it."""
+        call = Call((0, 0), encode(request))
+        while not office.database.get(table, key):
             office.hand(call)
             yield 0.3
         office.hand(call)
-        self._submitting -= 1
 
     def _plan(self) -> Plan:
         random, chance = self.world.random, self.world.chance

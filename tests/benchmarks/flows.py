@@ -1,7 +1,12 @@
-"""Empty steps in a chain and in a fan-out: tiendas beside DBOS on SQLite, and Luigi."""
+"""Empty steps in a chain and in a fan-out: tiendas beside DBOS on SQLite, and Luigi.
+
+Also what an idle store spends on keeping many schedules.
+"""
 
 import argparse
 import logging
+import os
+import re
 import statistics
 import tempfile
 import time
@@ -13,7 +18,7 @@ import luigi
 from dbos import DBOS
 
 from tests.support import Shops
-from tiendas.jobs import Flow, Jobs
+from tiendas.jobs import Flow, Jobs, Timetable, When
 
 SHAPES = ("chain", "fan-out")
 POLL_S = 0.001
@@ -95,6 +100,32 @@ def luigi_runner(_):
     yield run
 
 
+def idle_share(folder, schedules, seconds):
+    """Of one core, for a store and its jobs process together. No turn falls meanwhile."""
+    with Shops(folder / "config", 1) as shops:
+        shops.start()
+        with Jobs(shops.folder) as jobs:
+            timetable, month = Timetable(jobs), (time.gmtime().tm_mon + 5) % 12 + 1
+            for number in range(schedules):
+                rule = f"{number % 60} {number // 60 % 24} {number % 28 + 1} {month} *"
+                timetable.add([(Flow.of_job("stock.check"), {})], When(rule))
+            assert len(timetable.of([0])[0]) == schedules
+        child = int(re.findall(r"jobs process \((\d+)\)", shops.log(0))[-1])
+        pids = child, int(process_figures(child)[1])
+
+        def cpu_s():
+            ticks = sum(int(each) for pid in pids for each in process_figures(pid)[11:13])
+            return ticks / os.sysconf("SC_CLK_TCK")
+
+        before = cpu_s()
+        time.sleep(seconds)
+        return (cpu_s() - before) / seconds
+
+
+def process_figures(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
 def median_ms(run, shape, steps, rounds):
     samples = []
     for _ in range(rounds + 1):
@@ -108,6 +139,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--schedules", type=int, default=10_000)
     options = parser.parse_args()
     steps, ms = options.steps, {}
     runners = {"tiendas": tiendas_runner, "Luigi": luigi_runner, "DBOS": dbos_runner}
@@ -129,6 +161,13 @@ def main():
         verdict = "met" if growth <= 12 else "missed"
         measure = f"{growth:.1f}x the time of {steps}"
         print(f"| {shape} of {10 * steps:,} | {measure} | about 10x (12x at most) | {verdict} |")
+    with tempfile.TemporaryDirectory() as folder:
+        share = idle_share(Path(folder), options.schedules, 30)
+    work, verdict = (
+        f"idle, with {options.schedules:,} schedules",
+        "met" if share < 0.02 else "missed",
+    )
+    print(f"| {work} | {share:.2%} of a core | under 2% | {verdict} |")
 
 
 if __name__ == "__main__":

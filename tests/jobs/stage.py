@@ -15,7 +15,7 @@ from tiendas.jobs.letters import Ending
 from tiendas.jobs.model import Catalogue, JobSpec, Param, Status
 from tiendas.jobs.records import Run, home_of
 from tiendas.jobs.rules.engine import Engine
-from tiendas.jobs.signals import Began, Ended, Installed, Kill, Launch, Told
+from tiendas.jobs.signals import Began, Deliver, Delivered, Ended, Installed, Kill, Launch, Told
 from tiendas.protocol.mail import Call, Posted
 from tiendas.protocol.values import Now
 
@@ -42,6 +42,10 @@ JOBS = {
 class Stage:
     def __init__(self, stores=3, **catalogue):
         self.now = 0.0
+        self.first_utc = FIRST_UTC  # changing it makes the clock jump
+        self.config = []  # further signals that store 0 gets at each start
+        self.sent = defaultdict(list)  # (time, Event), by watcher
+        self.dead = set()  # watchers whose destination is
         self.catalogue = Catalogue(**{"jobs": JOBS} | catalogue)
         self.cut = set()
         self.launches = []  # (time, store, Launch)
@@ -56,7 +60,16 @@ class Stage:
     def start(self, store):
         seed = next(self._numbers).to_bytes(8)
         self._engines[store] = Engine(store, self.databases[store], seed, self._clocks())
-        self._step(store, Installed(self.catalogue, list(range(len(self.databases)))))
+        installed = Installed(self.catalogue, list(range(len(self.databases))))
+        self._step(store, installed, *self.config * (store == 0))
+
+    def configure(self, *signals):
+        self.config = list(signals)
+        self._step(0, *signals)
+
+    @property
+    def engine(self):
+        return self._engines[0]
 
     def crash(self, store):
         del self._engines[store], self._deadlines[store]
@@ -85,12 +98,14 @@ class Stage:
 
     def pass_time(self, until=inf):
         while True:
-            store = min(self._deadlines, key=self._deadlines.get)
-            next_at = min(self._deadlines[store], self._agenda[0][0] if self._agenda else inf)
+            store = min(self._deadlines, key=self._deadlines.get, default=None)
+            next_at = min(
+                self._deadlines.get(store, inf), self._agenda[0][0] if self._agenda else inf
+            )
             if next_at > until or next_at == inf:
                 self.now = self.now if until == inf else until
                 return
-            assert next_at < 20_000, "it never comes to rest"
+            assert next_at < 20_000 or until < inf, "it never comes to rest"
             self.now = max(self.now, next_at)
             if self._agenda and self._agenda[0][0] == next_at:
                 heapq.heappop(self._agenda)[2]()
@@ -114,7 +129,7 @@ class Stage:
         return {launch.start.step: launch.params["value"] for _, _, launch in self.launches}
 
     def _clocks(self):
-        return Now(self.now, FIRST_UTC + self.now)
+        return Now(self.now, self.first_utc + self.now)
 
     def _after(self, delay_s, action):
         heapq.heappush(self._agenda, (self.now + delay_s, next(self._numbers), action))
@@ -130,10 +145,19 @@ class Stage:
                 self._launch(store, action)
             elif isinstance(action, Kill):
                 self.kills.append((round(self.now, 1), self._workers[store].pop(action.key).step))
+            elif isinstance(action, Deliver):
+                self._after(LATENCY_S, partial(self._deliver, store, action))
         for sent in turn.sends:
             if isinstance(sent, Posted) and not self.cut & {store, sent.store}:
                 self._after(LATENCY_S, partial(self._step, sent.store, Posted(store, sent.body)))
         return [sent for sent in turn.sends if isinstance(sent, Call)]
+
+    def _deliver(self, store, order):
+        if order.watcher in self.dead:
+            self._step(store, Delivered(order.watcher, 0, "dead"))
+        else:
+            self.sent[order.watcher] += [(round(self.now), each) for each in order.events]
+            self._step(store, Delivered(order.watcher, order.events[-1].position))
 
     def _launch(self, store, launch):
         start, params = launch.start, launch.params

@@ -9,6 +9,7 @@ from tiendas.errors import Refused
 from tiendas.jobs import Flow
 from tiendas.jobs.letters import stock_ref
 from tiendas.jobs.rules.executor import Executor
+from tiendas.jobs.rules.schedules import Schedules
 
 
 @pytest.fixture
@@ -100,13 +101,23 @@ def test_simulated_flows_keep_their_promises():
     assert HeadOffice in EXTENSIONS
     runs = list(map(run_seed, range(30)))
     assert not [(run.seed, run.failure) for run in runs if run.failure]
-    for count in ("jobs.run_ok", "jobs.attempt_failed", "faults.jobs_process"):
+    for count in ("jobs.run_ok", "jobs.attempt_failed", "jobs.turns", "faults.jobs_process"):
         assert any(run.counts[count] for run in runs), count
 
 
 def test_the_simulator_notices_an_attempt_that_starts_twice(monkeypatch):
     monkeypatch.setattr(Executor, "_is_new", lambda self, _, key, __: key not in self._running)
     assert any("started twice" in each for each in failures(range(300)))
+
+
+def test_the_simulator_notices_a_turn_that_fires_twice(monkeypatch):
+    def owe_a_turn_at_each_start(self):
+        for _, schedule in self._rows.scan():
+            schedule.next_at = self.desk.now.utc
+            self._track(schedule)
+
+    monkeypatch.setattr(Schedules, "resume", owe_a_turn_at_each_start)
+    assert any("fired twice" in each for each in failures(range(300)))
 
 
 def test_the_simulator_notices_stock_that_moves_twice(monkeypatch):

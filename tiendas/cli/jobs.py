@@ -7,7 +7,7 @@ import typer
 
 from tiendas.cli.connecting import AnyStore, end_if_silent
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Ref, new_app
-from tiendas.errors import BadInput
+from tiendas.jobs.words import parse_arguments, parse_stores
 from tiendas.output import Output
 
 if TYPE_CHECKING:
@@ -28,6 +28,10 @@ Home = Annotated[int | None, typer.Option(metavar="ID", help="The store that own
 Stores = Annotated[
     str | None, typer.Option("--on", metavar="IDS", help="As in 0,2, or all. Default: its home.")
 ]
+Watch = Annotated[
+    list[str] | None, typer.Option(metavar="WATCHER", help="Tell this watcher how it ends.")
+]
+Silent = Annotated[bool, typer.Option("--silent", help="Tell no watcher but those of --watch.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -46,6 +50,8 @@ def run_job(
     timeout: Annotated[
         str | None, typer.Option(metavar="TIME", help="Kill an attempt after this long, as in 30s.")
     ] = None,
+    watch: Watch = None,
+    silent: Silent = False,
     ref: Ref = None,
     author: Author = None,
     config: ConfigDir = DEFAULT_CONFIG,
@@ -57,7 +63,8 @@ def run_job(
     step = {"on": parse_stores(on), "retries": retries} | ({"timeout": timeout} if timeout else {})
     flow = Flow.of_job(name, "first" if home is None else home, **step)
     with _connect(config) as jobs:
-        _start(jobs, flow, words, _options(author, ref), Output(as_json), wait=wait)
+        options = run_options(author, ref, watch, silent=silent)
+        _start(jobs, flow, words, options, Output(as_json), wait=wait)
 
 
 @flow_app.command("run")
@@ -66,6 +73,8 @@ def run_flow(
     words: Arguments = None,
     home: Home = None,
     wait: Wait = False,
+    watch: Watch = None,
+    silent: Silent = False,
     ref: Ref = None,
     author: Author = None,
     config: ConfigDir = DEFAULT_CONFIG,
@@ -75,7 +84,8 @@ def run_flow(
     with _connect(config) as jobs:
         flow = jobs.flow(file)
         flow.base.home = flow.base.home if home is None else home
-        _start(jobs, flow, words, _options(author, ref), Output(as_json), wait=wait)
+        options = run_options(author, ref, watch, silent=silent)
+        _start(jobs, flow, words, options, Output(as_json), wait=wait)
 
 
 @flow_app.command()
@@ -146,39 +156,27 @@ def cancel(
     Output(as_json).result({"run": it.id, "status": it.status}, f"Run {it.id} {told}.")
 
 
-def parse_arguments(words: list[str] | None) -> dict[str, str]:
-    arguments = {}
-    for word in words or ():
-        name, equals, value = word.partition("=")
-        if not (name and equals):
-            raise BadInput(f"{word[:100]!r} is not a parameter: write KEY=VALUE, as in below=5")
-        if name in arguments:
-            raise BadInput(f"the parameter {name} is given twice")
-        arguments[name] = value
-    return arguments
-
-
-def parse_stores(typed: str | None) -> list[int] | str:
-    if typed in (None, "*", "all"):
-        return "home" if typed is None else "*"
-    try:
-        return [int(each) for each in str(typed).split(",")]
-    except ValueError:
-        raise BadInput(f"--on takes ids such as 0,2, or all, not {typed!r}") from None
-
-
 def _connect(config: Path) -> "Jobs":
     from tiendas.jobs import Jobs
 
     return Jobs(config)
 
 
-def _options(author: str | None, ref: str | None) -> "RunOptions":
-    from tiendas.jobs import RunOptions
+def run_options(
+    author: str | None,
+    ref: str | None = None,
+    watch: list[str] | None = None,
+    *,
+    silent: bool = False,
+) -> "RunOptions":
+    from tiendas.jobs.model import RunOptions, Word
+    from tiendas.jobs.toml_files import shaped
     from tiendas.operator.side_doors import stamp
 
     by = stamp(author, None, ref)
-    return RunOptions(by.author, key=by.ref)
+    return RunOptions(
+        by.author, silent, [shaped(name, Word, "--watch") for name in watch or ()], by.ref
+    )
 
 
 def _start(

@@ -32,6 +32,7 @@ def show_runs(out: Output, runs: list[Run]) -> None:
     for run in sorted(runs, key=lambda each: each.started_at):
         at = datetime.fromtimestamp(run.started_at, UTC)
         by = f"run {run.options.parent}" if run.options.parent else run.options.author
+        by = f"schedule {run.options.schedule}" if run.options.schedule else by
         started = at if out.as_json else local_time(at)
         rows.append((run.id, run.flow, run.status, started, by, run.message))
     headings = "run", "flow", "status", "started", "by", "message"

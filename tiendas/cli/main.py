@@ -10,6 +10,7 @@ from tiendas.cli import (
     jobs,
     looking,
     running,
+    schedules,
     setting_up,
     stockroom,
     transfers,
@@ -40,6 +41,7 @@ for command in (chain.add_store, chain.pause, chain.resume, chain.retire, chain.
     app.command(rich_help_panel="The chain")(command)
 web.register(app)
 jobs.register(app)
+schedules.register(app)
 
 
 def main() -> None:

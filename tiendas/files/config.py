@@ -97,3 +97,9 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def own_file(folder: Path, name: str, store: int) -> Path:
+    """Stores that share a config folder can each have a file of their own."""
+    own = folder / f"{name}{store}.toml"
+    return own if own.exists() else folder / f"{name}.toml"

@@ -8,11 +8,29 @@ if TYPE_CHECKING:
     from tiendas.jobs.client import Jobs
     from tiendas.jobs.context import Context
     from tiendas.jobs.flow import Flow
-    from tiendas.jobs.model import RunOptions
+    from tiendas.jobs.model import RunOptions, When
+    from tiendas.jobs.scheduling import Timetable
 
-__all__ = ["Context", "Flow", "Jobs", "Result", "RunOptions", "job", "resource"]
+__all__ = [
+    "Context",
+    "Flow",
+    "Jobs",
+    "Result",
+    "RunOptions",
+    "Timetable",
+    "When",
+    "job",
+    "resource",
+]
 
-_MODULES = {"Context": "context", "Flow": "flow", "Jobs": "client", "RunOptions": "model"}
+_MODULES = {
+    "Context": "context",
+    "Flow": "flow",
+    "Jobs": "client",
+    "RunOptions": "model",
+    "Timetable": "scheduling",
+    "When": "model",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -14,6 +14,7 @@ MAX_OPEN_RUNS = 1_000  # at one home
 MAX_SCHEDULES = 20_000  # at one home
 MAX_TASKS = 20  # jobs or flows of one schedule
 MAX_TURNS_SKIPPED = 1_000_000
+MAX_WATCHERS = 50
 MAX_RETRIES = 1_000
 MAX_REDOS = 10  # redos and redirects of one step on one store
 MAX_DEPTH = 32  # of data, and of ${...}

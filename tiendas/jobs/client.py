@@ -19,12 +19,12 @@ from tiendas.jobs.bounds import MAX_SHARED_BYTES, as_data
 from tiendas.jobs.checking import check_run
 from tiendas.jobs.explaining import Explained, explain
 from tiendas.jobs.flow import Flow
-from tiendas.jobs.flow_files import FLOWS, flow_files, load_flow, project
+from tiendas.jobs.flow_files import FLOWS, load_flow, load_flows, project
 from tiendas.jobs.graph import Graph
 from tiendas.jobs.installing import read_catalogue
 from tiendas.jobs.letters import Message
 from tiendas.jobs.model import USER_VARIABLE, Catalogue, Plan, RunOptions, Status, Values
-from tiendas.jobs.records import Event, Run, StepRecord, home_of
+from tiendas.jobs.records import Event, Place, Run, StepRecord, home_of
 from tiendas.jobs.requests import MAX_WAIT_S, EventPage, Reply, RunPage
 from tiendas.jobs.signals import Described
 from tiendas.jobs.toml_files import located
@@ -84,9 +84,7 @@ class Jobs:
         """
         flow = what if isinstance(what, Flow) else Flow.of_job(what)
         arguments = as_data(arguments or {}, "the run's arguments", MAX_SHARED_BYTES)
-        options = options or RunOptions(stamp().author)
-        options = replace(options, key=options.key or secrets.token_hex(8))
-        options.user = os.environ.get(USER_VARIABLE) or options.user
+        options = completed(options or RunOptions(stamp().author))
         graph, homes, _ = self.check(flow, arguments, ask=ask_first)
         runs = self.ask_each(homes, requests.Submit(graph.plan, arguments, options), Run)
         if silent := [home for home in homes if home not in runs]:
@@ -103,7 +101,7 @@ class Jobs:
         with located(flow.file):
             graph = flow.graph()
             plan = graph.plan
-            homes = self._homes(plan)
+            homes = self.homes(plan)
             used = {
                 s for h in homes for step in plan.steps for s in graph.stores(step, h, everyone)
             }
@@ -181,18 +179,17 @@ class Jobs:
 
     def catalogues(self, stores: Iterable[int]) -> dict[int, Catalogue]:
         """What each store that answers has installed, and the flows of this config folder."""
-        flows, problems = {}, []
-        for name, path in flow_files(self.chain.config.folder).items():
-            try:
-                flows[name] = load_flow(path).form()
-            except BadInput as error:
-                problems.append(str(error))
+        loaded, faults = load_flows(self.chain.config.folder)
+        flows, problems = {name: each.form() for name, each in loaded.items()}, [*faults.values()]
         found = self.ask_each(stores, requests.ReadCatalogue(), Catalogue)
         return {
             s: replace(c, flows=flows, problems=c.problems + problems) for s, c in found.items()
         }
 
-    def _homes(self, plan: Plan) -> list[int]:
+    def watchers(self, stores: Iterable[int]) -> dict[int, list[Place]]:
+        return self.ask_each(stores, requests.ReadWatchers(), list[Place])
+
+    def homes(self, plan: Plan) -> list[int]:
         if isinstance(plan.home, int):
             if plan.home not in self.stores:
                 raise BadInput(f"home: the chain has no open store {plan.home}")
@@ -229,6 +226,12 @@ class Jobs:
         if reply.error:
             raise (BadInput if reply.bad_input else Refused)(reply.error)
         return decode(reply.value, type=kind)
+
+
+def completed(options: RunOptions) -> RunOptions:
+    """With a key, so that it is safe to resend, and inside a user's job, with that user."""
+    user = os.environ.get(USER_VARIABLE) or options.user
+    return replace(options, key=options.key or secrets.token_hex(8), user=user)
 
 
 def _sealed(request: Message) -> AskJobs:

@@ -89,12 +89,15 @@ class JobsDatabase:
                 [(each.position, each.run, each.at, pack(each)) for each in writes.events],
             )
 
-    def prune(self, utc: float) -> None:
-        """Drops what has expired. The last event stays, so that positions never start again."""
+    def prune(self, utc: float, sent_up_to: int) -> None:
+        """Drops what has expired, but for events that a watcher has yet to send.
+
+        The last event stays too, so that positions never start again.
+        """
         with self._sql as sql:
             sql.execute("DELETE FROM rows WHERE expires_at < ?", (utc,))
             sql.execute(
                 "DELETE FROM events WHERE at < ? AND position < "
                 "min(?, ? + (SELECT min(position) FROM events))",
-                (utc - KEEP_S, self.last_position(), PRUNED_EVENTS),
+                (utc - KEEP_S, min(self.last_position(), sent_up_to + 1), PRUNED_EVENTS),
             )

@@ -1,6 +1,7 @@
 """A flow as people put it together, in Python or from a file."""
 
 import re
+import time
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -14,6 +15,7 @@ from tiendas.jobs.graph import Graph
 from tiendas.jobs.model import WORD, Layer, Link, Param, ParamType, Plan, Step, Values
 from tiendas.jobs.params import typed
 from tiendas.jobs.toml_files import shaped
+from tiendas.jobs.turns import next_turn
 
 CLOCKS = ("timeout", "wait", "idle", "reach")
 _FOR_EVERY_STEP = (*CLOCKS, "retries", "backoff", "stop_unneeded")
@@ -32,7 +34,14 @@ class Flow:
         any_step = shaped(self._defaults | {"name": "any"}, Step, "", _DURATIONS)
         if isinstance(settings.get("watchers"), list):
             settings["watchers"] = {"both": settings["watchers"]}
+        if isinstance(when := settings.get("schedule"), dict) and "at" in when:
+            settings["schedule"] = when | {"at": str(when["at"])}  # TOML has its own times
         self.base = shaped({"name": name, "steps": [any_step]} | settings, Plan)
+        try:
+            if self.base.schedule:
+                next_turn(self.base.schedule, time.time())
+        except BadInput as error:
+            raise BadInput(f"schedule: {error}") from None
         self.base.params, values = _split_params({} if params is None else params)
         self.base.layers = [Layer("flow", values)]
         self.file: Path | None = None

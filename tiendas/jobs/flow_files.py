@@ -23,11 +23,30 @@ def flow_files(config_folder: Path) -> dict[str, Path]:
     return {_name(each, root): each for each in files}
 
 
+def project_files(config_folder: Path) -> list[Path]:
+    return _files(config_folder / FLOWS, "**/*.toml")
+
+
+def load_flows(config_folder: Path) -> tuple[dict[str, Flow], dict[str, str]]:
+    """Every flow of the config by name, and what is wrong with those that do not load."""
+    flows, problems, known = {}, {}, project(config_folder / FLOWS)
+    for name, path in flow_files(config_folder).items():
+        try:
+            flows[name] = _load(path, known)
+        except BadInput as error:
+            problems[name] = str(error)
+    return flows, problems
+
+
 def load_flow(file: str | Path, config_folder: Path | None = None) -> Flow:
     """With a config folder, `file` may also be the name of one of its flows."""
     path = Path(file)
     if config_folder and not path.is_file():
         path = flow_files(config_folder).get(str(file).removesuffix(".toml"), path)
+    return _load(path, None)
+
+
+def _load(path: Path, known_project: tuple[str, str] | None) -> Flow:
     settings, whole = read_toml(path), Path(abspath(path))
     root = next((each for each in whole.parents if each.name == FLOWS), whole.parent)
     folders = [each for each in reversed(whole.parents) if each.is_relative_to(root)]
@@ -43,7 +62,7 @@ def load_flow(file: str | Path, config_folder: Path | None = None) -> Flow:
     flow.file, flow.base.layers = path, layers + flow.base.layers
     # Any other folder may hold a great deal that has nothing to do with flows.
     members = None if root.name == FLOWS else [*params_files, whole]
-    flow.base.project, flow.base.version = project(root, members)
+    flow.base.project, flow.base.version = known_project or project(root, members)
     return flow
 
 

@@ -9,6 +9,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from tiendas.errors import BadInput
+from tiendas.files.config import own_file
 from tiendas.jobs.access import checked_access
 from tiendas.jobs.bounds import MAX_PARAMS_BYTES, as_data
 from tiendas.jobs.flow import declared_param
@@ -34,16 +35,14 @@ class _Adjustment(Shape):
     defaults: Values = {}
 
 
-def jobs_file(folder: Path, store: int) -> Path:
-    """Stores that share a config folder can each have a file of their own."""
-    own = folder / f"jobs{store}.toml"
-    return own if own.exists() else folder / "jobs.toml"
-
-
 def fingerprint(folder: Path, store: int) -> list[object]:
     """Changes whenever the catalogue may have."""
+    return versions([own_file(folder, "jobs", store), *python_files(folder)])
+
+
+def versions(paths: list[Path]) -> list[object]:
     stamps: list[object] = []
-    for path in (jobs_file(folder, store), *python_files(folder)):
+    for path in paths:
         try:
             status = os.stat(path)
         except OSError:
@@ -59,7 +58,7 @@ def read_catalogue(
     own = describe() if python_files(folder) else Described([], [])
     built_in = [each.spec(BUILT_IN) for each in jobs_in(BUILT_IN).values()]
     catalogue = Catalogue({each.name: each for each in built_in + own.jobs}, problems=own.problems)
-    path = jobs_file(folder, store)
+    path = own_file(folder, "jobs", store)
     try:
         settings = read_toml(path) if path.exists() else {}
         with located(path):

@@ -5,6 +5,7 @@ import select
 import socket
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from math import inf
 
@@ -14,21 +15,25 @@ from msgspec.msgpack import Decoder, encode
 from tiendas import clock
 from tiendas.access.file import AccessFile
 from tiendas.errors import TiendasError
-from tiendas.files.config import Config
+from tiendas.files.config import Config, own_file
 from tiendas.frames import Frames
 from tiendas.jobs import installing
 from tiendas.jobs.access import guard
 from tiendas.jobs.database import JobsDatabase
+from tiendas.jobs.dispatch import Dispatch
+from tiendas.jobs.flow_files import load_flows, project_files
 from tiendas.jobs.letters import Message
 from tiendas.jobs.pool import Pool
 from tiendas.jobs.rules.engine import Engine
-from tiendas.jobs.signals import Installed
+from tiendas.jobs.signals import Contact, Deliver, Delivered, Filed, Installed, Watching
+from tiendas.jobs.watching import read_watchlist
 from tiendas.operator.set_aside import sync
-from tiendas.protocol.mail import Call, Posted, Said
+from tiendas.protocol.mail import Call, InTouch, Posted, Said
+from tiendas.udp import Bell
 
 HOUSEKEEPING_S = 10.0
 
-_from_store: Decoder[Posted | Call] = Decoder(Posted | Call)
+_from_store: Decoder[Posted | Call | InTouch] = Decoder(Posted | Call | InTouch)
 
 
 class JobsProcess:
@@ -39,7 +44,8 @@ class JobsProcess:
         self._pool = Pool(config, store)
         self._engine = Engine(store, database, os.urandom(16), clock.now())
         guard(self._engine, AccessFile(config.folder).read)
-        self._installed: list[object] | None = None
+        self._dispatch = Dispatch(config, store)
+        self._versions: dict[str, list[object]] = {}  # of the files that it has read
         self._flag = config.jobs_flag(store)
         self._is_flagged = self._flag.exists()
         self._housekeeping_at = self._deadline = -inf
@@ -56,16 +62,25 @@ class JobsProcess:
         now, frames = time.monotonic(), self._frames
         deadline = min(self._pool.hand_out(now), frames.deadline(now))
         wait_s = max(0.0, min(deadline, self._deadline, self._housekeeping_at) - now)
-        readable, _, _ = select.select([frames, *self._pool.sources(now)], [], [], wait_s)
+        sources: list[Frames | Bell] = [frames, self._dispatch.bell, *self._pool.sources(now)]
+        readable, _, _ = select.select(sources, [], [], wait_s)
         now = time.monotonic()
         inputs: list[Posted | Call | Message] = [*self._pool.read(readable, now)]
         if frames in readable:
             came = list(map(_from_store.decode, frames.read()))
-            inputs += [*self._look_at_config(), *came]
+            is_asked = any(isinstance(each, Call) for each in came)
+            inputs += self._look_at_config() if is_asked else self._look_at_jobs()
+            inputs += [
+                Contact(it.is_cut, it.silent) if isinstance(it, InTouch) else it for it in came
+            ]
+        for news in self._dispatch.read() if self._dispatch.bell in readable else ():
+            inputs.append(news)
+            if isinstance(news, Delivered) and news.problem:
+                self._warn([f"watcher {news.watcher} will try again: {news.problem}"])
         if now >= self._housekeeping_at:
             self._housekeeping_at = now + HOUSEKEEPING_S
             inputs += self._look_at_config()
-            self._database.prune(time.time())
+            self._database.prune(time.time(), self._engine.watchers.oldest_place)
             self._unflag_if_idle()
         self._step(inputs)
 
@@ -78,7 +93,13 @@ class JobsProcess:
             self._is_flagged = True
         self._database.commit(turn.writes)
         for action in turn.actions:
-            self._pool.act(action, now.steady)
+            if isinstance(action, Deliver):
+                self._dispatch.send(action)
+            else:
+                self._pool.act(action, now.steady)
+        for event in turn.writes.events:
+            if event.kind == "schedule_refused":
+                self._warn([f"schedule {event.data['id']} started no {event.flow}: {event.text}"])
         for message in turn.sends:
             self._frames.send(encode(message))
         self._frames.flush()
@@ -91,21 +112,47 @@ class JobsProcess:
 
     def _look_at_config(self) -> list[Posted | Call | Message]:
         """Before anything is asked of it, so that an edit counts from the moment it is saved."""
+        return [*self._look_at_jobs(), *self._look_at_watchers(), *self._look_at_flows()]
+
+    def _look_at_jobs(self) -> list[Posted | Call | Message]:
         config, store = self._config, self._store
         with suppress(TiendasError):  # the store tells of a broken network file
             config.reload()
         stores = [each.id for each in config.network.active]
-        seen = [stores, *installing.fingerprint(config.folder, store)]
-        if seen == self._installed:
+        if not self._has_changed("jobs", [stores, *installing.fingerprint(config.folder, store)]):
             return []
-        self._installed = seen
         self._pool.renew()
         catalogue = installing.read_catalogue(config.folder, store, stores, self._pool.describe)
         if catalogue.is_broken:  # open runs must go on asking the same keepers
             catalogue.locks = self._engine.desk.catalogue.locks
-        for problem in catalogue.problems:
-            self._frames.send(encode(Said(problem, warning=True)))
+        self._warn(catalogue.problems)
         return [Installed(catalogue, stores)]
+
+    def _look_at_watchers(self) -> list[Message]:
+        path = own_file(self._config.folder, "watchers", self._store)
+        if not self._has_changed("watchers", installing.versions([path])):
+            return []
+        found = read_watchlist(path, self._store)
+        self._dispatch.configure(found)
+        self._warn(found.problems)
+        kinds = {name: each.destination for name, each in found.watchers.items()}
+        return [Watching({**found.watchers}, kinds, found.problems[0] if found.is_broken else "")]
+
+    def _look_at_flows(self) -> list[Message]:
+        folder, first = self._config.folder, [each.id for each in self._config.network.active[:1]]
+        if not self._has_changed("flows", [first, *installing.versions(project_files(folder))]):
+            return []
+        flows, problems = load_flows(folder)
+        self._warn(problems.values())
+        return [Filed({name: flow.graph().plan for name, flow in flows.items()}, problems)]
+
+    def _has_changed(self, what: str, version: list[object]) -> bool:
+        before, self._versions[what] = self._versions.get(what), version
+        return version != before
+
+    def _warn(self, problems: Iterable[str]) -> None:
+        for problem in problems:
+            self._frames.send(encode(Said(problem, warning=True)))
 
 
 def main(folder: str, store: int) -> None:

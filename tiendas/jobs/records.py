@@ -44,6 +44,29 @@ class Event(Shape):
     silent: bool = False  # no other watcher does
 
 
+class Filter(Shape):
+    """An event passes if it is in every list that is given."""
+
+    events: list[EventKind] = []
+    flows: list[str] = []
+    steps: list[str] = []
+    stores: list[int] = []
+    status: list[Status] = []
+    states: list[str] = []
+    authors: list[str] = []
+
+
+class Place(Shape):
+    """How far a watcher has got in its store's event log."""
+
+    watcher: str
+    store: int
+    position: int = 0
+    problem: str = ""  # why its last sending failed
+    to: str = ""  # the kind of destination
+    behind: int = 0
+
+
 class Run(Shape):
     id: str  # the home's id, a dash and a number
     uuid: str

@@ -106,3 +106,7 @@ class ReadSchedules(Message):
     after: str = ""
     only: Name | None = None
     limit: Limit = 1_000
+
+
+class ReadWatchers(Message):
+    """Answered with each watcher's Place."""

@@ -1,14 +1,11 @@
 """Making, reading and changing schedules, through the stores' side doors."""
 
-import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec.structs import replace
-
 from tiendas.errors import BadInput
 from tiendas.jobs.bounds import MAX_SHARED_BYTES, MAX_TASKS, MAX_TURNS_SKIPPED, as_data
-from tiendas.jobs.client import Jobs
+from tiendas.jobs.client import Jobs, completed
 from tiendas.jobs.flow import Flow
 from tiendas.jobs.model import RunOptions, Values, When
 from tiendas.jobs.records import Schedule, Task, home_of
@@ -74,7 +71,7 @@ class Timetable:
         return self._jobs.ask(_home(name), request, Schedule)
 
     def _keyed(self) -> RunOptions:
-        return replace(self._by, key=self._by.key or secrets.token_hex(8))
+        return completed(self._by)
 
     def _checked(self, work: Work) -> tuple[list[Task], list[int]]:
         work, tasks, first_homes = list(work), [], list[int]()

@@ -4,6 +4,7 @@ from typing import Any
 
 from tiendas.jobs.letters import Ending, Message, Note, Start
 from tiendas.jobs.model import Catalogue, JobSpec, Plan, Values
+from tiendas.jobs.records import Event, Filter
 
 # From the rules
 
@@ -12,6 +13,11 @@ class Launch(Message):
     start: Start
     job: JobSpec  # a command's arguments, folder and environment are filled in
     params: Values
+
+
+class Deliver(Message):
+    watcher: str
+    events: list[Event]
 
 
 class Kill(Message):
@@ -91,3 +97,26 @@ class Filed(Message):
 
     plans: dict[str, Plan]
     problems: dict[str, str]
+
+
+class Watching(Message):
+    """The store's watchers."""
+
+    filters: dict[str, Filter]
+    kinds: dict[str, str]  # of their destinations
+    problem: str = ""  # why their file cannot be read
+
+
+class Delivered(Message):
+    watcher: str
+    position: int  # of the last event that was sent
+    problem: str = ""
+
+
+class Contact(Message):
+    is_cut: bool = False
+    silent: list[int] = []
+
+
+class Low(Message):
+    products: dict[str, int]  # with the units available

@@ -39,6 +39,13 @@ class Call(Tagged, frozen=True):
     body: bytes
 
 
+class InTouch(Tagged, frozen=True):
+    """How the store stands with the network. It is told at each change."""
+
+    is_cut: bool
+    silent: list[int]
+
+
 class Said(Tagged, frozen=True):
     """A line for the store's log."""
 

@@ -4,6 +4,7 @@ import selectors
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from math import inf
 
@@ -13,15 +14,17 @@ from tiendas.files.config import Config
 from tiendas.frames import Frames
 from tiendas.protocol.codec import encode
 from tiendas.protocol.commands import Answer, Failure
-from tiendas.protocol.mail import AskJobs, Call, JobsAnswer, Posted, Said
+from tiendas.protocol.mail import AskJobs, Call, InTouch, JobsAnswer, Posted, Said
 from tiendas.protocol.peers import Peer
 from tiendas.ring.switchboard import Switchboard
 from tiendas.store.log import Log
+from tiendas.store.standing_work import StandingWork
 
 FIRST_RESTART_S = 0.1
 LAST_RESTART_S = 10.0
 HEALTHY_S = 10.0  # one that lived this long is restarted at once
 STOP_S = 0.2
+LOOK_S = 2.0  # for schedules and watchers; the first look waits too, so that a start stays light
 
 _from_jobs: Decoder[Posted | Call | Said] = Decoder(Posted | Call | Said)
 
@@ -47,6 +50,9 @@ class BackOffice:
         self._trouble = ""
         self._started_at = self._not_before = -inf
         self._restart_s = FIRST_RESTART_S
+        self._standing_work = StandingWork(config, switchboard.store)
+        self._look_at = time.monotonic() + LOOK_S
+        self._told: InTouch | None = None
         self.deadline = -inf  # to look for work that an earlier start left
 
     def ask(self, operator: Peer, number: int, request: AskJobs, now: float) -> None:
@@ -61,7 +67,12 @@ class BackOffice:
             sender, letter = mail.popleft()
             if frames := self._reach(now):
                 frames.send(encode(Posted(sender, letter.body)))
+        if self._frames is None and now >= self._look_at:
+            self._look_at = now + LOOK_S
+            if self._standing_work.exists():
+                self._reach(now)
         if self._frames:
+            self._tell_of_contact(self._frames)
             self._frames.flush()
             self.deadline = self._frames.deadline(now)
             if self._frames in readable:
@@ -81,6 +92,12 @@ class BackOffice:
             except subprocess.TimeoutExpired:
                 self._process.kill()
             self._frames = None
+
+    def _tell_of_contact(self, frames: Frames) -> None:
+        contact = InTouch(self._switchboard.is_cut, sorted(self._switchboard.link.suspects))
+        if contact != self._told:
+            self._told = contact
+            frames.send(encode(contact))
 
     def _reach(self, now: float) -> Frames | None:
         """None while a restart is held back. Whoever wrote to it will write again."""
@@ -104,7 +121,7 @@ class BackOffice:
                 start_new_session=True,  # Ctrl-C is for the store, which then ends it
             )
         ours.setblocking(False)
-        self._frames = Frames(ours)
+        self._frames, self._told = Frames(ours), None
         self._selector.register(self._frames, selectors.EVENT_READ)
         pid = self._process.pid
         self._log.say("jobs", f"started the jobs process ({pid})", pid=pid)

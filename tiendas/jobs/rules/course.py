@@ -44,7 +44,19 @@ class Course:
         self._table.put(f"{self.run.id}/{record.name}", record)
 
     def emit(self, kind: EventKind, **fields: Any) -> None:
-        self._desk.emit(Event(kind, run=self.run.id, flow=self.run.flow, **fields))
+        event = Event(kind, run=self.run.id, flow=self.run.flow, **fields)
+        event.author, event.silent = self.run.options.author, self.run.options.silent
+        if kind == "run_ended" or (kind == "run_failing" and self.plan.alert == "first"):
+            event.alerts = self._alerted()
+        self._desk.emit(event)
+
+    def _alerted(self) -> list[str]:
+        """Whoever follows the run, and unless it is silent, the watchers that its flow names."""
+        options, named, verdict = self.run.options, self.plan.watchers, self.run.verdict
+        if not named or options.silent or verdict is Status.SKIPPED:
+            return options.watchers
+        by_verdict = {Status.OK: named.success, Status.FAILED: named.failure}
+        return options.watchers + named.both + by_verdict.get(verdict, [])
 
     def count_link(self, link: Link, child: Step) -> None:
         """Takes in what became of a link whose source has ended."""

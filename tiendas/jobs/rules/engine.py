@@ -18,6 +18,8 @@ from tiendas.jobs.rules.flows import Flows
 from tiendas.jobs.rules.home import Home
 from tiendas.jobs.rules.locks import Claims, LockKeeper
 from tiendas.jobs.rules.schedules import Schedules
+from tiendas.jobs.rules.shop_news import ShopNews
+from tiendas.jobs.rules.watchers import Watchers
 from tiendas.jobs.signals import Installed
 from tiendas.protocol.codec import encode, parse
 from tiendas.protocol.drops import BadDatagram
@@ -35,7 +37,7 @@ class Turn(NamedTuple):
     """Commit `writes` first. Only then may anything else here leave the engine."""
 
     writes: Writes
-    actions: list[Message]  # for the pool of workers, in this order
+    actions: list[Message]  # for the pool of workers and the watchers' senders, in this order
     sends: list[Posted | Call]  # for the store to carry
     deadline: float
 
@@ -61,6 +63,8 @@ class Engine:
         self.executor = self.add(Executor(desk, claims))
         self.home = self.add(Home(desk, flows))
         self.schedules = self.add(Schedules(desk, self.home, flows))
+        self.watchers = self.add(Watchers(desk, self.home))
+        self.add(ShopNews(desk))
 
     def add(self, part: P) -> P:
         self.parts.append(part)

@@ -1,0 +1,226 @@
+"""Schedules and watchers on real stores, with a webhook, Slack and mail server on loopback."""
+
+import json
+import re
+import shlex
+import shutil
+import socket
+import threading
+from collections import defaultdict
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from aiosmtpd.controller import Controller
+
+from tests.support import ROOT, Shops, wait_for
+from tiendas.jobs import Flow, Jobs, RunOptions, Timetable
+from tiendas.store.standing_work import StandingWork
+
+pytestmark = pytest.mark.xdist_group("jobs alerts")
+
+TEXT = "<b>5 & 6</b> <!channel> {{ 7*7 }}\r\nBcc: other@localhost"
+JOB = "from tiendas.jobs import job\n\n\n@job\ndef fail(text: str):\n    raise ValueError(text)\n"
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        name, server = self.path.split("/")[1], self.server
+        if name == "hung":
+            server.revived.wait()
+        is_down = name == "down" and not server.revived.is_set()
+        if not is_down:
+            server.got[name].append(body | {"token": self.headers["Token"]})
+        self.send_response(503 if is_down else 200)
+        self.end_headers()
+        self.wfile.write(b"ok")
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hooks():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.got, server.revived = defaultdict(list), threading.Event()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server
+        server.revived.set()
+        server.shutdown()
+
+
+class Postbox(list):
+    async def handle_DATA(self, server, session, envelope):
+        self.append((envelope.rcpt_tos, message_from_bytes(envelope.content, policy=policy.SMTP)))
+        return "250 OK"
+
+
+@pytest.fixture
+def postbox():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        box, port = Postbox(), free.getsockname()[1]
+    box.url = f"mailto://127.0.0.1:{port}?from=shop@example.com&to=office@example.com"
+    server = Controller(box, "127.0.0.1", port, server_hostname="localhost", ready_timeout=30)
+    server.start()
+    yield box
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def shops(tmp_path_factory):
+    with Shops(tmp_path_factory.mktemp("alerts") / "config", 2) as shops:
+        shops.write_stock(0, {"A": 6})
+        shutil.copytree(ROOT / "config/flows", shops.folder / "flows")
+        (shops.folder / "jobs").mkdir()
+        shops.file("jobs/fail.py", JOB)
+        shops.start()
+        yield shops
+
+
+def tiendas(shops, line, **options):
+    return shops.run("tiendas", *shlex.split(line), "--json", cwd=shops.folder.parent, **options)
+
+
+def watch(shops, **watchers):
+    lines = [
+        f"watchers.{name}.{key} = {json.dumps(value)}"
+        for name, settings in watchers.items()
+        for key, value in settings.items()
+    ]
+    shops.file("new.toml", "\n".join(lines)).rename(shops.folder / "watchers.toml")
+    return list(watchers)
+
+
+def fail(jobs, watchers):
+    options = RunOptions(watchers=watchers)
+    (run,) = jobs.submit(Flow.of_job("fail", on=0), {"text": TEXT}, options)
+    assert jobs.wait(run.id).status == "failed"
+    return run.id
+
+
+def test_a_flow_files_schedule_needs_no_command_and_wakes_only_its_home(tmp_path):
+    with Shops(tmp_path / "config", 1) as shops:
+        shutil.copytree(ROOT / "config/flows", shops.folder / "flows")
+        assert [StandingWork(shops.config, each).exists() for each in (0, 1)] == [True, False]
+        backups = shops.folder / "flows/backups.toml"
+        text = backups.read_text()
+        backups.unlink()
+        assert not StandingWork(shops.config, 0).exists()
+        shops.start()
+        backups.write_text(text.replace("30 2 * * *", "* * * * * *"))
+        wait_for(lambda: list(shops.folder.glob("data/backups/*.db")), "a backup")
+
+
+def test_the_sample_schedules_backups_and_moves_no_stock(shops):
+    rows = [it for it in tiendas(shops, "schedule list").lines if it["from_file"]]
+    assert (rows[0]["name"], rows[0]["when"]) == ("backups", {"cron": "30 2 * * *"})
+    assert "nightly" not in [it["name"] for it in rows]
+
+
+def test_a_turn_outlives_a_kill(shops):
+    added = tiendas(shops, "schedule add stock.check --on 1 --home 0 --in 2s below=3").line
+    shops.kill(0)
+    shops.start()
+    with Jobs(shops.folder) as jobs:
+        (run,) = wait_for(lambda: Timetable(jobs).get(added["schedule"]).runs)
+        assert jobs.wait(run).outputs("stock.check") == {1: {"below": 3, "low": 0}}
+    for line, status, fault in (
+        ("add stock.check --in 1h --cron '* * * * *'", 2, "one of --at"),
+        ("add stock.check --in 1h belw=3", 2, "no parameter 'belw'"),
+        (f"edit {added['schedule']} --revision 7 below=4", 1, "at revision 1"),
+    ):
+        assert fault in tiendas(shops, f"schedule {line}", status=status).stderr
+    edited = tiendas(shops, f"schedule edit {added['schedule']} --in 9h --on 0 below=4").line
+    assert (edited["state"], edited["arguments"]) == ("active", [{"below": "4"}])
+
+
+def test_text_stays_text_in_every_destination(shops, hooks, postbox):
+    title = "{{ text }}"
+    names = watch(
+        shops,
+        hook={"to": f"{hooks.url}/hook", "headers.Token": "t", "template": "{{ run }}: {{ text }}"},
+        slack={"to": "slack://T1/B2/c3", "server": hooks.url, "title": title},
+        mail={"to": postbox.url, "title": title, "html": True, "template": "<p>{{ text }}</p>"},
+        plain={"to": postbox.url},
+    )
+    with Jobs(shops.folder) as jobs:
+        run = fail(jobs, names)
+    (hook,) = wait_for(lambda: hooks.got["hook"], "the webhook")
+    assert hook["text"].startswith(run) and "{{ 7*7 }}" in hook["text"]
+    assert (hook["event"]["status"], hook["token"]) == ("failed", "t")
+    (slack,) = wait_for(lambda: hooks.got["services"], "Slack")
+    for part in ("title", "text"):
+        assert "&lt;b&gt;5 &amp; 6&lt;/b&gt; &lt;!channel&gt;" in slack["attachments"][0][part]
+    assert slack["mrkdwn"] is False
+    wait_for(lambda: len(postbox) == 2, "the mail")
+    for recipients, mail in postbox:
+        assert (recipients, mail["Bcc"]) == (["office@example.com"], None)
+        page = mail.get_body(["html"])
+        assert "<b>" not in page.get_content() if page else "<b>5 & 6</b>" in mail.get_content()
+    (own,) = [mail for _, mail in postbox if "<b>5 & 6</b>" in mail["Subject"]]
+    assert re.search("<p>.*&lt;b&gt;5 &amp; 6", own.get_body(["html"]).get_content())
+
+
+def test_a_bad_template_costs_only_its_wording(shops, hooks):
+    faults = {
+        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}": "1 s",
+        "{{ text | center(500000000) | length }}": "too much memory",
+        "{{ text * 1000 }}": "10,000 characters",
+        "{{ text.__class__ }}": "unsafe",
+        "{{ txet": "unexpected end",
+    }
+    watchers = {f"w{n}": {"to": f"{hooks.url}/w{n}", "template": it} for n, it in enumerate(faults)}
+    with Jobs(shops.folder) as jobs:
+        run = fail(jobs, watch(shops, **watchers))
+    wait_for(lambda: len(hooks.got) == len(faults), "every alert")
+    for name, fault in zip(watchers, faults.values(), strict=True):
+        (alert,) = hooks.got[name]
+        assert f"(run {run}) ended as failed" in alert["text"] and fault in alert["text"]
+
+
+def test_a_dead_destination_delays_nothing_and_catches_up(shops, hooks):
+    names = watch(shops, **{it: {"to": f"{hooks.url}/{it}"} for it in ("down", "hung", "well")})
+
+    def runs_told(name):
+        return list(dict.fromkeys(each["event"]["run"] for each in hooks.got[name]))
+
+    with Jobs(shops.folder) as jobs:
+        runs = [fail(jobs, names) for _ in range(3)]
+        wait_for(lambda: runs_told("well") == runs, "the sound one")
+        wait_for(lambda: "503" in jobs.watchers([0])[0][0].problem, "the complaint")
+        assert not hooks.got["down"] and not hooks.got["hung"]
+    shops.kill(0)
+    hooks.revived.set()
+    shops.start()
+    wait_for(lambda: runs_told("down") == runs_told("hung") == runs, "the others")
+
+
+def test_the_guides_examples_run_and_stock_events_reach_the_log(shops, monkeypatch):
+    monkeypatch.chdir(shops.folder.parent)
+    guide = (ROOT / "docs/schedules.md").read_text()
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", guide, re.DOTALL):
+        if named := re.match("# config/(.*)", block):
+            shops.file(named[1], block)
+        elif language == "sh":
+            for line in block.splitlines():
+                assert tiendas(shops, line.removeprefix("tiendas")).lines
+        else:
+            exec(block, {})
+
+    def wait_for_line(store, words):
+        log = shops.folder / f"data/watchers{store}.log"
+        wait_for(lambda: log.exists() and re.search(words, log.read_text()), words)
+
+    with Jobs(shops.folder) as jobs:
+        assert "opening" in [each.name for each in Timetable(jobs).of([0])[0]]
+        fail(jobs, [])
+    tiendas(shops, "sell --id 0 A=2")
+    shops.run("asesino", "--id", 1, "-k")
+    wait_for_line(0, r"office: fail failed at \d\d:\d\d")
+    wait_for_line(0, "diary: Stock is low in store 0: product A: 4 left")
+    wait_for_line(1, r"diary: stock.check \(run 1-\d\) ended as ok")
+    wait_for_line(1, "diary: Store 1 is cut")
+    shops.run("asesino", "--id", 1)
+    wait_for_line(1, "diary: Store 1 is restored")

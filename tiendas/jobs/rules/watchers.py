@@ -1,0 +1,135 @@
+"""Watchers: each has a place in the event log, which moves past an event once that is sent."""
+
+from functools import partial
+
+from tiendas.errors import BadInput
+from tiendas.jobs.model import Plan, RunOptions, Values
+from tiendas.jobs.records import Event, EventKind, Filter, Place
+from tiendas.jobs.requests import ReadWatchers
+from tiendas.jobs.rules.desk import Desk, Part, Table
+from tiendas.jobs.rules.home import Home
+from tiendas.jobs.signals import Deliver, Delivered, Watching
+
+GATHER_S = 0.05  # events that come together are sent together
+EVENTS_READ = 500  # at one go
+EVENTS_SENT = 100
+FIRST_RETRY_S = 1.0
+LAST_RETRY_S = 60.0
+
+
+class Watchers(Part):
+    def __init__(self, desk: Desk, home: Home) -> None:
+        super().__init__(desk)
+        self.requests = {ReadWatchers: self._read}
+        self.signals = {Watching: self._configure, Delivered: self._move_on}
+        self._home = home
+        self._rows = Table(desk, "watchers", Place)
+        self._places = dict(self._rows.scan())
+        self._config = Watching({}, {})
+        self._woken: set[str] = set()
+        self._sending: set[str] = set()
+        self._retry_s: dict[str, float] = {}
+        home.guards.append(self._check_followers)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._places)
+
+    @property
+    def oldest_place(self) -> int:
+        """Events past this position must be kept."""
+        return min((each.position for each in self._places.values()), default=self.desk.position)
+
+    def notice(self, event: Event) -> None:
+        for name, filter in self._config.filters.items():
+            place = self._places[name]
+            if place.position == event.position - 1 and not wants(name, filter, event):
+                self._advance(name, event.position)
+            elif name not in self._woken:
+                self._wake(name, GATHER_S)
+        if event.kind == "run_started" and (named := self._home.plan(event.run).watchers):
+            for name in sorted({*named.failure, *named.success, *named.both} - set(self._places)):
+                text = f"nobody is alerted through {name}: its home has no such watcher"
+                self.desk.emit(Event("log", run=event.run, flow=event.flow, text=text))
+
+    def _check_followers(self, _: Plan, __: Values, options: RunOptions) -> None:
+        for name in () if options.schedule else options.watchers:
+            if name not in self._places:
+                store = self.desk.store
+                raise BadInput(f"store {store} has no watcher {name}: see `tiendas watcher list`")
+
+    def _configure(self, config: Watching) -> None:
+        """While the file is broken every place is kept, and nothing is sent."""
+        self._config = config
+        for name in () if config.problem else self._places.keys() - config.filters.keys():
+            del self._places[name]
+            self._rows.delete(name)
+        for name in config.filters:
+            if name not in self._places:
+                self._places[name] = Place(name, self.desk.store)
+                self._advance(name, self.desk.position)
+            self._retry_s.pop(name, None)
+            self._wake(name, 0.0)
+
+    def _wake(self, name: str, in_s: float) -> None:
+        self._woken.add(name)
+        self.desk.after(in_s, ("watcher", name), partial(self._send, name))
+
+    def _send(self, name: str) -> None:
+        self._woken.discard(name)
+        if name in self._sending or (filter := self._config.filters.get(name)) is None:
+            return
+        found = list(self.desk.archive.events(self._places[name].position, None, EVENTS_READ))
+        if wanted := [each for each in found if wants(name, filter, each)]:
+            self._sending.add(name)
+            self.desk.actions.append(Deliver(name, wanted[:EVENTS_SENT]))
+            return
+        if found:
+            self._advance(name, found[-1].position)
+        if self._places[name].position < self.desk.position:
+            self._wake(name, GATHER_S)
+
+    def _move_on(self, done: Delivered) -> None:
+        name = done.watcher
+        self._sending.discard(name)
+        if not (place := self._places.get(name)):
+            return
+        place.problem = done.problem
+        self._advance(name, done.position)
+        wait_s = self._retry_s.pop(name, FIRST_RETRY_S)
+        if done.problem:
+            self._retry_s[name] = min(2 * wait_s, LAST_RETRY_S)
+        self._wake(name, wait_s if done.problem else 0.0)
+
+    def _advance(self, name: str, position: int) -> None:
+        place = self._places[name]
+        place.position = max(place.position, position)
+        self._rows.put(name, place)
+
+    def _read(self, _: ReadWatchers) -> list[Place]:
+        if self._config.problem:
+            raise BadInput(self._config.problem)
+        for name, place in self._places.items():
+            place.to, place.behind = self._config.kinds[name], self.desk.position - place.position
+        return list(self._places.values())
+
+
+def wants(name: str, filter: Filter, event: Event) -> bool:
+    if name in event.alerts:
+        return True
+    tests = (
+        (filter.flows, [event.flow]),
+        (filter.steps, [event.step]),
+        (filter.stores, [event.store]),
+        (filter.status, [event.status]),
+        (filter.states, event.state.split(",")),
+        (filter.authors, [event.author]),
+    )
+    used = [(allowed, values) for allowed, values in tests if allowed]
+    of_steps = filter.steps or filter.states
+    usual: EventKind = (
+        "attempt_ended" if filter.stores else "step_ended" if of_steps else "run_ended"
+    )
+    if event.silent or event.kind not in (filter.events or [usual] * bool(used)):
+        return False
+    return all(any(each in allowed for each in values) for allowed, values in used)
