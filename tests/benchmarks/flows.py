@@ -18,7 +18,9 @@ import luigi
 from dbos import DBOS
 
 from tests.support import Shops
-from tiendas.jobs import Flow, Jobs, Timetable, When
+from tiendas.jobs import Flow, Jobs, RunOptions, Timetable, When
+from tiendas.jobs.records import Schedule, Task
+from tiendas.jobs.requests import AddSchedule
 
 SHAPES = ("chain", "fan-out")
 POLL_S = 0.001
@@ -106,9 +108,10 @@ def idle_share(folder, schedules, seconds):
         shops.start()
         with Jobs(shops.folder) as jobs:
             timetable, month = Timetable(jobs), (time.gmtime().tm_mon + 5) % 12 + 1
+            tasks = [Task(Flow.of_job("stock.check").graph().plan)]
             for number in range(schedules):
                 rule = f"{number % 60} {number // 60 % 24} {number % 28 + 1} {month} *"
-                timetable.add([(Flow.of_job("stock.check"), {})], When(rule))
+                jobs.ask(0, AddSchedule(tasks, When(rule), RunOptions(key=f"k{number}")), Schedule)
             assert len(timetable.of([0])[0]) == schedules
         child = int(re.findall(r"jobs process \((\d+)\)", shops.log(0))[-1])
         pids = child, int(process_figures(child)[1])

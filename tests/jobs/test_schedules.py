@@ -57,6 +57,8 @@ def test_one_time_fires_once_with_every_job_it_holds(stage):
     assert [(it.state, it.runs) for it in listed(stage)] == [("done", ["0-1", "0-2"])]
     assert stage.engine.home.run("0-1").reserved["run.start.hour"] == "06"
     assert not stage.engine.busy
+    with pytest.raises(BadInput, match="has passed"):  # the same turn, in other words
+        change(stage, "edit", revision=1, when=When(at="2027-01-15 09:00Z"))
 
 
 def test_a_pause_does_not_use_up_skips(stage):

@@ -242,7 +242,7 @@ def _when(at: str | None, within: str | None, cron: str | None, timezone: str | 
         raise BadInput("say when, with one of --at, --in and --cron")
     if within is not None:
         at = (datetime.now(UTC) + timedelta(seconds=parse_duration(within, "--in"))).isoformat()
-    return When(cron or "", at or "", timezone)
+    return When(cron or "", at or "", timezone or None)
 
 
 def _shared_out(words: list[str] | None, names: list[str]) -> list[dict[str, str]]:

@@ -23,6 +23,13 @@ from tiendas.names import printable
 
 EVENT_S = 60  # the longest that one may take
 SILENCE_S = 15.0
+SLACK_PATHS = {  # by the attribute that holds each of Slack's addresses in apprise
+    "webhook_url": "services",
+    "webhook_gov_url": "services",
+    "workflow_url": "workflows",
+    "workflow_trigger_url": "triggers",
+    "api_url": "api/{}",
+}
 
 Send = Callable[[Event, str, str], None]  # with its title and its text
 
@@ -62,7 +69,7 @@ def _through_apprise(watcher: Watcher) -> Send:
     if service is None:
         raise TiendasError(f"`to` is not a whole address for {watcher.destination}")
     if server := watcher.server.rstrip("/"):
-        vars(service).update(webhook_url=f"{server}/services", api_url=f"{server}/api/{{}}")
+        vars(service).update({name: f"{server}/{path}" for name, path in SLACK_PATHS.items()})
     post = apprise.Apprise(service, asset)
     body_format = apprise.NotifyFormat.HTML if watcher.html else apprise.NotifyFormat.TEXT
 

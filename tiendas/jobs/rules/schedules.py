@@ -159,7 +159,7 @@ class Schedules(Part):
         if when.at:
             moment = datetime.fromtimestamp(schedule.next_at, zone(when.timezone))
             schedule.when = replace(when, at=moment.isoformat())
-            if schedule.next_at < self.desk.now.utc - JUST_PAST_S:
+            if schedule.next_at <= max(self.desk.now.utc - JUST_PAST_S, schedule.last_at or 0):
                 raise BadInput(f"{moment:%Y-%m-%d %H:%M %Z} has passed: give a later time")
 
     def _coming(self, schedule: Schedule) -> float:
