@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import Shops
 from tests.web.harness import PASSWORD, Site
+from tests.web.office import install_jobs
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -27,6 +28,13 @@ def site(tmp_path_factory):
         with Site(shops) as site:
             yield site
             assert site.logged("http") + site.logged("monitor") == []
+
+
+@pytest.fixture(scope="session")
+def office(site):
+    """The same site, with the sample jobs installed."""
+    install_jobs(site)
+    return site
 
 
 # Not for the session: while Playwright runs, no other test can start an event loop.

@@ -62,7 +62,8 @@ class Site:
         name = unique("user")
         with self.access.editing() as directory:
             user = directory.add_user(name)
-            user.password, user.grants = quick_hash(), set(grants)
+            user.password, user.grants = quick_hash(), {g for g in grants if g[0] != "@"}
+            user.groups = {group[1:] for group in grants if group[0] == "@"}
         return name
 
     def client(self, **options):

@@ -1,6 +1,6 @@
 """Grants. `counter` holds at every store, `counter:2` at one, and `admin` covers them all."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from tiendas.errors import BadInput
@@ -13,6 +13,7 @@ RUNS = "runs"
 SCHEDULES = "schedules"
 STOCKROOM = "stockroom"
 VIEW = "view"
+JOB_GRANTS = JOBS, RUNS, SCHEDULES
 
 
 class Kind(NamedTuple):
@@ -34,6 +35,10 @@ KINDS = {
 
 def covers(held: Container[str], grant: str, store: int | None = None) -> bool:
     return ADMIN in held or grant in held or (store is not None and f"{grant}:{store}" in held)
+
+
+def covers_somewhere(held: Iterable[str], *any_of: str) -> bool:
+    return any(each.partition(":")[0] in (ADMIN, *any_of) for each in held)
 
 
 def parse_grant(text: str, stores: Container[int]) -> str:

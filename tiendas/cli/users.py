@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tiendas.access.directory import Directory
     from tiendas.access.file import AccessFile
 
-users = new_app("Who may use the web console and the till API.")
+users = new_app("Who may use the web console, its API and Slack.")
 groups = new_app("Sets of grants that users share.")
 
 _GRANTS = "; ".join(f"{n}{'[:ID]' * kind.by_store}: {kind.allows}" for n, kind in KINDS.items())

@@ -11,8 +11,9 @@ from tiendas.errors import BadInput, Refused
 from tiendas.jobs.graph import Graph
 from tiendas.jobs.letters import Start
 from tiendas.jobs.model import Access, Catalogue, JobSpec, Operation, Plan, RunOptions, Values
-from tiendas.jobs.params import Scope, Unset, typed
+from tiendas.jobs.params import Scope, typed
 from tiendas.jobs.preparing import run_names, scope_of, step_layers
+from tiendas.jobs.records import Schedule
 
 if TYPE_CHECKING:
     from tiendas.jobs.rules.engine import Engine
@@ -112,6 +113,14 @@ def guard(engine: "Engine", directory: Callable[[], Directory]) -> None:
         if options.user:
             rights, own = Rights.of(options.user, directory()), {desk.store: desk.catalogue}
             rights.check_run(Graph(plan), arguments, desk.store, desk.stores, own)
+            if options.schedule:
+                rights.require([SCHEDULES], "keep a schedule", desk.store)
+
+    def at_schedule(operation: Operation, schedule: Schedule, by: RunOptions) -> None:
+        if by.user:
+            Rights.of(by.user, directory()).check_schedule(operation, desk.store, desk.catalogue)
+            for task in schedule.tasks:
+                at_home(task.plan, task.arguments, by)
 
     def at_executor(start: Start, job: JobSpec, _: Values) -> None:
         if start.options.user:
@@ -122,6 +131,7 @@ def guard(engine: "Engine", directory: Callable[[], Directory]) -> None:
             rights.check_values(job, desk.store, desk.catalogue, scope)
 
     engine.home.guards.append(at_home)
+    engine.schedules.guards.append(at_schedule)
     engine.executor.guards.append(at_executor)
 
 
@@ -130,7 +140,8 @@ def _for_job(catalogue: Catalogue, job: str) -> list[str]:
 
 
 def _value(scope: Scope, job: JobSpec, name: str) -> object:
-    with suppress(Unset):
+    """One that cannot be worked out stops the job anyway."""
+    with suppress(BadInput):
         if name in job.params and (value := scope.value(name)) is not None:
             return typed(name, job.params[name], value)
     return None

@@ -55,7 +55,7 @@ def _filled(job: JobSpec, scope: Scope, params: Values) -> JobSpec:
     def fill(template: str) -> str:
         text = as_text(scope.fill(template))
         if "\0" in text:
-            raise BadInput(f"{template}: a command cannot be given a NUL character")
+            raise BadInput("a command cannot be given a NUL character")
         return text
 
     workdir = fill(job.workdir)

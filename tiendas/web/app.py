@@ -6,9 +6,10 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from tiendas.serving import App, BodyLimit, Message, Receive, Scope, Send
-from tiendas.web import chain_api, counter_api, login, pages
+from tiendas.web import chain_api, counter_api, jobs_api, login, pages
 from tiendas.web.context import Console
 from tiendas.web.failures import RESPONSES, explain_failures
+from tiendas.web.slack import Slack
 
 MAX_BODY_BYTES = 2**20
 
@@ -38,9 +39,9 @@ def make_app(console: Console) -> App:
     )
     app.state.console = console
     explain_failures(app)
-    for router in (counter_api.router, chain_api.router):
+    for router in (counter_api.router, chain_api.router, jobs_api.router):
         app.include_router(router, prefix="/api", responses=RESPONSES)
-    for router in (chain_api.metrics_router, login.router, pages.router):
+    for router in (chain_api.metrics_router, login.router, pages.router, Slack(console).router):
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("tiendas.web", "static")]))
     return _with_headers(BodyLimit(app, MAX_BODY_BYTES))

@@ -22,6 +22,7 @@ from tiendas.web.stores import Stores
 
 CSRF_HEADER = "X-CSRF-Token"
 LONG_READS_AT_ONCE = 4
+JOB_REQUESTS_AT_ONCE = 8
 
 
 class Caller(NamedTuple):
@@ -47,6 +48,7 @@ class Console:
         self.guesses = Guesses()
         self.logins_waiting = 0
         self.long_reads = asyncio.Semaphore(LONG_READS_AT_ONCE)
+        self.job_requests = asyncio.Semaphore(JOB_REQUESTS_AT_ONCE)
         self.stores = Stores(config)
         # Browsers share cookies between ports, so each chain's console has names of its own.
         chain = hashlib.blake2s(bytes(config.folder), digest_size=4).hexdigest()

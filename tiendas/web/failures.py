@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from tiendas.errors import BadInput, NoAnswer, Refused, TiendasError
+from tiendas.jobs.access import Forbidden
 from tiendas.names import printable
 from tiendas.serving import log
 from tiendas.web.pages import render
@@ -54,6 +55,8 @@ async def _explain(request: Request, error: Exception) -> Response:
             return _answer(request, 422, "; ".join(told))
         case BadInput():
             return _answer(request, 422, str(error))
+        case Forbidden():
+            return _answer(request, 403, str(error))
         case Refused():
             return _answer(request, 409, str(error))
         case NoAnswer():

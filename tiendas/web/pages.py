@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 
-from tiendas.access.grants import ADMIN, COUNTER, STOCKROOM, VIEW
+from tiendas.access.grants import COUNTER, JOB_GRANTS, STOCKROOM, VIEW, covers_somewhere
 from tiendas.web.context import Caller, TheConsole
 
 
@@ -22,10 +22,12 @@ class Page(NamedTuple):
 PAGES = (
     Page("counter", "Counter", (COUNTER, STOCKROOM)),
     Page("chain", "Chain", (VIEW,)),
+    Page("jobs", "Jobs", JOB_GRANTS),
 )
 
 router = APIRouter(include_in_schema=False)
 _templates = Environment(loader=PackageLoader("tiendas.web"), autoescape=True)
+_templates.globals["holds"] = covers_somewhere
 
 
 def render(
@@ -49,8 +51,7 @@ async def home(request: Request, console: TheConsole) -> Response:
 
 
 def _open_to(caller: Caller) -> list[Page]:
-    kinds = {grant.partition(":")[0] for grant in caller.grants}
-    return [page for page in PAGES if kinds & {ADMIN, *page.grants}]
+    return [page for page in PAGES if covers_somewhere(caller.grants, *page.grants)]
 
 
 def _route(page: Page) -> Callable[..., Coroutine[None, None, Response]]:

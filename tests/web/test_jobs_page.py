@@ -1,0 +1,111 @@
+from playwright.sync_api import expect
+
+from tests.web.office import schedule, scheduled
+
+MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
+PHONE = {"viewport": {"width": 360, "height": 740}}
+
+
+def choose(page, *labels):
+    for label in labels:
+        page.locator(".choices label", has_text=label).first.click()
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_page_needs_a_login_and_a_grant(office, visit):
+    assert visit("/jobs").url.endswith("/login")
+    clerk = visit("/jobs", "counter")
+    expect(clerk.locator("main")).to_contain_text("lacks the grant jobs")
+    expect(clerk.get_by_role("link", name="Jobs")).to_have_count(0)
+    expect(visit("/jobs", "runs").locator("#tabs a")).to_have_text(["Runs"])
+
+
+def test_the_form_opens_step_by_step_and_markup_stays_text(office, visit):
+    page = visit("/jobs", "jobs:1", **PHONE)
+    expect(page.get_by_role("button", name="Run now")).to_be_disabled()
+    choose(page, "general", "Prints a text")
+    expect(page.locator("#offers")).not_to_contain_text("payroll")
+    expect(page.locator("#places input")).to_have_count(1)
+    expect(page.locator("#values")).to_contain_text("Any <b>text</b>.")
+    expect(page.locator("[data-param=loud]")).to_be_disabled()
+    page.locator("[data-param=text]").fill(MARKUP)
+    assert fits(page)
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("#run h2")).to_have_text("say ok")
+    expect(page.locator("#log")).to_contain_text(MARKUP)
+    expect(page.locator("#run .about")).to_contain_text(MARKUP)
+    expect(page.locator("main img, main b")).to_have_count(0)
+    assert fits(page)
+
+
+def test_a_flow_is_drawn_live_and_cancelled(office, visit):
+    page = visit("/jobs", "jobs")
+    choose(page, "flows")
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("[data-step=pack] progress")).to_have_attribute("value", "0.5")
+    expect(page.locator("[data-step=excuse] .pill")).to_have_text("skipped")
+    expect(page.locator("#graph path")).to_have_count(3)
+    expect(page.locator("#log .said", has_text="hello")).to_have_count(2)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Cancel run").click()
+    expect(page.locator("#runs li .pill")).to_have_text(["cancelled"])
+    expect(page.locator("#run .outcome")).to_have_text(f"cancelled by {page.user}")
+
+
+def test_a_write_without_the_csrf_token_or_after_losing_the_grant_is_refused(office, visit):
+    page = visit("/jobs", "jobs:0", "runs")
+    choose(page, "general", "ship")
+    token = page.locator("meta[name=csrf]").get_attribute("content")
+    set_token = "token => document.querySelector('meta[name=csrf]').content = token"
+    page.evaluate(set_token, "wrong")
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("#new .outcome")).to_contain_text("did not come from the console's page")
+    page.evaluate(set_token, token)
+    with office.access.editing() as directory:
+        directory.users[page.user].grants = {"runs"}
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("#new .outcome")).to_contain_text("needs jobs")
+    assert page.user not in office.admin.get("/api/runs").text
+
+
+def test_a_schedule_is_added_skipped_paused_and_removed(office, visit):
+    page = visit("/jobs", "jobs:0", "schedules", "@managers", timezone_id="Asia/Tokyo", **PHONE)
+    choose(page, "general", "ship", "Once, later")
+    page.get_by_label("Time", exact=True).fill("2090-03-01T21:30")
+    page.get_by_role("button", name="Add schedule").click()
+    row = page.locator("#schedules li", has_text=page.user)
+    expect(row).to_contain_text("9:30")
+    made = scheduled(office.admin, row.get_attribute("data-schedule"))
+    assert made["next_at"] == "2090-03-01T12:30:00Z"
+    for button, then in (("Skip", "Skips 1 turn"), ("Pause", "paused"), ("Resume", "active")):
+        row.get_by_role("button", name=button).click()
+        expect(row).to_contain_text(then)
+    row.get_by_role("button", name="Undo").click()
+    expect(row).not_to_contain_text("Skips")
+    assert fits(page)
+    page.on("dialog", lambda dialog: dialog.accept())
+    row.get_by_role("button", name="Remove").click()
+    expect(row).to_have_count(0)
+
+
+def test_an_edit_of_a_stale_revision_is_refused(office, visit):
+    name = schedule(office.admin, "say", text=MARKUP).json()[0]["id"]
+    page = visit("/jobs#schedules", "admin")
+    row, dialog = page.locator(f"[data-schedule={name}]"), page.locator("#edit")
+    row.get_by_role("button", name="Edit").click()
+    expect(dialog.locator("[data-param=text]")).to_have_value(MARKUP)
+    office.admin.post(f"/api/schedules/{name}/pause").raise_for_status()
+    dialog.get_by_role("button", name="Save").click()
+    expect(dialog).to_contain_text("is at revision 2 now")
+    dialog.get_by_role("button", name="Close").click()
+    expect(row).to_contain_text("paused")
+    row.get_by_role("button", name="Edit").click()
+    dialog.get_by_label("Cron rule").fill("5 4 29 2 *")
+    dialog.locator("[data-param=text]").fill("new")
+    dialog.get_by_role("button", name="Save").click()
+    expect(row).to_contain_text("5 4 29 2 *")
+    expect(row).to_contain_text("text=new")
+    office.admin.post(f"/api/schedules/{name}/remove").raise_for_status()

@@ -1,0 +1,132 @@
+"""Schedules as one user may see and change them."""
+
+from contextlib import suppress
+from secrets import token_hex
+from typing import Literal
+
+from msgspec.structs import asdict, replace
+
+from tiendas.errors import BadInput
+from tiendas.jobs.access import Forbidden
+from tiendas.jobs.graph import Graph
+from tiendas.jobs.model import Catalogue, Operation, When
+from tiendas.jobs.records import Schedule, Task
+from tiendas.jobs.requests import ReadSchedules
+from tiendas.jobs.scheduling import Timetable, home_of_schedule
+from tiendas.web import job_models as models
+from tiendas.web.user_jobs import UserJobs
+
+SCHEDULES_LISTED = 50
+
+Change = Literal["skip", "pause", "resume", "remove"]
+
+
+class UserSchedules:
+    """Changing a schedule also takes the grants to run what it holds."""
+
+    def __init__(self, jobs: UserJobs, ref: str | None = None) -> None:
+        self._jobs = jobs
+        self._timetable = Timetable(jobs, jobs.options(ref or token_hex(12)))
+
+    def listed(self, after: str | None = None) -> models.Schedules:
+        jobs, found, silent = self._jobs, list[Schedule](), []
+        first = _home(after) if after else 0
+        if not (homes := [each for each in sorted(jobs.stores) if self._allows("list", each)]):
+            raise Forbidden(f"{jobs.rights.user} may not list schedules at any store")
+        for home in [each for each in homes if each >= first]:
+            last = after if after and home == first else ""
+            while home in jobs.installed and len(found) <= SCHEDULES_LISTED:
+                asked = ReadSchedules(last, limit=SCHEDULES_LISTED + 1)
+                if not (page := jobs.ask(home, asked, list[Schedule])):
+                    break
+                found, last = found + page, page[-1].id
+            silent += [home] * (home not in jobs.installed)
+        shown = list(map(self._shown, found[:SCHEDULES_LISTED]))
+        more = shown[-1].id if len(found) > len(shown) else None
+        return models.Schedules(schedules=shown, next=more, silent=silent)
+
+    def add(self, tasks: list[models.Work], when: models.When) -> list[models.Schedule]:
+        work = list(map(self._jobs.permitted, tasks))
+        for home in self._jobs.homes(work[0][0].graph().plan):
+            self._require("add", home)
+        return [self._done("add", each) for each in self._timetable.add(work, When(**dict(when)))]
+
+    def edit(self, name: str, edit: models.Edit) -> models.Schedule:
+        old, tasks = self._changeable(name, "edit"), None
+        if edit.arguments is not None:
+            if len(edit.arguments) != len(old.tasks):
+                raise BadInput(f"arguments: give {len(old.tasks)}, one for each task")
+            tasks = [
+                replace(task, arguments=self._jobs.checked(Graph(task.plan), [_home(name)], given))
+                for task, given in zip(old.tasks, edit.arguments, strict=True)
+            ]
+        when = When(**dict(edit.when)) if edit.when else None
+        return self._done("edit", self._timetable.edit(name, edit.revision, when, tasks))
+
+    def change(self, name: str, change: Change, turns: int = 1) -> models.Schedule:
+        self._changeable(name, change)
+        if change == "skip":
+            return self._done(change, self._timetable.skip(name, turns))
+        return self._done(change, getattr(self._timetable, change)(name))
+
+    def _changeable(self, name: str, operation: Operation) -> Schedule:
+        self._require(operation, _home(name))
+        schedule = self._timetable.get(name)
+        self._require_tasks(schedule)
+        return schedule
+
+    def _require(self, operation: Operation, home: int) -> None:
+        catalogue = self._jobs.installed.get(home, Catalogue())
+        self._jobs.rights.check_schedule(operation, home, catalogue)
+
+    def _require_tasks(self, schedule: Schedule) -> None:
+        for task in schedule.tasks:
+            self._jobs.check_rights(Graph(task.plan), [_home(schedule.id)], task.arguments)
+
+    def _allows(self, operation: Operation, home: int) -> bool:
+        with suppress(Forbidden):
+            self._require(operation, home)
+            return True
+        return False
+
+    def _done(self, operation: Operation, schedule: Schedule) -> models.Schedule:
+        self._jobs.note("schedule_changed", f"did {operation} on schedule {schedule.id}")
+        return self._shown(schedule)
+
+    def _shown(self, schedule: Schedule) -> models.Schedule:
+        possible: list[Operation] = []
+        if schedule.next_at is not None:
+            possible += ["skip", "resume" if schedule.paused else "pause"]
+        if not schedule.from_file:
+            possible += ["edit", "remove"]
+        try:
+            self._require_tasks(schedule)
+        except Forbidden:
+            possible = []
+            schedule = replace(schedule, tasks=[Task(each.plan) for each in schedule.tasks])
+        more = {
+            "name": schedule.name,
+            "state": schedule.state,
+            "author": schedule.options.author,
+            "when": asdict(schedule.when),
+            "tasks": list(map(_task, schedule.tasks)),
+            "can": [each for each in possible if self._allows(each, _home(schedule.id))],
+        }
+        return models.Schedule.model_validate(asdict(schedule) | more)
+
+
+def _task(task: Task) -> models.Task:
+    plan = task.plan
+    on = plan.steps[0].on if plan.lone else ()
+    return models.Task(
+        kind="job" if plan.lone else "flow",
+        name=plan.name,
+        on=list(on) if isinstance(on, tuple) else [],
+        arguments=task.arguments,
+    )
+
+
+def _home(name: str) -> int:
+    if (home := home_of_schedule(name)) is None:
+        raise BadInput(f"{name[:40]!r} is not a schedule, such as s0-3")
+    return home
