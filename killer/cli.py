@@ -19,7 +19,7 @@ from tiendas.protocol.commands import Cut, Reconnect, Switched
 
 MAX_DELAY_S = 10
 
-app = new_app("Cuts a store's network (-k) and restores it. The store goes on trading meanwhile.")
+app = new_app("Cut a store's network (-k), or restore it. The store goes on trading meanwhile.")
 drill.register(app)
 simulator.register(app)
 

@@ -10,7 +10,7 @@ JournalUrl = Annotated[
         "--journal",
         envvar="TIENDAS_JOURNAL",
         metavar="URL",
-        help="postgresql://... shares the journal between machines. "
-        "Default: sqlite, a file in the config folder.",
+        help="postgresql://... shares the journal between machines, and needs the extra "
+        "`postgres`. Default: sqlite, a file in the config folder.",
     ),
 ]

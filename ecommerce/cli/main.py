@@ -6,9 +6,7 @@ import sys
 from ecommerce.cli import orders, recovery, run, serve
 from tiendas.cli.launch import command_first, launch, new_app
 
-app = new_app(
-    "Places online orders on the ring. `ecommerce FILE` is short for `ecommerce run FILE`."
-)
+app = new_app("Place web orders on the ring. `ecommerce FILE` is short for `ecommerce run FILE`.")
 
 COMMANDS = (
     *(run.run, orders.status, orders.confirm, orders.cancel, orders.reserve, orders.extend),

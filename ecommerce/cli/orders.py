@@ -90,7 +90,9 @@ def extend(
 
 
 def events(
-    after: Annotated[int, typer.Option(min=0, max=MAX_CURSOR, help="Start after this cursor.")] = 0,
+    after: Annotated[
+        int, typer.Option(min=0, max=MAX_CURSOR, metavar="CURSOR", help="Start after this cursor.")
+    ] = 0,
     follow: Annotated[bool, typer.Option("--follow", help="Keep waiting for more.")] = False,
     channel: Channel = DEFAULT_CHANNEL,
     journal: JournalUrl = None,

@@ -35,7 +35,9 @@ class Pickup(StrEnum):
 
 
 def run(
-    file: Annotated[Path, typer.Argument(help="Orders, as CSV, TSV, JSON, JSON Lines or xlsx.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Orders, as CSV, TSV, JSON, JSON Lines or xlsx.")
+    ],
     pickup: Annotated[
         Pickup | None,
         typer.Option(

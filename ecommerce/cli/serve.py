@@ -51,8 +51,11 @@ def serve(
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Serve the HTTP API. Its token is TIENDAS_API_TOKEN, or else api.key in the config folder."""
-    require_extra("web", "ecommerce serve")
+    """Serve the HTTP API. Its token is TIENDAS_API_TOKEN, or else api.key in the config folder.
+
+    It needs the extra `web`: pip install 'tiendas[web]'
+    """
+    require_extra("web", "the HTTP API")
     from ecommerce.api.app import make_app
     from ecommerce.api.signing import signing_key
     from ecommerce.api.webhooks import Webhook, checked_url

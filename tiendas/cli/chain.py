@@ -29,10 +29,10 @@ class KeyName(StrEnum):
 
 
 def add_store(
-    name: Annotated[str, typer.Argument(help="What people call it.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What people call it.")],
     address: Annotated[
         str | None,
-        typer.Option(metavar="IP:PORT", help="Default, on one machine: the next free number."),
+        typer.Option(metavar="IP:PORT", help="Default, on one machine: the next free port."),
     ] = None,
     store: Annotated[int | None, typer.Option("--id", metavar="ID", help="Default: next.")] = None,
     config: ConfigDir = DEFAULT_CONFIG,
@@ -100,7 +100,10 @@ def _show(out: Output, chain: "Chain", it: "Changed", status: str, told: str) ->
 
 def keys(
     step: Annotated[
-        KeyStep, typer.Argument(help="On one machine, rotate. On several: add, promote, drop.")
+        KeyStep,
+        typer.Argument(
+            metavar="[STEP]", help="On one machine, rotate. On several: add, promote, drop."
+        ),
     ] = KeyStep.SHOW,
     only: Annotated[KeyName | None, typer.Option(help="Just this key. Default: both.")] = None,
     force: Annotated[

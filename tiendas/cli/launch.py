@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
-from typer.core import TyperCommand
 
+from tiendas.cli.help import Command, Group
 from tiendas.errors import TiendasError
 from tiendas.names import printable
 
@@ -44,22 +44,16 @@ ColumnMap = Annotated[
 ]
 
 
-class _PlainHelp(TyperCommand):
-    """In a table of options, the explanations are squeezed into a third of the screen."""
-
-    def format_help(self, *arguments: Any, **options: Any) -> None:
-        self.rich_markup_mode = None
-        super().format_help(*arguments, **options)
-
-
 class _App(typer.Typer):
     def command(self, *arguments: Any, **options: Any) -> Any:
-        return super().command(*arguments, cls=_PlainHelp, **options)
+        return super().command(*arguments, cls=Command, **options)
 
 
 def new_app(summary: str | None = None) -> typer.Typer:
     return _App(
+        cls=Group,
         help=summary,
+        rich_markup_mode=None,
         add_completion=False,
         no_args_is_help=summary is not None,
         pretty_exceptions_enable=False,

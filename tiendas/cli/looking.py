@@ -145,7 +145,9 @@ def _history_row(it: "Happening", kind: str) -> list[object]:
 
 
 def export(
-    file: Annotated[Path, typer.Argument(help="Its ending chooses: .csv .tsv .json .jsonl .xlsx")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Ending in .csv, .tsv, .json, .jsonl or .xlsx.")
+    ],
     report: Annotated[ReportName, typer.Option(help="What to write.")] = ReportName.STOCK,
     store: AnyStore = None,
     config: ConfigDir = DEFAULT_CONFIG,

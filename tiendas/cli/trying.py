@@ -47,7 +47,7 @@ def generate(
     units: Annotated[
         int, typer.Option(min=1, max=limits.MAX_UNITS, help="The most of a product at a store.")
     ] = 40,
-    orders: Annotated[int, typer.Option(min=0, help="Online orders.")] = 100,
+    orders: Annotated[int, typer.Option(min=0, help="Web orders.")] = 100,
     lines: Annotated[
         int, typer.Option(min=1, max=limits.MAX_ORDER_LINES, help="The most lines in an order.")
     ] = 3,
@@ -55,7 +55,7 @@ def generate(
         int, typer.Option(min=0, max=MAX_SALES, help="Counter sales at each store.")
     ] = 10,
     seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 1,
-    ending: Annotated[Format, typer.Option("--format", help="Of the files.")] = Format.JSON,
+    ending: Annotated[Format, typer.Option("--format", help="The files' format.")] = Format.JSON,
     only: Annotated[
         list[Kind] | None, typer.Option(help="Write only these files. It can be repeated.")
     ] = None,
@@ -63,7 +63,7 @@ def generate(
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Write random stock, counter sales and online orders into the config folder."""
+    """Write random stock, counter sales and web orders into the config folder."""
     from tiendas.demo import generate as files
 
     out, chain, kinds = Output(as_json), Config(config), only or list(Kind)

@@ -100,7 +100,9 @@ def password(
 @users.command()
 def token(
     name: Name,
-    label: Annotated[str, typer.Option(help="Tells a user's tokens apart.")] = "default",
+    label: Annotated[
+        str, typer.Option(metavar="NAME", help="Tells a user's tokens apart.")
+    ] = "default",
     revoke: Annotated[bool, typer.Option("--revoke", help="End the token instead.")] = False,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,

@@ -25,10 +25,13 @@ def web(
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Serve the staff's console, the till API and the stores' metrics, until Ctrl-C."""
+    """Serve the staff's console, the till API and the stores' metrics, until Ctrl-C.
+
+    It needs the extra `web`: pip install 'tiendas[web]'
+    """
     from tiendas.extras import require_extra
 
-    require_extra("web", "tiendas web")
+    require_extra("web", "the console")
     from tiendas.access.file import FIRST_USER
     from tiendas.output import Output
     from tiendas.serving import serve, start_log

@@ -12,7 +12,7 @@ _SETTINGS = """\
 # Every machine of the chain has the same copy of this file. The stores are in ring order.
 
 max_quantity = {max_quantity}  # units a line
-pickup = "now"  # or "later": online orders wait for the customer
+pickup = "now"  # or "later": web orders wait for the customer
 """
 _STORE = """
 [[stores]]

@@ -39,7 +39,7 @@ def _narrate_entry(entry: Entry, log: Log) -> None:
         case records.Frozen():
             log.warn(
                 "frozen",
-                "part of the ledger is lost. The counter sells, but ecommerce orders and pickups "
+                "part of the ledger is lost. The counter sells, but web orders and pickups "
                 "wait until `ecommerce reconcile` has run for each channel",
             )
         case records.Thawed():
