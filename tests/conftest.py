@@ -34,6 +34,14 @@ def four_stores(tmp_path_factory):
         yield shops
 
 
+@pytest.fixture(scope="session")
+def database_server():
+    from tests.postgres import postgres  # only these tests pay for importing psycopg
+
+    with postgres() as server:
+        yield server
+
+
 @pytest.fixture
 def web_shop(four_stores, tmp_path):
     with WebShop(four_stores, tmp_path) as shop:
