@@ -11,7 +11,7 @@ from tiendas.access.credentials import hash_password, new_password
 from tiendas.access.directory import Directory
 from tiendas.access.grants import ADMIN
 from tiendas.errors import StorageError
-from tiendas.files.keys import write_private
+from tiendas.files.durable import write_private
 
 FIRST_USER = "admin"
 LOCK_WAIT_S = 30

@@ -1,14 +1,12 @@
 """Key files: one key a line, in hexadecimal. The first seals, and any of them opens."""
 
 import hashlib
-import os
 import secrets
-import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from tiendas.errors import BadInput
+from tiendas.files.durable import write_private
 
 KEY_BYTES = 32
 MAX_KEYS = 4
@@ -49,28 +47,3 @@ def write_keys(path: Path, keys: Sequence[bytes] | Mapping[bytes, str], *, repla
     remarks = keys if isinstance(keys, Mapping) else dict.fromkeys(keys, "")
     text = "".join(f"{key.hex()}{remark and '  # '}{remark}\n" for key, remark in remarks.items())
     write_private(path, text, replace=replace)
-
-
-def write_private(path: Path, text: str, *, replace: bool, mode: int = 0o600) -> None:
-    """Appears whole or not at all. Without `replace`, the first of several writers wins."""
-    target, draft = path.resolve(), None
-    try:
-        descriptor, draft = tempfile.mkstemp(dir=target.parent, suffix=".key")
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(descriptor)
-        os.chmod(draft, mode)
-        if not replace:
-            with suppress(FileExistsError):
-                os.link(draft, target)
-            return
-        if hasattr(os, "chown"):  # a change made under sudo must not lock the store out
-            with suppress(FileNotFoundError, PermissionError):
-                os.chown(draft, target.stat().st_uid, target.stat().st_gid)
-        os.replace(draft, target)
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if draft:
-            Path(draft).unlink(missing_ok=True)

@@ -16,6 +16,7 @@ from tiendas import clock
 from tiendas.access.file import AccessFile
 from tiendas.errors import TiendasError
 from tiendas.files.config import Config, own_file
+from tiendas.files.durable import sync
 from tiendas.frames import Frames
 from tiendas.jobs import installing
 from tiendas.jobs.access import guard
@@ -27,7 +28,6 @@ from tiendas.jobs.pool import Pool
 from tiendas.jobs.rules.engine import Engine
 from tiendas.jobs.signals import Contact, Deliver, Delivered, Filed, Installed, Watching
 from tiendas.jobs.watching import read_watchlist
-from tiendas.operator.set_aside import sync
 from tiendas.protocol.mail import Call, InTouch, Posted, Said
 from tiendas.udp import Bell
 

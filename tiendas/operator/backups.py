@@ -15,8 +15,9 @@ from msgspec import Struct
 from tiendas import storage
 from tiendas.errors import BadInput, NoAnswer, Refused, StorageError
 from tiendas.files.config import Config
+from tiendas.files.durable import sync
 from tiendas.operator.chain import Chain
-from tiendas.operator.set_aside import BACKUPS, database_files, set_aside, sync
+from tiendas.operator.set_aside import BACKUPS, database_files, set_aside
 from tiendas.packing import Damaged
 from tiendas.protocol.commands import Done, ReadStatus
 from tiendas.protocol.records import Remembered, Stamp

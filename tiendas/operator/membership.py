@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tiendas.errors import BadInput, Refused
 from tiendas.files.config import Config
-from tiendas.files.keys import write_private
+from tiendas.files.durable import write_private
 from tiendas.files.network import Store, parse_network
 from tiendas.operator import transfers
 from tiendas.operator.chain import Chain

@@ -1,6 +1,5 @@
 """Data is never deleted: a reset or a restore moves it into a dated folder."""
 
-import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import apsw
 
 from tiendas.errors import Refused
 from tiendas.files.config import Config
+from tiendas.files.durable import sync
 from tiendas.operator.chain import Chain
 from tiendas.store.tenancy import is_running, sole_tenant
 
@@ -64,16 +64,6 @@ def set_aside(paths: Sequence[Path], stem: Path) -> Path | None:
     sync(folder)
     sync(paths[0].parent)
     return folder
-
-
-def sync(path: Path) -> None:
-    if os.name == "nt" and path.is_dir():
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _is_open_elsewhere(database: Path) -> bool:
