@@ -17,8 +17,7 @@ from ecommerce.rules.roster import Roster
 from ecommerce.stream import CHUNK, stream_chunks
 from tiendas.files.orders import OrderFile
 from tiendas.files.runs import Run, changed, id_prefix, next_run, with_ids
-from tiendas.protocol.values import Status, pick
-from tiendas.stock.locks import others
+from tiendas.protocol.values import Status, others, pick
 
 Preview = tuple[str, str, dict[str, int], str | None]  # order, what it would be, lines, reason
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from tiendas.names import printable
+from tiendas.phrases import in_full
 
 if TYPE_CHECKING:  # rich takes longer to import than a sale takes
     from rich.console import Console
@@ -41,7 +43,7 @@ def shown(value: object) -> str:
         case bool():
             return "yes" if value else ""
         case Mapping():
-            return printable(", ".join(f"{key}={each}" for key, each in value.items()))
+            return printable(in_full(value))
         case list() | tuple():
             return ", ".join(map(shown, value))
     return printable(str(value))
@@ -49,6 +51,10 @@ def shown(value: object) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def local_time(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""
 
 
 def coloured(word: str) -> "Text":

@@ -12,7 +12,7 @@ from ecommerce.core import DEFAULT_CHANNEL
 from ecommerce.operations import EVENT_POLL_S, MAX_CURSOR
 from ecommerce.rules.roster import listing
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.output import Output, shown
+from tiendas.output import Output, local_time, shown
 from tiendas.protocol.values import LIVE
 
 Hold = Annotated[
@@ -107,7 +107,7 @@ def events(
             page = client.event_page(after)
             for event in page.events:
                 what = f"{event.order} {event.kind} at store {event.store}: {shown(event.lines)}"
-                out.result(event, f"{event.cursor}  {event.at.astimezone():%Y-%m-%d %H:%M}  {what}")
+                out.result(event, f"{event.cursor}  {local_time(event.at)}  {what}")
             after = page.cursor
             if page.more:
                 continue

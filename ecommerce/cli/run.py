@@ -10,7 +10,7 @@ import typer
 
 from ecommerce.cli.journal_option import JournalUrl
 from ecommerce.cli.shared import Channel, Timeout, remarks
-from ecommerce.cli.summary import SMALL_FILE, Summary, orders_in_words
+from ecommerce.cli.summary import SMALL_FILE, Summary
 from ecommerce.client import Client
 from ecommerce.core import DEFAULT_CHANNEL, Options
 from ecommerce.file_runs import place_file, preview_file
@@ -20,7 +20,7 @@ from tiendas.errors import BadInput
 from tiendas.files.export import check_ending, write_table
 from tiendas.files.headings import parse_map
 from tiendas.files.orders import OrderFile, read_orders
-from tiendas.output import Output
+from tiendas.output import Output, counted
 from tiendas.protocol.values import Status
 
 INTERRUPTED = 130
@@ -114,7 +114,7 @@ def run(
                 pass
         except KeyboardInterrupt:
             results.close()
-            settled = f"{summary.statuses.total():,} of {orders_in_words(len(orders))}"
+            settled = f"{summary.statuses.total():,} of {counted(len(orders), 'order')}"
             out.note(f"Stopped after {settled}. {finish}")
             raise typer.Exit(INTERRUPTED) from None
     summary.show()
@@ -140,4 +140,4 @@ def _preview(out: Output, client: Client, name: str, orders: OrderFile, again: b
         if rows:
             out.table(("order", "would_be", "lines", "reason"), rows)
     found = ", ".join(f"{count:,} {what}" for what, count in counts.items())
-    out.say(f"{orders_in_words(len(orders))}{found and ': '}{found}. This run placed none.")
+    out.say(f"{counted(len(orders), 'order')}{found and ': '}{found}. This run placed none.")

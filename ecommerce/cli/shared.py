@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ecommerce.model import UNFINISHED, Result
-from tiendas.output import Output, shown
+from tiendas.output import Output, local_time, shown
 
 Channel = Annotated[
     str,
@@ -24,7 +24,7 @@ def remarks(result: Result) -> str:
     said = [result.reason, "placed before" if result.replayed else None]
     said += [f"code {result.code}" if result.code else None, "ready" if result.ready else None]
     if result.expires_at:
-        said.append(f"until {result.expires_at.astimezone():%Y-%m-%d %H:%M}")
+        said.append(f"until {local_time(result.expires_at)}")
     said += [f"handed over {shown(result.handed)}" if result.handed else None]
     said += [f"short of {shown(result.short)}" if result.short else None]
     said += [

@@ -9,15 +9,11 @@ from pathlib import Path
 from ecommerce.cli.shared import show_results
 from ecommerce.model import UNFINISHED, Result
 from tiendas.cli.hints import suggest
-from tiendas.output import Output
+from tiendas.output import Output, counted
 from tiendas.protocol.values import Status
 
 SMALL_FILE = 100  # orders; each is shown
 LISTED_REASONS = 10
-
-
-def orders_in_words(count: int) -> str:
-    return f"{count:,} order{'s' * (count != 1)}"
 
 
 class Summary:
@@ -52,7 +48,7 @@ class Summary:
         outcomes = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
         elapsed_s = time.monotonic() - self._began
         out.say(
-            f"{orders_in_words(self._orders)} in {elapsed_s:.1f} s: "
+            f"{counted(self._orders, 'order')} in {elapsed_s:.1f} s: "
             f"{new} new, {self._replayed} already placed.{outcomes and f' {outcomes}.'}"
         )
         for status, reasons in self._reasons.items():

@@ -9,8 +9,7 @@ from ecommerce.rules.desk import Desk
 from ecommerce.rules.follower import Follower, Waiter
 from ecommerce.rules.searches import Search
 from tiendas.protocol.messages import Offer, Release
-from tiendas.protocol.values import Status, Token, pick
-from tiendas.stock.locks import others
+from tiendas.protocol.values import Status, Token, others, pick
 
 REMEMBERED_TOKENS = 2_000
 

@@ -12,7 +12,7 @@ from ecommerce.rules.searches import Search
 from ecommerce.rules.seeker import Seeker
 from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.fragments import MAX_ECOMMERCE_MESSAGE_BYTES
-from tiendas.stock.locks import others
+from tiendas.protocol.values import others
 
 BATCH_LINES = 4_000
 WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP

@@ -11,8 +11,7 @@ from tiendas.names import file_rounds
 from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.messages import Feed, ReadFeed, Reply
 from tiendas.protocol.records import Changed, Kept
-from tiendas.protocol.values import LIVE, Reservation, Status, Token, less, pick, total
-from tiendas.stock.locks import others
+from tiendas.protocol.values import LIVE, Reservation, Status, Token, less, others, pick, total
 
 PROMOTED_HOLD_S = 48 * 3600.0  # what was wished for a half-promoted split is lost with the journal
 

@@ -13,9 +13,9 @@ from ecommerce.rules.errands import TRIES, Errand, insist, read_news
 from ecommerce.rules.rebuild import Rebuilder, knows_every_keep
 from ecommerce.rules.roster import PHASE, REBUILDING, TRUSTED, Roster, is_ahead, listing, silence
 from tiendas.errors import NoAnswer, Refused
+from tiendas.phrases import in_words
 from tiendas.protocol.messages import Fence, Greeting, Hello, Reply, Reports, Settle, Thaw
 from tiendas.protocol.values import CLOSED, Plan, Reservation, Status, less, total
-from tiendas.stock.shelf import in_words
 
 LINES_A_QUERY = 2_000
 MAX_LISTED_ORDERS = 100_000

@@ -1,7 +1,6 @@
 """What the operator's commands share: reaching the chain, and a few options."""
 
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,10 +32,6 @@ def connect(folder: Path) -> "Chain":
 def end_if_silent(chain: "Chain", silent: list[int]) -> None:
     if silent:
         raise chain.no_answer(silent, "this is not the whole picture")
-
-
-def local_time(moment: datetime | None) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""
 
 
 def repeated(replayed: bool) -> str:

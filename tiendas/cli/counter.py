@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from tiendas.cli.connecting import Channel, connect, local_time, repeated
+from tiendas.cli.connecting import Channel, connect, repeated
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Reason, Ref, StoreOption
 from tiendas.errors import BadInput
-from tiendas.output import Output, counted, shown
+from tiendas.output import Output, counted, local_time, shown
 
 if TYPE_CHECKING:
     from tiendas.operator.counter import Parcel

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from tiendas.cli.connecting import Yes, confirm, connect, local_time
+from tiendas.cli.connecting import Yes, confirm, connect
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, StoreOption
 from tiendas.errors import BadInput, Refused, TiendasError
-from tiendas.output import Output, counted
+from tiendas.output import Output, counted, local_time
 
 
 def backup(

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from datetime import UTC, datetime
 
-from tiendas.cli.connecting import local_time
 from tiendas.jobs.explaining import Explained
 from tiendas.jobs.model import Catalogue, Param, Plan
 from tiendas.jobs.params import as_text
 from tiendas.jobs.records import Run
-from tiendas.output import Output, shown
+from tiendas.output import Output, local_time, shown
 
 
 def show_installed(out: Output, catalogues: dict[int, Catalogue]) -> None:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.cli.connecting import AnyStore, Channel, connect, end_if_silent, local_time
+from tiendas.cli.connecting import AnyStore, Channel, connect, end_if_silent
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
 from tiendas.errors import BadInput
-from tiendas.output import Output, counted
+from tiendas.output import Output, counted, local_time
 
 if TYPE_CHECKING:
     from tiendas.operator.happenings import Happening

@@ -18,6 +18,7 @@ from tiendas.cli.launch import (
 from tiendas.cli.stockroom import file_among
 from tiendas.errors import BadInput
 from tiendas.output import Output
+from tiendas.phrases import in_words
 
 if TYPE_CHECKING:
     from tiendas.operator.transfers import Consignment
@@ -50,7 +51,6 @@ def send(
     from tiendas.operator import stock_files, transfers
     from tiendas.operator.lines import Typed, parse_lines
     from tiendas.operator.side_doors import stamp
-    from tiendas.stock.shelf import in_words
 
     if bool(words) == everything:
         raise BadInput("say what goes: PRODUCT=QTY, a file, or --everything")
@@ -133,7 +133,6 @@ def list_open(
 ) -> None:
     """List the open transfers."""
     from tiendas.operator.transfers import open_transfers
-    from tiendas.stock.shelf import in_words
 
     out = Output(as_json)
     with connect(config) as chain:
@@ -175,8 +174,6 @@ def _figures(it: "Consignment") -> dict[str, dict[str, int]]:
 
 
 def _show(out: Output, it: "Consignment") -> None:
-    from tiendas.stock.shelf import in_words
-
     figures = [f"{what} {in_words(lines)}" for what, lines in _figures(it).items() if lines]
     told = f"Transfer {it.transfer}: {'; '.join(figures) or 'nothing came'}."
     if it.status == "unannounced":

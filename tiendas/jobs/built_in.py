@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from tiendas.errors import Refused, TiendasError
 from tiendas.jobs.authoring import Result, job
 from tiendas.jobs.context import Context
+from tiendas.phrases import in_full
 
 PRODUCTS_A_TRANSFER = 50  # so that the longest ids still fit in a job's outputs
 PRODUCTS_NAMED = 20
@@ -152,7 +153,6 @@ def _spare(
 def _fetch(
     context: Context, name: str, donor: int, lines: Counter[str], keep: int, receive: bool
 ) -> Counter[str]:
-    from tiendas.operator.lines import in_full
     from tiendas.protocol.commands import ReceiveTransfer, Transfers
 
     arguments = {"to": context.store, "lines": dict(lines), "keep": keep}

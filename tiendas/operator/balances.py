@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from tiendas.operator.lines import in_full
 from tiendas.operator.replay import Replay, Units
+from tiendas.phrases import in_full
 from tiendas.protocol.records import Credit, Shipment
 from tiendas.protocol.values import Transfer
 

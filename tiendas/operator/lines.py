@@ -52,7 +52,3 @@ def basket(lines: Typed, most: int = MAX_UNITS) -> dict[str, int]:
     if not 0 < len(quantities) <= MAX_ORDER_LINES:
         raise BadInput(f"name 1 to {MAX_ORDER_LINES:,} products, as in A=2 B=1")
     return quantities
-
-
-def in_full(lines: Mapping[str, int]) -> str:
-    return ", ".join(f"{product}={units}" for product, units in lines.items())

@@ -10,8 +10,9 @@ from tiendas.limits import MAX_ID_CHARS
 from tiendas.names import clean_id
 from tiendas.operator.chain import Chain
 from tiendas.operator.history import reservations_of
-from tiendas.operator.lines import Typed, basket, in_full
+from tiendas.operator.lines import Typed, basket
 from tiendas.operator.side_doors import stamp
+from tiendas.phrases import in_full
 from tiendas.protocol import commands
 from tiendas.protocol.records import Moved, Note, Returned, Stamp, Why, order_subject
 from tiendas.protocol.values import Reservation, less, total

@@ -1,6 +1,6 @@
 """The values that messages and ledger records are made of, each with its checked range."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated, NamedTuple, Protocol, TypeVar
 
@@ -137,6 +137,14 @@ class HasLines(Protocol):
 
 def pick(column: list[T], places: Sequence[int] | None) -> list[T]:
     return column if places is None else [column[place] for place in places]
+
+
+def others(indexes: Collection[int], count: int) -> list[int] | None:
+    """The indexes below `count` that are not among these; None if that is all of them."""
+    if not indexes:
+        return None
+    left_out = set(indexes)
+    return [index for index in range(count) if index not in left_out]
 
 
 def less(lines: dict[str, int], taken: dict[str, int]) -> dict[str, int]:

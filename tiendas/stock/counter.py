@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from tiendas.errors import Refused
+from tiendas.phrases import in_words
 from tiendas.protocol import commands, records
 from tiendas.protocol.commands import Sale, SaleStatus
 from tiendas.protocol.records import Moved, Stamp, Why
@@ -11,7 +12,7 @@ from tiendas.stock.ledger import Ledger
 from tiendas.stock.notes import Notes
 from tiendas.stock.reads import Reader
 from tiendas.stock.reservations import Reservations, handed_over
-from tiendas.stock.shelf import Shelf, in_words
+from tiendas.stock.shelf import Shelf
 
 _NOT_COLLECTABLE = {
     Status.HELD: "is only held: the web shop has not marked it as paid",

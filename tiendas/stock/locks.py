@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.values import Token, pick, tally
+from tiendas.protocol.values import Token, others, pick, tally
 from tiendas.stock.ledger import Ledger
 
 LOCK_S = 10.0
@@ -172,11 +172,3 @@ class Locks:
 
     def _would_fit(self, lines: dict[str, int]) -> bool:
         return all(self.unpromised(product) >= units for product, units in lines.items())
-
-
-def others(indexes: Collection[int], count: int) -> list[int] | None:
-    """The indexes below `count` that are not among these; None if that is all of them."""
-    if not indexes:
-        return None
-    left_out = set(indexes)
-    return [index for index in range(count) if index not in left_out]

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.messages import Offer, Order
-from tiendas.protocol.values import pick
-from tiendas.stock.locks import Lock, Locks, others
+from tiendas.protocol.values import others, pick
+from tiendas.stock.locks import Lock, Locks
 
 
 def consider(

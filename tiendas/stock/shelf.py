@@ -1,7 +1,7 @@
 """What is on the shelf: deliveries, counts, and the promises that a loss breaks."""
 
 from collections.abc import Collection
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from tiendas.errors import Refused
 from tiendas.limits import MAX_UNITS
@@ -15,11 +15,6 @@ from tiendas.stock.reservations import Reservations
 
 MAX_COUNT_AGE_S = 31 * 24 * 3600
 MAX_ON_HAND = 1000 * MAX_UNITS
-
-
-def in_words(lines: dict[str, int], most: int = 8) -> str:
-    shown = ", ".join(f"{product}={units}" for product, units in islice(lines.items(), most))
-    return shown + (f" and {len(lines) - most:,} more" if len(lines) > most else "")
 
 
 class Shelf:

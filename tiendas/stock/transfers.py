@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from tiendas.errors import Refused
+from tiendas.phrases import in_words
 from tiendas.protocol import commands
 from tiendas.protocol.codes import transfer_id, transfer_source
 from tiendas.protocol.records import Shipment, Shipped, Stamp
@@ -10,7 +11,7 @@ from tiendas.protocol.values import Transfer, less, total
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.notes import Notes
 from tiendas.stock.reads import Reader
-from tiendas.stock.shelf import Shelf, in_words
+from tiendas.stock.shelf import Shelf
 
 
 class Transfers:

@@ -10,10 +10,10 @@ import pykka
 from tiendas.errors import TiendasError
 from tiendas.files.batch import BadRows
 from tiendas.files.config import Config
+from tiendas.phrases import in_words
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command, Sale, SaleStatus
 from tiendas.protocol.records import Remembered, Stamp
-from tiendas.stock.shelf import in_words
 from tiendas.stock.stockroom import Request, Step
 from tiendas.store.actor import OnFailure, StoreActor
 from tiendas.store.guardian import Guardian, Work

@@ -1,9 +1,9 @@
 """Puts into words for the log what a step did."""
 
+from tiendas.phrases import in_words
 from tiendas.protocol import records
 from tiendas.protocol.records import Entry, Why
 from tiendas.protocol.values import Status
-from tiendas.stock.shelf import in_words
 from tiendas.stock.stockroom import Step
 from tiendas.store.log import Log
 
