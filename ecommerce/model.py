@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from tiendas.errors import Refused
@@ -48,11 +47,6 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     handed: dict[str, int] | None = None  # when only some units have been handed over
     short: dict[str, int] | None = None  # promised units that the store no longer has
     parts: tuple[Share, ...] = ()
-
-    def as_dict(self) -> dict[str, Any]:
-        """The order's JSON line."""
-        line: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
-        return line
 
 
 EventKind = Literal["picked_up", "expired", "short", "ready", "unknown"]

@@ -75,12 +75,6 @@ class Chain:
             "`tiendas local ID`; `tiendas doctor` may tell more"
         )
 
-    def refresh(self) -> None:
-        """For a chain that is kept: follows the config, and looks again at which stores run."""
-        self._files.close()
-        self._stopped.clear()
-        self.config.reload()
-
     def write(
         self, store: int, action: commands.Action, by: Stamp, expected: type[T]
     ) -> tuple[T, bool]:
