@@ -29,7 +29,8 @@ from ecommerce.api.webhooks import Webhook, deliver
 from ecommerce.async_client import AsyncClient
 from ecommerce.model import OTHER_LINES, UnknownOrder
 from tiendas.errors import BadInput, TiendasError
-from tiendas.serving import App, Receive, Scope, Send, log, read_body, send_json
+from tiendas.serving.asgi import App, Receive, Scope, Send, read_body, send_json
+from tiendas.serving.log import log
 
 PUBLIC = frozenset({"/docs", "/openapi.json"})  # they describe the API and hold no data
 MAX_ERROR_CHARS = 500

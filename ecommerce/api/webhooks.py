@@ -19,7 +19,7 @@ from ecommerce.async_client import AsyncClient
 from ecommerce.model import Event
 from ecommerce.operations import EVENT_POLL_S
 from tiendas.errors import BadInput, TiendasError
-from tiendas.serving import log
+from tiendas.serving.log import log
 
 ANSWER_S = 15.0
 BODY_S, MAX_BODY_BYTES = 1.0, 2**16  # of an answer, which nothing depends on

@@ -60,25 +60,27 @@ def serve(
     from ecommerce.api.signing import signing_key
     from ecommerce.api.webhooks import Webhook, checked_url
     from ecommerce.async_client import AsyncClient
-    from tiendas import serving
+    from tiendas.serving import server
+    from tiendas.serving.log import log, start_log
+    from tiendas.serving.secret import MIN_SECRET_CHARS, secret_in
 
     client = AsyncClient(config, channel=channel, journal=journal)
-    serving.start_log(as_json=as_json)
+    start_log(as_json=as_json)
 
     def secret(variable: str, file: str, what: str) -> tuple[str, str]:
         if text := os.environ.get(variable, "").strip():
             return text, variable
         path = client.core.config.folder / file
-        made = serving.secret(path)
-        serving.log("secret", f"the {what} is in {path}", path=str(path))
+        made = secret_in(path)
+        log("secret", f"the {what} is in {path}", path=str(path))
         return made, str(path)
 
     token, where = secret(TOKEN, "api.key", "bearer token")
     if not all("!" <= char <= "~" for char in token):
         raise BadInput(f"{where} must be ASCII with no spaces, to fit in a header")
-    if len(token) < serving.MIN_SECRET_CHARS:
+    if len(token) < MIN_SECRET_CHARS:
         advice = f"{where} is short enough to guess: `openssl rand -hex 32` makes a good one"
-        serving.log("weak_token", advice, level=logging.WARNING)
+        log("weak_token", advice, level=logging.WARNING)
     webhooks = []
     if urls := list(dict.fromkeys(map(checked_url, webhook or ()))):
         key = signing_key(*secret(WEBHOOK_SECRET, "webhook.key", "webhooks' secret"))
@@ -86,4 +88,4 @@ def serve(
     with closing(client.core):
         client.core.engine()  # a journal that cannot be opened stops the command here
         app = make_app(client, token, webhooks)
-        serving.serve(app, "The API", port=port, host=host, as_json=as_json, access_log=access_log)
+        server.serve(app, "The API", port=port, host=host, as_json=as_json, access_log=access_log)

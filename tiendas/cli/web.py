@@ -34,7 +34,8 @@ def web(
     require_extra("web", "the console")
     from tiendas.access.file import FIRST_USER
     from tiendas.output import Output
-    from tiendas.serving import serve, start_log
+    from tiendas.serving.log import start_log
+    from tiendas.serving.server import serve
     from tiendas.web.app import make_app
     from tiendas.web.context import Console
 

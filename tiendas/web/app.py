@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from tiendas.serving import App, BodyLimit, Message, Receive, Scope, Send
+from tiendas.serving.asgi import App, BodyLimit, Message, Receive, Scope, Send
 from tiendas.web import chain_api, counter_api, jobs_api, login, pages
 from tiendas.web.context import Console
 from tiendas.web.failures import RESPONSES, explain_failures

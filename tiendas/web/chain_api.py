@@ -18,7 +18,7 @@ from tiendas.operator.history import history
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 from tiendas.protocol.records import Kept
-from tiendas.serving import log
+from tiendas.serving.log import log
 from tiendas.web import models
 from tiendas.web.context import LONG_READ, AtStore, Caller, TheCaller, TheConsole, TheStore
 from tiendas.web.counter_api import level_of, names_at

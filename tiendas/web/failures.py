@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from tiendas.errors import BadInput, NoAnswer, Refused, TiendasError
 from tiendas.jobs.access import Forbidden
 from tiendas.names import printable
-from tiendas.serving import log
+from tiendas.serving.log import log
 from tiendas.web.pages import render
 
 MOST_FAULTS_TOLD = 5

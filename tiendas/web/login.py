@@ -12,7 +12,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from tiendas.access.credentials import password_matches
 from tiendas.access.directory import MAX_NAME_CHARS, User, folded
-from tiendas.serving import log
+from tiendas.serving.log import log
 from tiendas.web.context import Console, TheConsole, check_csrf
 from tiendas.web.pages import render, see
 

@@ -19,7 +19,7 @@ from tiendas.jobs.access import Forbidden
 from tiendas.jobs.model import OPEN, Shape
 from tiendas.jobs.toml_files import located, read_toml, shaped
 from tiendas.names import printable
-from tiendas.serving import log
+from tiendas.serving.log import log
 from tiendas.web.context import Console
 from tiendas.web.slack_commands import Reply, obey, run_in_words
 from tiendas.web.user_jobs import UserJobs, jobs_of

@@ -15,7 +15,7 @@ from tiendas.monitor.pulse import Vitals
 from tiendas.monitor.rounds import rounds
 from tiendas.operator.chain import Chain
 from tiendas.protocol.commands import StoreStatus
-from tiendas.serving import log
+from tiendas.serving.log import log
 
 FOLLOW_FOR_S = 60.0  # after the last look: a console that nobody watches reads no ledger
 FOLLOW_EVERY_S = 0.25

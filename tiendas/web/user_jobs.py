@@ -23,7 +23,7 @@ from tiendas.jobs.letters import Message
 from tiendas.jobs.model import Catalogue, JobSpec, Param, RunOptions, Values
 from tiendas.jobs.records import Run
 from tiendas.operator.chain import Chain
-from tiendas.serving import log
+from tiendas.serving.log import log
 from tiendas.web import job_models as models
 from tiendas.web.context import Console
 from tiendas.web.stores import Stores

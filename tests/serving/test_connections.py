@@ -6,20 +6,22 @@ from contextlib import suppress
 import pytest
 import uvicorn
 
-from tiendas import http_connection, serving
+from tiendas.serving import connection
+from tiendas.serving.asgi import read_body, send_json
+from tiendas.serving.server import LOOPBACK, listen, settings
 
 CHUNKED = b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def converse(talk, answer_after_s=0):
     async def app(scope, receive, send):
-        if scope["type"] == "http" and await serving.read_body(scope, receive, send, 2**20):
+        if scope["type"] == "http" and await read_body(scope, receive, send, 2**20):
             await asyncio.sleep(answer_after_s)
-            await serving.send_json(send, 200, b"{}")
+            await send_json(send, 200, b"{}")
 
     async def main():
-        server = uvicorn.Server(serving.settings(app))
-        with serving.listen(serving.LOOPBACK, 0) as sock:
+        server = uvicorn.Server(settings(app))
+        with listen(LOOPBACK, 0) as sock:
             running = asyncio.create_task(server.serve([sock]))
             reader, writer = await asyncio.open_connection(*sock.getsockname())
             try:
@@ -51,7 +53,7 @@ def test_a_request_that_never_ends_is_dropped(sent, monkeypatch):
         with suppress(ConnectionResetError):
             assert await reader.read() == b""
 
-    monkeypatch.setattr(http_connection, "ARRIVAL_S", 0.05)
+    monkeypatch.setattr(connection, "ARRIVAL_S", 0.05)
     converse(talk)
 
 
@@ -60,5 +62,5 @@ def test_a_large_body_and_a_slow_answer_are_not_cut_short(monkeypatch):
         writer.write(CHUNKED + b"80000\r\n" + b"a" * 0x80000 + b"\r\n0\r\n\r\n")
         return await reader.readline()
 
-    monkeypatch.setattr(http_connection, "ARRIVAL_S", 1.5)
+    monkeypatch.setattr(connection, "ARRIVAL_S", 1.5)
     assert converse(talk, answer_after_s=1.7) == b"HTTP/1.1 200 OK\r\n"
