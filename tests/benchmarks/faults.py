@@ -12,6 +12,7 @@ from itertools import count
 from statistics import median
 
 from ecommerce import Client, Order
+from tests.benchmarks import markdown
 from tests.benchmarks.ring import as_orders, memory_mb, open_chain, selling, units_in
 from tests.benchmarks.work import catalogue, one_liners
 from tiendas.operator.side_doors import stamp
@@ -140,10 +141,10 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(cases):
         parser.error(f"there is no case {unknown.pop()!r}")
-    print("| work | measured | target | met |\n| --- | --- | --- | --- |")
+    markdown.head("work", "measured", "target", "met")
     for name in arguments.cases or cases:
         for *cells, met in cases[name](arguments.scale):
-            print("|", " | ".join([*cells, "yes" if met else "**no**"]), "|", flush=True)
+            markdown.row(*cells, "yes" if met else "**no**")
 
 
 if __name__ == "__main__":

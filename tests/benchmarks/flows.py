@@ -17,6 +17,7 @@ from pathlib import Path
 import luigi
 from dbos import DBOS
 
+from tests.benchmarks import markdown
 from tests.support import Shops
 from tiendas.jobs import Flow, Jobs, RunOptions, Timetable, When
 from tiendas.jobs.records import Schedule, Task
@@ -152,25 +153,22 @@ def main():
                 ms[name, shape] = median_ms(run, shape, steps, options.rounds)
                 if name == "tiendas":
                     ms["long", shape] = median_ms(run, shape, 10 * steps, options.rounds)
-    print("| work | measure | target | |\n| --- | --- | --- | --- |")
+    markdown.head("work", "measure", "target", "result")
     for shape in SHAPES:
         ours = ms["tiendas", shape]
         for peer, target in (("DBOS", 2), ("Luigi", 1)):
             theirs = ms[peer, shape]
             measure = f"{theirs / ours:.1f}x as fast ({ours:.0f} ms, and {theirs:.0f} ms)"
-            verdict = "met" if theirs / ours >= target else "missed"
-            print(f"| {shape} of {steps}, beside {peer} | {measure} | {target}x | {verdict} |")
+            verdict = markdown.verdict(theirs / ours >= target)
+            markdown.row(f"{shape} of {steps}, beside {peer}", measure, f"{target}x", verdict)
         growth = ms["long", shape] / ours
-        verdict = "met" if growth <= 12 else "missed"
+        verdict = markdown.verdict(growth <= 12)
         measure = f"{growth:.1f}x the time of {steps}"
-        print(f"| {shape} of {10 * steps:,} | {measure} | about 10x (12x at most) | {verdict} |")
+        markdown.row(f"{shape} of {10 * steps:,}", measure, "about 10x (12x at most)", verdict)
     with tempfile.TemporaryDirectory() as folder:
         share = idle_share(Path(folder), options.schedules, 30)
-    work, verdict = (
-        f"idle, with {options.schedules:,} schedules",
-        "met" if share < 0.02 else "missed",
-    )
-    print(f"| {work} | {share:.2%} of a core | under 2% | {verdict} |")
+    work = f"idle, with {options.schedules:,} schedules"
+    markdown.row(work, f"{share:.2%} of a core", "under 2%", markdown.verdict(share < 0.02))
 
 
 if __name__ == "__main__":

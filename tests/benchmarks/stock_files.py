@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from subprocess import check_output
 
-from tests.benchmarks import work
+from tests.benchmarks import markdown, work
 from tests.benchmarks.ring import command_s, memory_mb
 from tests.support import ROOT, Shops
 from tiendas.files.export import write_table
@@ -53,20 +53,17 @@ def load(folder, size, ending):
         return seconds, memory_mb(shops.processes[0].pid, "VmHWM")
 
 
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
 def judged(measure, seconds, target_s):
-    row(measure, f"{seconds:.2f} s", f"{target_s:.1f} s", "met" if seconds < target_s else "missed")
+    markdown.row(
+        measure, f"{seconds:.2f} s", f"{target_s:.1f} s", markdown.verdict(seconds < target_s)
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="0.1 for a quick look")
     size = int(PRODUCTS * parser.parse_args().scale)
-    row("measure", "measured", "target", "result")
-    row(*["---"] * 4)
+    markdown.head("measure", "measured", "target", "result")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for ending in ("xlsx", "json", "csv"):
@@ -76,13 +73,13 @@ def main():
         large, peak_mb = load(folder, 10 * size, "csv")
         for way, seconds in large.items():
             judged(f"{way}, {10 * size:,} products, csv", seconds, ABOUT_TEN_TIMES * usual[way])
-        row("that store's peak memory", f"{peak_mb:,.0f} MB", "", "")
+        markdown.row("that store's peak memory", f"{peak_mb:,.0f} MB", "", "")
         for ending, orders in (("json", 3 * size), ("csv", 3 * size), ("csv", 30 * size)):
             path, rows = folder / f"orders.{ending}", work.one_liners(orders, work.catalogue())
             write_table(path, ("order", "product", "quantity"), rows)
             reading = [sys.executable, "-c", READ_ORDERS, path]
             seconds, peak_kb = map(float, check_output(reading, cwd=ROOT).split())
-            row(
+            markdown.row(
                 f"reading {orders:,} orders, {ending}",
                 f"{seconds:.2f} s, {peak_kb / 1024:.0f} MB",
                 "",

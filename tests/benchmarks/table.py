@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 
 from ecommerce import Order
-from tests.benchmarks import peers, ring, work
+from tests.benchmarks import markdown, peers, ring, work
 
 ORDERS = 300_000
 SINGLES = 3_000
@@ -175,9 +175,9 @@ def main():
     bench.run_once()
     medians = {name: median(values) for name, values in bench.samples.items()}
     print(f"Redis: {medians['redis']:,.0f} orders/s. PostgreSQL: {medians['postgres']:,.0f}.\n")
-    print("| work | measured | target | met |\n| --- | --- | --- | --- |")
+    markdown.head("work", "measured", "target", "met")
     for *cells, met in rows(medians, max(bench.samples["old_store_mb"])):
-        print("|", " | ".join([*cells, "yes" if met else "**no**"]), "|")
+        markdown.row(*cells, "yes" if met else "**no**")
     if options.chart:
         draw(medians, options.chart)
     if options.samples:

@@ -20,7 +20,7 @@ import msgspec
 
 from ecommerce import Client
 from tests.api_server import TOKEN, serving
-from tests.benchmarks import ring, work
+from tests.benchmarks import markdown, ring, work
 from tests.postgres import postgres
 
 ORDERS = 300_000
@@ -133,15 +133,14 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     samples = measure(options.scale, options.rounds)
-    print("| what | a second | yardstick | a second | ratio (range) | target | result |")
-    print("| --- | --: | --- | --: | --: | --: | --- |")
+    markdown.head("what", "a second", "yardstick", "a second", "ratio (range)", "target", "result")
     for name, yardstick, target in RATIOS:
         ratios = [a / b for a, b in zip(samples[name], samples[yardstick], strict=True)]
-        print(
-            f"| {name} | {median(samples[name]):,.0f} | {yardstick} "
-            f"| {median(samples[yardstick]):,.0f} "
-            f"| {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) | {target:.2f} "
-            f"| {'met' if median(ratios) >= target else 'missed'} |"
+        markdown.row(
+            *(name, f"{median(samples[name]):,.0f}"),
+            *(yardstick, f"{median(samples[yardstick]):,.0f}"),
+            f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+            *(f"{target:.2f}", markdown.verdict(median(ratios) >= target)),
         )
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from threading import Event
 
 from ecommerce import Client
-from tests.benchmarks import chains, work
+from tests.benchmarks import chains, markdown, work
 from tests.benchmarks.chains import BUSIEST, LARGE, SMALL
 from tests.support import wait_for
 from tiendas.files.export import write_table
@@ -105,23 +105,24 @@ class Survey:
             assert sum(each.kind == "expired" for each in client.events()) == self.size.reservations
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def compare(survey, description, heading, time_in_words):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--scale", type=float, default=1, help="0.1 for a quick look")
     surveys = []
     for size in (SMALL, LARGE.scaled(parser.parse_args().scale)):
         with chains.trading_chain(size) as shops:
-            surveys.append(Survey(shops, size).take())
+            surveys.append(survey(shops, size).take())
     small, large = surveys
-    print("| command | small chain | large chain | longest wait of a sale | target | result |")
-    print("| --- " * 6 + "|")
+    waits = "longest wait of a sale", "target", "result"
+    markdown.head(heading, "small chain", "large chain", *waits)
     for name, (seconds, wait_ms, bound) in large.items():
         wait_ms = wait_ms and max(wait_ms, small[name][1])
-        verdict = [f"{MAX_WAIT_MS} ms", "met" if bound and wait_ms <= MAX_WAIT_MS else "missed"]
-        cells = [name, f"{small[name][0]:.2f} s", f"{seconds:.2f} s"]
-        cells += [f"{wait_ms:.0f} ms" if wait_ms else "", *(verdict if bound else ("", ""))]
-        print("|", " | ".join(cells), "|")
+        judged = (
+            (f"{MAX_WAIT_MS} ms", markdown.verdict(wait_ms <= MAX_WAIT_MS)) if bound else ("", "")
+        )
+        times = map(time_in_words, (small[name][0], seconds))
+        markdown.row(name, *times, f"{wait_ms:.0f} ms" if wait_ms else "", *judged)
 
 
 if __name__ == "__main__":
-    main()
+    compare(Survey, __doc__, "command", lambda seconds: f"{seconds:.2f} s")

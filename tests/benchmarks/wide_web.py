@@ -4,7 +4,6 @@ Each is called with several inputs, and the slowest counts. While the console is
 through that same console every few milliseconds, so a wait at either it or the store shows.
 """
 
-import argparse
 import random
 import sys
 import time
@@ -15,8 +14,8 @@ from ecommerce import Client, Order
 from ecommerce.api.endpoints import ENDPOINTS
 from tests.api_server import serving
 from tests.benchmarks import chains, work
-from tests.benchmarks.chains import BUSIEST, LARGE, SMALL
-from tests.benchmarks.wide import MAX_WAIT_MS, PAUSE_S, Survey
+from tests.benchmarks.chains import BUSIEST
+from tests.benchmarks.wide import PAUSE_S, Survey, compare
 from tests.support import wait_for
 from tests.web.harness import Site, csrf_in, unique
 from tests.webhook_receiver import receiving
@@ -217,24 +216,6 @@ class WebSurvey(Survey):
         assert [each for each in wanted if not any(each in name for name in self.rows)] == []
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--scale", type=float, default=1, help="0.1 for a quick look")
-    surveys = []
-    for size in (SMALL, LARGE.scaled(parser.parse_args().scale)):
-        with chains.trading_chain(size) as shops:
-            surveys.append(WebSurvey(shops, size).take())
-    small, large = surveys
-    print("| call | small chain | large chain | longest wait of a sale | target | result |")
-    print("| --- " * 6 + "|")
-    for name, (seconds, wait_ms, bound) in large.items():
-        cells = [name, *(f"{1000 * each:,.1f} ms" for each in (small[name][0], seconds))]
-        if bound:
-            wait_ms = max(wait_ms, small[name][1])
-            cells += [f"{wait_ms:.0f} ms", f"{MAX_WAIT_MS} ms"]
-            cells += ["met" if wait_ms <= MAX_WAIT_MS else "missed"]
-        print("|", " | ".join([*cells, "", "", ""][:6]), "|")
-
-
 if __name__ == "__main__":
-    main()
+    summary = __doc__.partition("\n")[0]
+    compare(WebSurvey, summary, "call", lambda seconds: f"{1000 * seconds:,.1f} ms")
