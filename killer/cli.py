@@ -59,10 +59,10 @@ def asesino(
         state = f"on a bad link ({percent:g}% loss, {delay_ms:g} ms delay)"
     if action.for_s is not None:
         line["for_s"] = action.for_s
-    sentence = f"{title} is {'' if switched.changed else 'already '}{state}"
+    sentence = f"S{title[1:]} is {'' if switched.changed else 'already '}{state}"
     Output(as_json).result(
         line | {"changed": switched.changed},
-        sentence + (f"; it is restored in {lasting}" if lasting else ""),
+        sentence + (f"; it is restored in {lasting}" if lasting else "") + ".",
     )
 
 

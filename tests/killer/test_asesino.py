@@ -23,7 +23,7 @@ def test_people_are_told_what_the_store_answered(web_shop):
         ("", "is restored"),
         ("", "is already connected"),
     ]:
-        assert web_shop.run("asesino", "--id", 1, *words.split()).stdout.endswith(said + "\n")
+        assert web_shop.run("asesino", "--id", 1, *words.split()).stdout.endswith(said + ".\n")
     assert link_of(web_shop, 1) == (False, 0, 0)
 
 

@@ -27,7 +27,7 @@ Which = Annotated[
     typer.Argument(metavar="SCHEDULE", help="Its id, such as s0-3, or the name of what it runs."),
 ]
 At = Annotated[
-    str | None, typer.Option("--at", metavar="TIME", help="Once: 21:30, or '2030-03-01 21:30'.")
+    str | None, typer.Option("--at", metavar="WHEN", help="Once: 21:30, or '2030-03-01 21:30'.")
 ]
 In = Annotated[str | None, typer.Option("--in", metavar="TIME", help="Once, as in 4s or 2h.")]
 Cron = Annotated[str | None, typer.Option(metavar="RULE", help="As in '30 2 * * *'.")]

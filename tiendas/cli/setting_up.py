@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tiendas.cli.hints import suggest
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
 from tiendas.output import Output
 
@@ -27,5 +28,6 @@ def init(
     Output(as_json).result(
         {"config": str(folder), "stores": stores},
         f"Made a chain of {stores} in {folder}. Put each store's stock in stock{{ID}}.csv there "
-        f"(or try `tiendas generate --config {folder}`), then run `tiendas up --config {folder}`.",
+        f"(or try {suggest(folder, 'tiendas', 'generate')}), "
+        f"then run {suggest(folder, 'tiendas', 'up')}.",
     )

@@ -57,7 +57,7 @@ def add(
         user.password = hashed
         _regrant(user.grants, grant, None, config)
         _enrol(directory, name, group, slack)
-    _report(directory, name, "added", shown, Output(as_json))
+    _report(directory, name, "is added", shown, Output(as_json))
 
 
 @users.command()
@@ -78,7 +78,7 @@ def edit(
         _regrant(user.grants, grant, revoke, config)
         _take_away(user.groups, leave, "groups")
         _enrol(directory, name, group, slack)
-    _report(directory, name, "changed", None, Output(as_json))
+    _report(directory, name, "is changed", None, Output(as_json))
 
 
 @users.command()
@@ -120,7 +120,7 @@ def token(
         elif not tokens.pop(label, None):
             raise BadInput(f"{name} has no token {label}; `tiendas user list` shows the labels")
     line = {"user": name, "label": label, "token": None if revoke else made}
-    Output(as_json).result(line, f"the token {label} of {name} is revoked" if revoke else made)
+    Output(as_json).result(line, f"The token {label} of {name} is revoked." if revoke else made)
 
 
 @users.command("remove")
@@ -129,7 +129,7 @@ def remove_user(name: Name, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson 
     name = _name(name, "user")
     with _file(config).editing() as directory:
         directory.remove_user(name)
-    Output(as_json).result({"user": name, "removed": True}, f"user {name} removed")
+    Output(as_json).result({"user": name, "removed": True}, f"User {name} is removed.")
 
 
 @users.command("list")
@@ -154,7 +154,7 @@ def set_group(
     with _file(config).editing() as directory:
         held = directory.groups.setdefault(name, set())
         _regrant(held, grant, revoke, config)
-    sentence = f"group {name}; grants: {_listed(held)}"
+    sentence = f"Group {name} is set. Grants: {_listed(held)}."
     Output(as_json).result({"group": name, "grants": sorted(held)}, sentence)
 
 
@@ -164,7 +164,7 @@ def remove_group(name: Name, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson
     name = _name(name, "group")
     with _file(config).editing() as directory:
         directory.remove_group(name)
-    Output(as_json).result({"group": name, "removed": True}, f"group {name} removed")
+    Output(as_json).result({"group": name, "removed": True}, f"Group {name} is removed.")
 
 
 @groups.command("list")
@@ -241,10 +241,10 @@ def _describe(directory: "Directory", name: str) -> dict[str, object]:
 
 
 def _report(directory: "Directory", name: str, what: str, shown: str | None, out: Output) -> None:
-    sentence = f"user {name} {what}; grants: {_listed(directory.grants_of(name))}"
+    sentence = f"User {name} {what}. Grants: {_listed(directory.grants_of(name))}."
     out.result(_describe(directory, name) | ({"password": shown} if shown else {}), sentence)
     if shown and not out.as_json:
-        out.say(f"password (shown only now): {shown}")
+        out.say(f"Password (shown only now): {shown}")
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -62,7 +62,9 @@ def read_watchlist(path: Path, store: int) -> Watchlist:
                 if watcher.store in (None, store):
                     found.watchers[shaped(name, Word, f"watchers.{name}")] = watcher
     except BadInput as error:
-        return Watchlist(problems=[f"{error}. Nothing is sent until it is mended"], is_broken=True)
+        return Watchlist(
+            problems=[f"{error}. Nothing is sent until it is corrected"], is_broken=True
+        )
     for name, watcher in found.watchers.items():
         if "stock_low" in watcher.events:
             found.low_below = file.low_below

@@ -127,5 +127,5 @@ def _refuse_a_correction(chain: Chain, store: int, prefix: str, by: Stamp) -> No
     if in_part and all(each.ref != by.ref for each in earlier):
         raise Refused(
             f"{chain.title(store)} has just received the good rows of a file of this name. Put the "
-            "mended rows in a file of their own, or add --again if all of this is a new delivery"
+            "corrected rows in a file of their own, or add --again if all this is a new delivery"
         )

@@ -52,7 +52,7 @@ class Home(Part):
         digest = digest_of([plan.name, plan.steps, arguments])
         if options.key and (known := self._keys.get(options.key)):
             if known[1] != digest:
-                raise Refused(f"the key {options.key} started something else: run {known[0]}")
+                raise Refused(f"the ref {options.key} started something else: run {known[0]}")
             return self.run(known[0])
         graph = self.check(plan, arguments, options)
         if len(self._flows.courses) >= MAX_OPEN_RUNS:

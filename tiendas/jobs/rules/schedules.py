@@ -62,7 +62,7 @@ class Schedules(Part):
         digest = digest_of(replace(asked, when=asked.when and replace(asked.when, at="")))
         if key and (known := self._answers.get(key)):
             if known[0] != digest:
-                raise Refused(f"the key {key} did something else, to schedule {known[1].id}")
+                raise Refused(f"the ref {key} did something else, to schedule {known[1].id}")
             return known[1]
         schedule = do(asked)
         if key:
