@@ -9,7 +9,7 @@ from tests.support import COMMANDS, ROOT
 
 
 def test_the_examples_run(open_shops):
-    shops = open_shops({}, {"A": 5})
+    shops = open_shops({}, {"1": 5})
     guide = (ROOT / "docs" / "web-shop.md").read_text("utf-8")
     variables = {"PATH": f"{COMMANDS}{os.pathsep}{os.defpath}", "TIENDAS_CONFIG": str(shops.folder)}
     checkout, tasks = (
@@ -18,5 +18,5 @@ def test_the_examples_run(open_shops):
     )
     assert re.search(r"Collect it at store 1 with the code \w+\n", checkout)
     assert checkout.endswith("#1001 picked_up confirmed\n")
-    assert tasks == "W0 confirmed\nW1 confirmed\nW2 confirmed\n"
-    assert shops.level(1, "A") == (0, 0)
+    assert tasks == "A0 confirmed\nA1 confirmed\nA2 confirmed\n"
+    assert shops.level(1, "1") == (0, 0)
