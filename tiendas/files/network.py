@@ -1,7 +1,6 @@
 """network.toml: the stores in ring order, and the chain's settings."""
 
 import hashlib
-import tomllib
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,12 +11,12 @@ from msgspec import Meta, Struct
 from tiendas import limits
 from tiendas.errors import BadInput
 from tiendas.files.durations import parse_duration
+from tiendas.files.toml import as_text, parse_toml, read_bounded
 from tiendas.names import clean_id
 from tiendas.protocol.peers import Address, Peer, side_door
 from tiendas.protocol.values import StoreId
 
 SIDE_DOOR_OFFSET = 1000
-MAX_FILE_BYTES = 2**20
 
 Pickup = Literal["now", "later", "simulated"]
 
@@ -98,8 +97,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
 
 def read_network(path: Path) -> Network:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+        data = read_bounded(path)
     except FileNotFoundError:
         raise BadInput(
             f"{path} does not exist. Point --config (or TIENDAS_CONFIG) at your chain's folder, "
@@ -111,17 +109,12 @@ def read_network(path: Path) -> Network:
 
 
 def parse_network(data: bytes, path: Path) -> Network:
+    settings = parse_toml(as_text(data, path), path)
     try:
-        if len(data) > MAX_FILE_BYTES:
-            raise BadInput("it is larger than 1 MiB")
-        network = msgspec.convert(tomllib.loads(data.decode("utf-8-sig")), Network)
+        network = msgspec.convert(settings, Network)
         _check(network)
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from None
-    except (ValueError, msgspec.ValidationError, BadInput) as error:
+    except (msgspec.ValidationError, BadInput) as error:
         raise BadInput(f"{path}: {error}") from None
-    except RecursionError:
-        raise BadInput(f"{path} is nested too deeply") from None
     return network
 
 

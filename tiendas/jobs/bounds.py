@@ -6,7 +6,6 @@ import msgspec
 
 from tiendas.errors import BadInput
 
-MAX_FILE_BYTES = 2**20  # of any TOML file
 MAX_STEPS = 5_000
 MAX_LINKS = 20_000
 MAX_ATTEMPTS_A_RUN = 20_000  # steps times stores, before retries

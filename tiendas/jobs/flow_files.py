@@ -6,11 +6,12 @@ from os.path import abspath
 from pathlib import Path
 
 from tiendas.errors import BadInput
+from tiendas.files.toml import read_text, read_toml
 from tiendas.jobs.bounds import MAX_PARAMS_BYTES, as_data
 from tiendas.jobs.flow import Flow
 from tiendas.jobs.model import Layer, Values
 from tiendas.jobs.params import refuse_reserved
-from tiendas.jobs.toml_files import located, read_text, read_toml, shaped
+from tiendas.jobs.toml_files import located, shaped
 
 FLOWS = "flows"
 PARAMS_ENDING = ".params.toml"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tiendas.errors import BadInput
 from tiendas.files.config import own_file
+from tiendas.files.toml import read_toml
 from tiendas.jobs.access import checked_access
 from tiendas.jobs.bounds import MAX_PARAMS_BYTES, as_data
 from tiendas.jobs.flow import declared_param
@@ -17,7 +18,7 @@ from tiendas.jobs.model import Access, Catalogue, JobSpec, LockSpec, Shape, Valu
 from tiendas.jobs.modules import BUILT_IN, jobs_in, python_files
 from tiendas.jobs.params import refuse_reserved
 from tiendas.jobs.signals import Described
-from tiendas.jobs.toml_files import located, read_toml, shaped
+from tiendas.jobs.toml_files import located, shaped
 
 
 class _File(Shape):

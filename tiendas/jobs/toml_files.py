@@ -1,7 +1,6 @@
-"""Reading the jobs' TOML files, and saying where in one a fault is."""
+"""Checks the settings of the jobs' TOML files, and says where in one a fault is."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,40 +10,12 @@ import msgspec
 
 from tiendas.errors import BadInput
 from tiendas.files.durations import parse_duration
-from tiendas.jobs.bounds import MAX_FILE_BYTES
-from tiendas.jobs.model import WORD_RULE, Values
+from tiendas.files.toml import read_text
+from tiendas.jobs.model import WORD_RULE
 
 T = TypeVar("T")
 
 _PLACE = re.compile(r"([\w.-]+): ")
-# tomllib takes time and memory by the square of a dotted key's parts.
-_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
-
-
-def read_text(path: Path) -> str:
-    """The same with or without a BOM, and with either line ending."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise BadInput(f"{path} is larger than 1 MiB")
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from None
-
-
-def read_toml(path: Path) -> Values:
-    text = read_text(path)
-    try:
-        if _LONG_KEY.search(text):
-            raise RecursionError
-        return tomllib.loads(text)
-    except ValueError as error:
-        raise BadInput(f"{path}: {error}") from None
-    except RecursionError:
-        raise BadInput(f"{path} is nested too deeply") from None
 
 
 @contextmanager

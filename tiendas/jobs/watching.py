@@ -8,10 +8,11 @@ from msgspec import Meta
 
 from tiendas.errors import BadInput, TiendasError
 from tiendas.extras import require_extra
+from tiendas.files.toml import read_toml
 from tiendas.jobs.bounds import MAX_WATCHERS
 from tiendas.jobs.model import Shape, Values, Word
 from tiendas.jobs.records import Filter
-from tiendas.jobs.toml_files import located, read_toml, shaped
+from tiendas.jobs.toml_files import located, shaped
 from tiendas.protocol.values import StoreId
 
 

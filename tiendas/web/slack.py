@@ -15,9 +15,10 @@ from fastapi.concurrency import run_in_threadpool
 from msgspec import Meta
 
 from tiendas.errors import BadInput, NoAnswer, Refused, StorageError
+from tiendas.files.toml import read_toml
 from tiendas.jobs.access import Forbidden
 from tiendas.jobs.model import OPEN, Shape
-from tiendas.jobs.toml_files import located, read_toml, shaped
+from tiendas.jobs.toml_files import located, shaped
 from tiendas.names import printable
 from tiendas.serving.log import log
 from tiendas.web.context import Console
