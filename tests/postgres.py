@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 
 
 class Server:
@@ -29,8 +28,7 @@ class Server:
             self._as_owner["user"] = "postgres"
             for path in (folder, folder / "password"):
                 shutil.chown(path, "postgres")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = self.url_of("postgres")
         options = "-D data -U shop -A scram-sha-256 --pwfile password --locale C -E UTF8 --no-sync"
         initdb = [self._tools / "initdb", *options.split()]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sysconfig
 import time
@@ -54,6 +55,11 @@ def wait_for(condition, what="the condition", timeout_s=60):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Shops(ScratchChain):

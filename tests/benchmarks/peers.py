@@ -5,7 +5,6 @@ second request turns the hold into a sale, which is on disk before it is answere
 units gone must equal the units ordered.
 """
 
-import socket
 import subprocess
 import tempfile
 import time
@@ -19,7 +18,7 @@ import redis
 
 from tests.benchmarks.work import PLENTY
 from tests.postgres import postgres
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 
 HOLD_S = 600
 
@@ -76,9 +75,7 @@ POSTGRES_SETTINGS = {
 
 @contextmanager
 def redis_shop(products):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         settings = f"bind 127.0.0.1\nport {port}\ndir {folder}\nsave ''\nappendonly yes\n"
         settings += "appendfsync always\nauto-aof-rewrite-percentage 0\n"

@@ -2,9 +2,7 @@
 
 import json
 import re
-import shlex
 import shutil
-import socket
 import threading
 from collections import defaultdict
 from email import message_from_bytes, policy
@@ -13,7 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from aiosmtpd.controller import Controller
 
-from tests.support import ROOT, Shops, wait_for
+from tests.guides import follow, tiendas
+from tests.support import ROOT, Shops, free_port, wait_for
 from tiendas.jobs import Flow, Jobs, RunOptions, Timetable
 from tiendas.store.standing_work import StandingWork
 
@@ -59,8 +58,7 @@ class Postbox(list):
 
 @pytest.fixture
 def postbox():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        box, port = Postbox(), free.getsockname()[1]
+    box, port = Postbox(), free_port()
     box.url = f"mailto://127.0.0.1:{port}?from=shop@example.com&to=office@example.com"
     server = Controller(box, "127.0.0.1", port, server_hostname="localhost", ready_timeout=30)
     server.start()
@@ -77,10 +75,6 @@ def shops(tmp_path_factory):
         shops.file("jobs/fail.py", JOB)
         shops.start()
         yield shops
-
-
-def tiendas(shops, line, **options):
-    return shops.run("tiendas", *shlex.split(line), "--json", cwd=shops.folder.parent, **options)
 
 
 def watch(shops, **watchers):
@@ -199,15 +193,7 @@ def test_a_dead_destination_delays_nothing_and_catches_up(shops, hooks):
 
 def test_the_guides_examples_run_and_stock_events_reach_the_log(shops, monkeypatch):
     monkeypatch.chdir(shops.folder.parent)
-    guide = (ROOT / "docs/schedules.md").read_text()
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", guide, re.DOTALL):
-        if named := re.match("# config/(.*)", block):
-            shops.file(named[1], block)
-        elif language == "sh":
-            for line in block.splitlines():
-                assert tiendas(shops, line.removeprefix("tiendas")).lines
-        else:
-            exec(block, {})
+    follow("schedules.md", shops)
 
     def wait_for_line(store, words):
         log = shops.folder / f"data/watchers{store}.log"

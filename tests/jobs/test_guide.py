@@ -1,18 +1,15 @@
 """The guide's example and the sample flow, on the sample chain's stock."""
 
-import re
-import shlex
 import shutil
 
 import pytest
 
+from tests.guides import follow, tiendas
 from tests.support import ROOT, Shops
 from tiendas.jobs import Flow, Jobs
 from tiendas.jobs.built_in import PRODUCTS_A_TRANSFER
 
 pytestmark = pytest.mark.xdist_group("jobs guide")
-
-GUIDE = (ROOT / "docs/jobs.md").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -25,12 +22,8 @@ def sample(tmp_path_factory):
         yield shops
 
 
-def tiendas(shops, line):
-    return shops.run("tiendas", *shlex.split(line), "--json", cwd=shops.folder.parent).lines
-
-
 def test_the_sample_flow_rebalances_the_sample_chain(sample):
-    last = tiendas(sample, "flow run config/flows/nightly.toml --wait")[-1]
+    last = tiendas(sample, "flow run config/flows/nightly.toml --wait").lines[-1]
     steps = dict.fromkeys(("check", "restock", "backup", "report", "audit"), "ok")
     assert last == {"run": "0-1", "status": "ok", "steps": steps}
     assert [sample.level(store, "4")[0] for store in (0, 2)] == [5, 16]
@@ -38,9 +31,9 @@ def test_the_sample_flow_rebalances_the_sample_chain(sample):
     assert len(list(sample.folder.glob("data/work?/stock-????????.csv"))) == 4
     assert len(list(sample.folder.glob("data/backups/*.db"))) == 4
 
-    last = tiendas(sample, "flow run nightly minimum=2 --wait")[-1]
+    last = tiendas(sample, "flow run nightly minimum=2 --wait").lines[-1]
     assert (last["status"], last["steps"]) == ("ok", steps | {"restock": "skipped"})
-    below = tiendas(sample, "flow explain nightly minimum=2")[0]["params"]
+    below = tiendas(sample, "flow explain nightly minimum=2").lines[0]["params"]
     assert below["below"] == {"value": 2, "source": "step", "template": "${minimum}"}
     assert below["minimum"] == {"value": "2", "source": "run"}
 
@@ -48,18 +41,11 @@ def test_the_sample_flow_rebalances_the_sample_chain(sample):
 def test_the_guides_example_runs(sample, monkeypatch):
     monkeypatch.chdir(sample.folder.parent)
     (sample.folder / "jobs").mkdir()
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", GUIDE, re.DOTALL):
-        if named := re.match("# config/(.*)", block):
-            sample.file(named[1], block)
-        elif language == "sh":
-            for line in block.splitlines():
-                assert tiendas(sample, line.removeprefix("tiendas"))
-        else:
-            exec(block, {})
-    on_their_way = tiendas(sample, "transfer list")
+    follow("jobs.md", sample)
+    on_their_way = tiendas(sample, "transfer list").lines
     assert any(each["target"] == 0 and "4" in each["in_transit"] for each in on_their_way)
     tiendas(sample, "flow run restock minimum=8 --wait")
-    assert tiendas(sample, "transfer list") == on_their_way
+    assert tiendas(sample, "transfer list").lines == on_their_way
 
 
 def test_a_rebalance_goes_round_a_cut_store_and_takes_many_products(sample):

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from tests.support import ROOT
+from tests.guides import blocks_in
 
 GUIDES = "counter.md", "operations.md"
 # What differs from run to run: times, transfer ids, pickup codes, and anything at an ellipsis.
@@ -13,8 +13,7 @@ NAME = r"\bT\d-[0-9A-Z]{9}\b|\b\d[0-9A-Z]{5}\b"
 
 def steps():
     """Each command or comment, with the lines that follow it."""
-    text = "".join((ROOT / "docs" / name).read_text("utf-8") for name in GUIDES)
-    session = "".join(re.findall("```console\n(.*?)```", text, re.DOTALL))
+    session = "".join(block for page in GUIDES for block in blocks_in("console", page))
     for step in re.split(r"^(?=[$#] )", session, flags=re.MULTILINE)[1:]:
         command, *lines = step.splitlines()
         yield command.removeprefix("$ "), lines

@@ -6,12 +6,12 @@ import hmac
 import json
 import re
 import time
-from pathlib import Path
 from urllib.parse import urlencode
 
 import httpx
 import pytest
 
+from tests.guides import blocks_in, config_file_in
 from tests.support import wait_for
 from tests.web.harness import unique
 from tests.web.office import ended
@@ -187,8 +187,8 @@ def test_a_restarted_and_slow_console_answers_at_once_and_repeats_nothing(member
 
 
 def test_the_guides_files_load(tmp_path):
-    guide = (Path(__file__).parents[2] / "docs/access.md").read_text()
-    for name, text in re.findall(r"```toml\n# config/(\S+)\n(.*?)```", guide, re.DOTALL):
-        (tmp_path / name).write_text(text)
+    for block in blocks_in("toml", "access.md"):
+        if name := config_file_in(block):
+            (tmp_path / name).write_text(block)
     assert read_catalogue(tmp_path, 0, [0], None).access.jobs == {"audit": ["@managers"]}
     assert shaped(read_toml(tmp_path / "slack.key"), Settings).reply_to
