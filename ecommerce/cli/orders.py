@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.journal_option import JournalUrl
-from ecommerce.cli.shared import Channel, OrderId, Timeout, show_result
+from ecommerce.cli.shared import Channel, JournalUrl, OrderId, Timeout, show_result
 from ecommerce.client import Client
 from ecommerce.core import DEFAULT_CHANNEL
 from ecommerce.operations import EVENT_POLL_S, MAX_CURSOR

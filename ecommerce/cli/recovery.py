@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.journal_option import JournalUrl
 from ecommerce.cli.orders import Hold
-from ecommerce.cli.shared import Channel, OrderId, show_result, show_results
+from ecommerce.cli.shared import Channel, JournalUrl, OrderId, show_result, show_results
 from ecommerce.client import Client
 from ecommerce.core import DEFAULT_CHANNEL
 from ecommerce.model import UNFINISHED

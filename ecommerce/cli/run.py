@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.journal_option import JournalUrl
-from ecommerce.cli.shared import Channel, Timeout, remarks
+from ecommerce.cli.shared import Channel, JournalUrl, Timeout, remarks
 from ecommerce.cli.summary import SMALL_FILE, Summary
 from ecommerce.client import Client
 from ecommerce.core import DEFAULT_CHANNEL, Options

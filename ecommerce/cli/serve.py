@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.journal_option import JournalUrl
-from ecommerce.cli.shared import Channel
+from ecommerce.cli.shared import Channel, JournalUrl
 from ecommerce.core import DEFAULT_CHANNEL
 from ecommerce.operations import MAX_CURSOR
 from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir

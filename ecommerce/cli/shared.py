@@ -14,6 +14,16 @@ Channel = Annotated[
         envvar="TIENDAS_CHANNEL", metavar="NAME", help="The web shop. Each has its own journal."
     ),
 ]
+JournalUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--journal",
+        envvar="TIENDAS_JOURNAL",
+        metavar="URL",
+        help="postgresql://... shares the journal between machines, and needs the extra "
+        "`postgres`. Default: sqlite, a file in the config folder.",
+    ),
+]
 OrderId = Annotated[str, typer.Argument(metavar="ORDER", help="The order's id.")]
 Timeout = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long to wait for an order, as in 30s.")
