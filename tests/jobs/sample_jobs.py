@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -92,6 +93,25 @@ def flood(context):
 @job
 def die():
     os._exit(3)
+
+
+@job
+def forks(how: str):
+    """The fork returns, exits, or outlives the worker."""
+    if not (child := os.fork()):
+        time.sleep(600 * (how == "outlives"))
+        return sys.exit(7) if how == "exits" else "fork"
+    print("pids", child)
+    if how == "outlives":
+        os._exit(3)
+    return Result("parent", code=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+@job
+def mute():
+    print("pid", os.getpid())
+    sys.stdout.close()
+    os.closerange(1, 3)
 
 
 @job

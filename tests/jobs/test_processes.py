@@ -131,6 +131,24 @@ def test_a_job_that_goes_wrong_costs_only_its_attempt(jobs, job, told):
     assert finish(jobs, "whoami").status == "ok"
 
 
+@pytest.mark.parametrize(("how", "code"), [("returns", 0), ("exits", 7)])
+def test_a_jobs_fork_does_not_answer_for_it(jobs, how, code):
+    assert finish(jobs, "forks", how=how).outputs("forks") == {0: {"code": code}}
+
+
+def test_a_fork_neither_hides_nor_survives_its_workers_death(jobs):
+    run = finish(jobs, "forks", how="outlives").run
+    assert "exit status 3" in run.message
+    wait_until_gone(pids(jobs, run.id))
+
+
+def test_a_job_that_closes_its_output_leaves_the_next_one_its_log(jobs):
+    runs = [finish(jobs, "mute").run for _ in range(2)]
+    assert [run.status for run in runs] == ["ok", "ok"]
+    first, second = [[each.text for each in logged(jobs, run.id)] for run in runs]
+    assert first == second != []
+
+
 def test_selling_goes_on_beside_jobs_that_hang_and_flood(shops, jobs):
     runs = {name: start(jobs, name) for name in ("hang", "sleep", "flood", "yes")}
     processes = pids(jobs, runs["hang"]) + pids(jobs, runs["sleep"])

@@ -28,6 +28,7 @@ from tiendas.jobs.transcript import Transcript
 PATIENCE_S = 0.01  # a short job frees its worker sooner than a new one would start
 STARTING_AT_ONCE = 4
 DESCRIBE_S = 20.0
+ROLL_CALL_S = 0.5
 FLOOD_BYTES = 2**18  # past this, an attempt is read only now and then, and so made to wait
 FLOOD_PAUSE_S = 0.02
 PIPE_BYTES = 2**16
@@ -84,9 +85,9 @@ class _Worker:
             is_gone = True
         with suppress(BlockingIOError):
             printed = os.read(self.output.fileno(), PIPE_BYTES)
-            is_gone |= not printed and self.process.poll() is not None
             self.heard_bytes += len(printed) or FLOOD_BYTES  # a closed pipe is always readable
-        return messages, printed, is_gone
+        # A fork of its job may keep the socket open after it has died.
+        return messages, printed, is_gone or (not messages and self.process.poll() is not None)
 
     def end(self) -> None:
         kill_group(self.group)
@@ -109,6 +110,7 @@ class Pool:
         self._ended: list[subprocess.Popen[bytes]] = []
         self._queue: dict[str, tuple[Launch, float]] = {}
         self._news: list[Message] = []
+        self._roll_call_at = 0.0
 
     def act(self, action: Message, now: float) -> None:
         if isinstance(action, Launch):
@@ -136,6 +138,7 @@ class Pool:
         for worker in self._workers:
             worker.frames.flush()
             deadlines.append(worker.frames.deadline(now))
+            deadlines.append(self._roll_call_at if worker.key else inf)
             deadlines.append(worker.muted_until if worker.muted_until > now else inf)
         return now if self._news else min(deadlines)
 
@@ -145,6 +148,9 @@ class Pool:
 
     def read(self, readable: list[Any], now: float) -> list[Message]:
         """The signals for the rules."""
+        if now >= self._roll_call_at:
+            self._roll_call_at = now + ROLL_CALL_S
+            readable = readable + [w.frames for w in self._workers if w.process.poll() is not None]
         for worker in [w for w in self._workers if w.frames in readable or w.output in readable]:
             self._read(worker)
             if worker.heard_bytes >= FLOOD_BYTES:

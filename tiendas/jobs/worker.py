@@ -1,5 +1,6 @@
 """A worker process: it runs one attempt at a time, and does not outlive the jobs process."""
 
+import io
 import os
 import signal
 import socket
@@ -38,6 +39,7 @@ class Worker:
         self._answers: SimpleQueue[View | Remembered] = SimpleQueue()
         self._sending, self._asking = threading.Lock(), threading.Lock()  # a job may have threads
         self._last_question = 0
+        self._pid, self._log = os.getpid(), os.dup(1)
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -46,9 +48,9 @@ class Worker:
             order = self._orders.get()
             if isinstance(order, Launch):
                 ending = self._attempt(order)
-                for stream in (sys.stdout, sys.stderr):
-                    with suppress(ValueError):  # the job has closed it
-                        stream.flush()
+                self._mend_output()
+                if os.getpid() != self._pid:  # a fork of the job's, which must not answer for it
+                    os._exit(ending.status is not Status.OK)
                 self.send(Ended(order.start.key, ending))
             else:
                 self.send(modules.describe(self._folder))
@@ -80,6 +82,17 @@ class Worker:
             self._commands.kill_for_good()
             os.killpg(0, signal.SIGKILL)
 
+    def _mend_output(self) -> None:
+        """The job may have closed or replaced it, and the next one needs it."""
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(ValueError, OSError, AttributeError):
+                stream.flush()
+        for descriptor in (1, 2):
+            os.dup2(self._log, descriptor)
+        raw = io.FileIO(1, "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+        sys.stderr = sys.stdout
+
     def _attempt(self, launch: Launch) -> Ending:
         job = launch.job
         os.environ[USER_VARIABLE] = launch.start.options.user or ""
@@ -96,7 +109,10 @@ class Worker:
             return Ending(Status.OK, result.state, result.outputs)
         except Again as again:
             return again.ending
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if isinstance(error, SystemExit) and os.getpid() != self._pid:
+                self._mend_output()
+                os._exit(error.code if isinstance(error.code, int) else bool(error.code))
             if not isinstance(error, TiendasError):  # for the job's log, from the job's own frames
                 stack = traceback.extract_tb(error.__traceback__)
                 own = [
