@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from tiendas.access.directory import Directory
 from tiendas.access.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM, covers
@@ -98,7 +98,7 @@ def checked_access(access: Access, catalogue: Catalogue) -> Access:
             raise BadInput(f'access: there is no job {job}; a name with a dot is written "a.b"')
         if stray := set(access.params.get(job, ())).difference(catalogue.jobs[job].params):
             raise BadInput(f"access.params: the job {job} has no parameter {min(stray)}")
-    tables = access.jobs, access.schedules, *access.params.values()
+    tables: list[Mapping[Any, list[str]]] = [access.jobs, access.schedules, *access.params.values()]
     for name in access.store + [n for table in tables for each in table.values() for n in each]:
         if name not in KINDS and not (name.startswith("@") and name == name.lower()):
             raise BadInput(f"access: {name!r} is not @group, nor one of {', '.join(KINDS)}")
