@@ -64,11 +64,16 @@ class Queue:
                 terms = next(iter(self._waiting))
                 self._admit(self._take(terms), terms)
 
+    @property
+    def _window(self) -> int:
+        """A long ring gets more, or else each store would commit for a handful of orders."""
+        return min(max(WINDOW_LINES, 1_000 * len(self._roster.open_ring)), 2 * WINDOW_LINES)
+
     def _has_work(self) -> bool:
         if not self._waiting or not self._roster.ready:
             return False
         seeker = self._seeker
-        window = SPLIT_WINDOW_LINES if next(iter(self._waiting)).split else WINDOW_LINES
+        window = SPLIT_WINDOW_LINES if next(iter(self._waiting)).split else self._window
         busy = seeker.load.total() + self._follower.keeping_lines
         return busy + seeker.paused_lines // 4 < window
 
@@ -77,7 +82,7 @@ class Queue:
         batches = self._waiting.pop(terms)
         room = SPLIT_WINDOW_LINES if terms.split else BATCH_LINES
         if self._is_hinted(terms):  # it is about to be dealt out among the stores
-            room = min(room * (len(self._roster.open_ring) or 1), WINDOW_LINES // 2)
+            room = min(room * (len(self._roster.open_ring) or 1), self._window // 2)
         taken = []
         while batches and room > 0:
             batch = batches.popleft()

@@ -65,7 +65,11 @@ class CounterCheck:
                 raise self._broken(Promise.TRADING, f"refused the pickup of {action.order} ({ref})")
 
     def act(self, ref: str) -> None:
-        shelves = self.shelves
+        shelves, waiting = self.shelves, list(self._fresh)
+        # A description that changed nothing has no entry to be met by, and still keeps its turn.
+        for earlier in waiting[: waiting.index(ref)] if ref in waiting else ():
+            if isinstance(self._fresh[earlier][0], commands.Describe):
+                self.act(earlier)
         match self._fresh.pop(ref, None):
             case commands.Sell() as sale, Sale(status=SaleStatus.SOLD):
                 if sale.override:
