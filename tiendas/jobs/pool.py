@@ -26,6 +26,7 @@ from tiendas.jobs.signals import Described, Ended, Kill, Launch, Ready, Remember
 from tiendas.jobs.transcript import Transcript
 
 PATIENCE_S = 0.01  # a short job frees its worker sooner than a new one would start
+LINGER_S = 0.005  # about what a commit costs
 STARTING_AT_ONCE = 4
 DESCRIBE_S = 20.0
 ROLL_CALL_S = 0.5
@@ -100,7 +101,7 @@ class _Worker:
 
 
 class Pool:
-    """Nothing here waits for a worker, but `describe`."""
+    """Nothing here waits for a worker, but `describe` and `linger`."""
 
     def __init__(self, config: Config, store: int) -> None:
         self._config, self._store = config, store
@@ -156,6 +157,15 @@ class Pool:
             if worker.heard_bytes >= FLOOD_BYTES:
                 worker.muted_until = now + FLOOD_PAUSE_S
         news, self._news = self._news, []
+        return news
+
+    def linger(self) -> list[Message]:
+        """Works through the queue for a moment, so that short attempts' ends share a commit."""
+        news, until = [], time.monotonic() + LINGER_S
+        while self._queue and (now := time.monotonic()) < until:
+            self.hand_out(now)
+            readable, _, _ = select.select(self.sources(now), [], [], until - now)
+            news += self.read(readable, time.monotonic())
         return news
 
     def renew(self) -> None:

@@ -26,7 +26,7 @@ from tiendas.jobs.flow_files import load_flows, project_files
 from tiendas.jobs.letters import Message
 from tiendas.jobs.pool import Pool
 from tiendas.jobs.rules.engine import Engine
-from tiendas.jobs.signals import Contact, Deliver, Delivered, Filed, Installed, Watching
+from tiendas.jobs.signals import Contact, Deliver, Delivered, Ended, Filed, Installed, Watching
 from tiendas.jobs.watching import read_watchlist
 from tiendas.protocol.mail import Call, InTouch, Posted, Said
 from tiendas.udp import Bell
@@ -66,6 +66,8 @@ class JobsProcess:
         readable, _, _ = select.select(sources, [], [], wait_s)
         now = time.monotonic()
         inputs: list[Posted | Call | Message] = [*self._pool.read(readable, now)]
+        if any(isinstance(each, Ended) for each in inputs):
+            inputs += self._pool.linger()
         if frames in readable:
             came = list(map(_from_store.decode, frames.read()))
             is_asked = any(isinstance(each, Call) for each in came)
