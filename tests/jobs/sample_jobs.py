@@ -108,6 +108,11 @@ def forks(how: str):
 
 
 @job
+def fails_at_0(context):
+    return {"inverse": 1 / context.store}
+
+
+@job
 def mute():
     print("pid", os.getpid())
     sys.stdout.close()

@@ -8,6 +8,8 @@ from tests.jobs.stage import Stage, does
 from tiendas.errors import Refused
 from tiendas.jobs import Flow
 from tiendas.jobs.letters import stock_ref
+from tiendas.jobs.records import SILENT
+from tiendas.jobs.requests import ReadRun, RunPage
 from tiendas.jobs.rules.executor import Executor
 from tiendas.jobs.rules.schedules import Schedules
 
@@ -23,6 +25,7 @@ def test_a_cut_store_carries_on_and_reports_later(stage):
     stage.cut = {1}
     stage.pass_time(100)
     assert stage.result(run) == ("running", {"a": "running", "b": "waiting"})
+    assert stage.ask(0, ReadRun(run), RunPage).steps[0].members[0].message == SILENT
     stage.cut = set()
     stage.pass_time()
     assert (stage.result(run)[0], stage.started("a")) == ("ok", [0])

@@ -8,9 +8,11 @@ import subprocess
 import pytest
 
 from tests.support import wait_for
+from tiendas.cli.jobs_following import follow
 from tiendas.errors import BadInput, Refused
 from tiendas.jobs import Flow
 from tiendas.jobs.bounds import MAX_DATA_BYTES, MAX_LOG_BYTES
+from tiendas.output import Output
 
 pytestmark = pytest.mark.xdist_group("jobs processes")
 
@@ -199,6 +201,20 @@ def test_a_cut_holds_a_step_until_it_ends(shops, jobs):
     assert jobs.wait(run).status == "ok"
 
 
+def test_whoever_waits_is_told_of_a_store_that_is_down(shops, jobs):
+    shops.kill(1)
+    run = start(jobs, Flow("down").step("a", "whoami", on=1))
+    notes = []
+
+    class Listener(Output):
+        def note(self, text):
+            notes.append(text)
+            shops.start()
+
+    assert follow(jobs, [run], Listener(as_json=True))
+    assert notes[0].startswith("Store 1 is cut or down")
+
+
 @pytest.mark.parametrize("whole_store", [True, False])
 @pytest.mark.parametrize("victim", [0, 1], ids=["home", "executor"])
 def test_kill_9_mid_run_moves_stock_once(shops, jobs, tmp_path, victim, whole_store):
@@ -257,5 +273,9 @@ def test_the_commands(shops):
     each = shops.file("each.toml", 'home = "each"\n[steps.a]\njob = "whoami"')
     ends = [it for it in tiendas("flow", "run", each, "--wait").lines if "steps" in it]
     assert [(it["run"][0], it["status"]) for it in ends] == [("0", "ok"), ("1", "ok")]
+    each.write_text('home = "each"\n[steps.a]\njob = "fails_at_0"')
+    *_, member, last = tiendas("flow", "run", each, "--wait", status=1).lines
+    assert (last["status"], member["store"]) == ("failed", 0)
+    assert "ZeroDivisionError" in member["message"]
     broken = shops.file("broken.toml", '[steps.a]\njob = "whoami"\n[steps.b]\njob = "nope"')
     assert "broken.toml, line 3: steps.b" in tiendas("flow", "run", broken, status=2).stderr

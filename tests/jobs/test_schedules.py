@@ -13,6 +13,7 @@ from tiendas.jobs.bounds import MAX_OPEN_RUNS
 from tiendas.jobs.records import Schedule, Task
 from tiendas.jobs.requests import AddSchedule, ChangeSchedule, ReadSchedules
 from tiendas.jobs.signals import Filed
+from tiendas.jobs.turns import next_turn
 
 HOUR = 3600
 HOURLY = When("0 * * * *", timezone="UTC")
@@ -240,3 +241,8 @@ def test_more_turns_at_once_than_a_home_has_room_for_all_run():
         add(stage, When(at="08:01", timezone="UTC"), crowd)
     stage.pass_time()
     assert [it.status for it in stage.events("run_ended")] == ["ok"] * (MAX_OPEN_RUNS + 1)
+
+
+def test_a_rule_may_have_one_of_crons_names():
+    turns = [next_turn(When(name, timezone="UTC"), 1) for name in ("@hourly", "@daily", "@monthly")]
+    assert turns == [3600, 86400, 31 * 86400]

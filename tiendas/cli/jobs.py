@@ -141,7 +141,7 @@ def show(
     with _connect(config) as jobs:
         state = jobs.show(run)
         if wait:
-            raise typer.Exit(not jobs_following.follow(jobs, run, out))
+            raise typer.Exit(not jobs_following.follow(jobs, [run], out))
         jobs_following.recount(jobs, state, out)
 
 
@@ -192,8 +192,7 @@ def _start(
 
     runs = jobs.submit(flow, parse_arguments(words), options)
     if wait:
-        went_well = [follow(jobs, run.id, out) for run in runs]
-        raise typer.Exit(not all(went_well))
+        raise typer.Exit(not follow(jobs, [run.id for run in runs], out))
     for run in runs:
         told = run.message or f"`tiendas job show {run.id} --wait` follows it"
         out.result({"run": run.id, "status": run.status}, f"Run {run.id}, {run.status}: {told}.")

@@ -1,20 +1,32 @@
 """One run on the terminal: its events as lines, its steps as a live table, and its result."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import cache
 
+from tiendas.errors import NoAnswer
 from tiendas.jobs.client import Jobs, RunState
 from tiendas.jobs.model import FAILURES, OPEN, Status
-from tiendas.jobs.records import Event, home_of
+from tiendas.jobs.records import SILENT, Event, home_of
 from tiendas.output import Output, Row, make_table, shown
 
 HEADINGS = "step", "store", "status", "result", "attempts", "detail"
 LIVE_HEADINGS = "step", "status", "stores"
 
 
-def follow(jobs: Jobs, run: str, out: Output) -> bool:
-    """Whether it went well. One that was skipped for an earlier run did."""
+def follow(jobs: Jobs, runs: list[str], out: Output) -> bool:
+    """Whether all went well, as one skipped for an earlier run did. If not, the last line tells."""
+    states = [_follow(jobs, run, out) for run in runs]
+    bad = [each for each in states if each.status not in (Status.OK, Status.SKIPPED)]
+    for state in [each for each in states if each not in bad] + bad:
+        _sum_up(state, out)
+    return not bad
+
+
+def _follow(jobs: Jobs, run: str, out: Output) -> RunState:
+    @cache
+    def tell_of_wait(store: int) -> None:
+        out.note(f"Store {store} is cut or down. Run {run} waits for it, as long as its `reach`.")
 
     @cache
     def tell_of_silence() -> None:
@@ -29,12 +41,19 @@ def follow(jobs: Jobs, run: str, out: Output) -> bool:
                 _tell(events, out)
                 if board:
                     board.update(events)
+                for store in () if events else _silent_stores(jobs, run):
+                    tell_of_wait(store)
         except KeyboardInterrupt:
             out.note(f"Run {run} goes on. To stop it: tiendas job cancel {run}")
             raise
-    state = jobs.wait(run)
-    _sum_up(state, out)
-    return state.status in (Status.OK, Status.SKIPPED)
+    return jobs.wait(run)
+
+
+def _silent_stores(jobs: Jobs, run: str) -> list[int]:
+    with suppress(NoAnswer):
+        members = [it for step in jobs.show(run).steps.values() for it in step.members]
+        return [it.store for it in members if it.status in OPEN and it.message == SILENT]
+    return []
 
 
 def recount(jobs: Jobs, state: RunState, out: Output) -> None:
@@ -112,7 +131,8 @@ def _sum_up(state: RunState, out: Output) -> None:
             detail = shown(it.outputs) or progress + (it.message or step.message)
             rows.append((step.name, it.store, it.status, it.state, it.attempt + 1, detail))
             result = {"step": step.name, "store": it.store, "status": it.status, "state": it.state}
-            out.lines([result | {"attempts": it.attempt + 1, "outputs": it.outputs}])
+            why = {"message": it.message} if it.message and it.status is not Status.OK else {}
+            out.lines([result | {"attempts": it.attempt + 1, "outputs": it.outputs} | why])
         if not step.members:
             rows.append((step.name, None, step.status, None, None, step.message))
     if not out.as_json:

@@ -90,7 +90,7 @@ class Scope:
             return self._filled[name]
         chain = " -> ".join([*self._chain, name[:100]])
         if name not in self.merged:
-            raise Unset(f"nothing sets {name[:100]!r}: {chain}")
+            raise Unset(f"nothing sets {name[:100]!r}" + f": {chain}" * bool(self._chain))
         if name in self._chain:
             raise BadInput(f"a cycle: {chain}")
         if len(self._chain) >= MAX_DEPTH:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from tiendas.jobs.model import OPEN, Plan, RunOptions, Shape, Status, Values, When
 
+SILENT = "its store does not answer"  # a member's message while that lasts
+
 EventKind = Literal[
     "run_started",
     "run_failing",  # the first failure that no link handles

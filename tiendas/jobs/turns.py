@@ -12,6 +12,13 @@ from tiendas.jobs.model import When
 
 MAX_RULE_CHARS = 400
 
+_NAMED_RULES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * SUN",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _DATED = re.compile(r"[2-8]\d{3}-\d\d-\d\d[ T]\d\d:\d\d")
 
@@ -34,8 +41,9 @@ def next_turn(when: When, after: float) -> float:
     try:
         if len(when.cron) > MAX_RULE_CHARS:
             raise CronSimError(f"longer than {MAX_RULE_CHARS} characters")
+        rule = _NAMED_RULES.get(when.cron, when.cron)
         # In an hour that the clocks repeat, cronsim may answer with its first pass.
-        return next(at for each in CronSim(when.cron, start) if (at := each.timestamp()) > after)
+        return next(at for each in CronSim(rule, start) if (at := each.timestamp()) > after)
     except (CronSimError, StopIteration, ValueError) as error:
         why = str(error).lower() or "it never comes"
         raise BadInput(f"{when.cron[:60]!r} is not a rule such as '30 2 * * *': {why}") from None

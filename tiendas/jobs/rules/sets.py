@@ -10,11 +10,12 @@ from tiendas.jobs.bounds import KEEP_S, MAX_PARAMS_BYTES, MAX_REDOS, MAX_SHARED_
 from tiendas.jobs.letters import PULSE_S, Ending, Note, Noted, Peek, Peer, Report, Start, Stop, View
 from tiendas.jobs.model import FAILURES, OPEN, Status, Step
 from tiendas.jobs.preparing import step_layers
-from tiendas.jobs.records import Event, EventKind, Member, Run, StepRecord
+from tiendas.jobs.records import SILENT, Event, EventKind, Member, Run, StepRecord
 from tiendas.jobs.rules.course import Course
 from tiendas.jobs.rules.desk import Desk, Part, Table
 
 MAX_PEERS_SHOWN = 2_000
+MISSED_S = 3.0  # of silence, before a member says so
 
 
 @dataclass
@@ -129,6 +130,8 @@ class Sets(Part):
     def _chase(self, each: _Open) -> None:
         member, reach_s = each.member, each.step.reach_s
         if self.desk.now.steady < each.heard_at + reach_s:
+            if self.desk.now.steady >= each.heard_at + MISSED_S:
+                member.message = SILENT
             self._post_start(each)  # a store that has it already answers with its report
             self._watch(each)
             return
@@ -149,6 +152,8 @@ class Sets(Part):
             return
         member = each.member
         each.heard_at, member.idempotent = self.desk.now.steady, report.idempotent
+        if member.message == SILENT:
+            member.message = ""
         if store != self.desk.store:
             self._watch(each)
         if report.started and member.status is Status.QUEUED:
