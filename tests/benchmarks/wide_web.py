@@ -18,9 +18,11 @@ from tests.benchmarks.chains import BUSIEST
 from tests.benchmarks.wide import PAUSE_S, Survey, compare
 from tests.support import wait_for
 from tests.web.harness import Site, csrf_in, unique
+from tests.web.office import YEARLY, ended
 from tests.webhook_receiver import receiving
 
 TRIES = 3
+PATH_FIELDS = "store", "id", "run", "schedule", "change"
 AT_STORE = "/api/stores/{store}"
 
 
@@ -69,7 +71,8 @@ class WebSurvey(Survey):
         method, path = route.split()
 
         def send(request):
-            url = path.format(store=request.pop("store", BUSIEST), id=request.pop("id", ""))
+            fields = {key: request.pop(key) for key in PATH_FIELDS if key in request}
+            url = path.format_map({"store": BUSIEST} | fields)
             answer = http.request(method, url, **request)
             assert answer.status_code in (200, 303), answer.text
 
@@ -90,6 +93,7 @@ class WebSurvey(Survey):
             self.call_client()
             self.call_api()
             self.write_at_console()
+            self.run_jobs()
             self.expire()
             self.check_coverage()
         return self.rows
@@ -183,6 +187,30 @@ class WebSurvey(Survey):
             self.request(self.staff, f"POST {AT_STORE}/{switch}", [{"store": 1}])
         self.time("console: logging in", self.site.session, [self.site.user("view")])
 
+    def run_jobs(self):
+        def request(route, *requests):
+            self.request(self.staff, route, requests or [{}], bound=route.startswith("GET"))
+
+        task = {"name": "stock.check", "on": [BUSIEST]}
+        request("GET /api/jobs")
+        request("POST /api/runs", {"json": task | {"ref": unique("ref")}})
+        run = self.staff.get("/api/runs").json()["runs"][0]["id"]
+        ended(self.staff, run)
+        request("GET /api/runs")
+        request("GET /api/runs/{run}", {"run": run})
+        request("GET /api/runs/{run}/events", {"run": run})
+        request("POST /api/runs/{run}/cancel", {"run": run})
+        adding = {"ref": unique("ref"), "tasks": [task], "when": YEARLY}
+        request("POST /api/schedules", {"json": adding})
+        request("GET /api/schedules")
+        it = {"schedule": self.staff.get("/api/schedules").json()["schedules"][0]["id"]}
+        request(
+            "POST /api/schedules/{schedule}/edit", it | {"json": {"revision": 1, "when": YEARLY}}
+        )
+        request("POST /api/schedules/{schedule}/skip", it | {"json": {"turns": 1}})
+        changes = [it | {"change": each} for each in ("pause", "resume", "remove")]
+        request("POST /api/schedules/{schedule}/{change}", *changes)
+
     def expire(self):
         due = self.size.reservations
         chain = self.shops.operator()
@@ -213,7 +241,8 @@ class WebSurvey(Survey):
         wanted += [f"API `{each.method} {each.path}`" for each in ENDPOINTS]
         paths = self.staff.get("/api/openapi.json").json()["paths"]
         wanted += [f"console `{verb.upper()} {path}`" for path in paths for verb in paths[path]]
-        assert [each for each in wanted if not any(each in name for name in self.rows)] == []
+        untimed = [each for each in wanted if not any(each in name for name in self.rows)]
+        assert not untimed, untimed
 
 
 if __name__ == "__main__":
