@@ -248,6 +248,7 @@ def test_a_damaged_jobs_database_is_named_and_selling_goes_on(open_shops):
     shops = open_shops({"A": 1})
     shops.config.jobs_database(0).write_bytes(b"not a database" * 100)
     assert "jobs0.db is damaged" in shops.run("tiendas", "job", "run", "audit", status=1).stderr
+    assert shops.log(0).count("started the jobs process") < 4  # it was told at the first failure
     assert shops.run("tiendas", "sell", "--id", 0, "A", 1, "--json").line["status"] == "sold"
 
 

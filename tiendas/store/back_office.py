@@ -24,6 +24,7 @@ FIRST_RESTART_S = 0.1
 LAST_RESTART_S = 10.0
 HEALTHY_S = 10.0  # one that lived this long is restarted at once
 STOP_S = 0.2
+REMEMBERED_CALLERS = 100
 LOOK_S = 2.0  # for schedules and watchers; the first look waits too, so that a start stays light
 
 _from_jobs: Decoder[Posted | Call | Said] = Decoder(Posted | Call | Said)
@@ -48,6 +49,7 @@ class BackOffice:
         self._process: subprocess.Popen[bytes] | None = None
         self._frames: Frames | None = None
         self._trouble = ""
+        self._callers: dict[tuple[Peer, int], None] = {}  # the latest that have no answer yet
         self._started_at = self._not_before = -inf
         self._restart_s = FIRST_RESTART_S
         self._standing_work = StandingWork(config, switchboard.store)
@@ -56,10 +58,13 @@ class BackOffice:
         self.deadline = -inf  # to look for work that an earlier start left
 
     def ask(self, operator: Peer, number: int, request: AskJobs, now: float) -> None:
+        self._callers[operator, number] = None
+        if len(self._callers) > REMEMBERED_CALLERS:
+            del self._callers[next(iter(self._callers))]
         if frames := self._reach(now):
             frames.send(encode(Call((operator, number), request.body)))
         elif self._trouble:
-            self._answer(operator, Answer(number, Failure(f"jobs cannot run: {self._trouble}")))
+            self._turn_callers_away()
 
     def turn(self, readable: list[object], now: float) -> None:
         mail = self._switchboard.mail
@@ -138,11 +143,18 @@ class BackOffice:
                 case Posted():
                     self._switchboard.post(message.store, message.body)
                 case Call(caller=(operator, number)):
+                    self._callers.pop((operator, number), None)
                     self._answer(operator, Answer(number, JobsAnswer(message.body)))
                 case Said(fatal=True):
                     self._trouble = message.text
+                    self._turn_callers_away()
                 case Said():
                     self._log.tell("jobs", message.text, level=("info", "warning")[message.warning])
+
+    def _turn_callers_away(self) -> None:
+        for operator, number in self._callers:
+            self._answer(operator, Answer(number, Failure(f"jobs cannot run: {self._trouble}")))
+        self._callers.clear()
 
     def _plan_restart(self, now: float) -> None:
         self._log.warn("jobs", self._trouble or "the jobs process ended, and will be restarted")
