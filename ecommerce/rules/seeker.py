@@ -5,6 +5,8 @@ from collections import Counter, deque
 from dataclasses import replace
 from math import inf
 
+from msgspec import structs
+
 from ecommerce.journal.records import Part
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.desk import Desk
@@ -134,9 +136,12 @@ class Seeker:
         self.load[lap.entry] += lap.lines
         sender = self._last_lap, desk.channel, desk.journal.id
         partial = search.gathering is not None
-        desk.link.send(
-            lap.entry, Order(*sender, search.batch.ids, search.wanted, (*route,), partial)
-        )
+        # Stores that are passed over stay on the way, so that the ledger can say so.
+        unasked = search.unasked
+        first, last = unasked.index(route[0]), unasked.index(route[-1])
+        way, passed = unasked[first : last + 1], tuple(s for s in unasked if s not in route)
+        order = Order(*sender, search.batch.ids, search.wanted, way, partial)
+        desk.link.send(lap.entry, structs.replace(order, skipped=unasked[:first], shunned=passed))
 
     def _close(self, number: int, slots: list[int] | None) -> list[int] | None:
         lap = self._laps[number]

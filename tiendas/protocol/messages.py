@@ -54,6 +54,7 @@ class Order(Tagged, frozen=True):
     skipped: StoreIds = ()
     busy: Places = []  # slots that only other orders' locks have stood in the way of
     origin: Origin | None = None
+    shunned: StoreIds = ()  # on the route, but known to the ecommerce as silent or closed
 
     def all_slots(self) -> list[int]:
         return list(range(len(self.ids))) if self.slots is None else self.slots

@@ -18,7 +18,9 @@ def skip_next(order: Order) -> Order:
 
 def skip_silent(order: Order, listed: Container[int], suspects: Container[int]) -> Order:
     """Passes over the suspects at once, so that a silent store costs one timeout in all."""
-    while order.route and (order.route[0] in suspects or order.route[0] not in listed):
+    for store in order.route:
+        if store in listed and store not in suspects and store not in order.shunned:
+            break
         order = skip_next(order)
     return order
 

@@ -126,3 +126,13 @@ def test_a_greeting_from_a_store_that_does_not_hear_us_yet_is_not_its_last_word(
     heard_at = scene.world.now + 0.3
     scene.shop.tracker.desk.link.suspects = Lasting({1})
     assert scene.place("W1", {"A": 1}, entry=0).status == "confirmed"
+
+
+def test_the_ledger_names_the_stores_that_the_ecommerce_passed_over():
+    scene = Scene({}, {"A": 1}, {}, {"A": 1}, {"A": 1})
+    scene.shop.tracker.desk.link.suspects.update({1, 4})
+    for silent in (1, 4):
+        scene.stores[silent].switchboard.cut()
+    result = scene.place("W1", {"A": 1}, entry=0)
+    kept = next(scene.stores[3].keeper.database.newest_first()).record
+    assert (result.visited, result.skipped) == (kept.visited, kept.skipped) == ((0, 2, 3), (1,))
