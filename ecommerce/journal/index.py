@@ -1,9 +1,11 @@
-"""Finds an order id's lot, at 12 bytes an order.
+"""Finds an order id's lot, at 9 bytes an order.
 
 A B-tree of random ids costs a page write for each order. So the newest ids are in a dictionary,
-and older ones in sorted runs of 64-bit hashes, each written once and searched a batch at a time.
+and older ones in sorted runs, each written once and searched a batch at a time. An entry is one
+number, which sorts far faster than a pair: 40 bits of the id's hash, then the lot's last 24.
 """
 
+from collections.abc import Iterator
 from itertools import repeat
 from typing import NamedTuple
 
@@ -12,35 +14,59 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 RUN_IDS = 32_768
+LOTS = 2**24
 
-_HASH, _LOT = np.dtype("<u8"), np.dtype("<u4")
+_ENTRY = np.dtype("<u8")
+_LOT_BITS = np.uint64(LOTS - 1)
 
 
 class Run(NamedTuple):
     through: int  # the last lot that it covers
-    hashes: NDArray[np.uint64]
-    lots: NDArray[np.uint32]
+    entries: NDArray[np.uint64]
 
     @classmethod
-    def from_bytes(cls, through: int, hashes: bytes, lots: bytes) -> "Run":
-        return cls(through, np.frombuffer(hashes, _HASH), np.frombuffer(lots, _LOT))
+    def from_bytes(cls, through: int, entries: bytes) -> "Run":
+        return cls(through, np.frombuffer(entries, _ENTRY))
 
 
 def _hashes(ids: list[str]) -> NDArray[np.uint64]:
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), _HASH, len(ids))
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), _ENTRY, len(ids)) & ~_LOT_BITS
 
 
-def _merged(runs: list[Run]) -> Run:
-    hashes = np.concatenate([run.hashes for run in runs])
-    order = hashes.argsort(kind="stable")  # so that among equals the newest stays last
-    return Run(runs[-1].through, hashes[order], np.concatenate([run.lots for run in runs])[order])
+class _Sorted:
+    """Sorted entries, behind a sieve that spares most new ids a search and its cache misses."""
+
+    def __init__(self, through: int, parts: list[NDArray[np.uint64]]) -> None:
+        self.through = through
+        self.entries = np.concatenate(parts)
+        self.entries.sort()
+        bits = len(self.entries).bit_length() + 2
+        self._shift = np.uint64(64 - bits)
+        marks = np.zeros(2**bits, np.bool_)
+        marks[self._slots(self.entries)] = True
+        self._sieve = np.packbits(marks, bitorder="little")
+
+    def matches(self, hashes: NDArray[np.uint64]) -> Iterator[tuple[int, list[int]]]:
+        """The index of each hash that is here, with its lots."""
+        entries, slots = self.entries, self._slots(hashes)
+        (indexes,) = (self._sieve[slots >> 3] >> (slots & 7) & 1).nonzero()
+        starts = entries.searchsorted(hashes[indexes])
+        hit = entries.take(starts, mode="clip") ^ hashes[indexes] < LOTS
+        indexes, starts = indexes[hit], starts[hit]
+        ends = entries.searchsorted(hashes[indexes] | _LOT_BITS, "right").tolist()
+        for index, start, end in zip(indexes.tolist(), starts.tolist(), ends, strict=True):
+            lows = [entry % LOTS or LOTS for entry in entries[start:end].tolist()]
+            yield index, [lot for low in lows for lot in range(low, self.through + 1, LOTS)]
+
+    def _slots(self, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
+        return (hashes >> self._shift).view(np.int64)
 
 
 class Index:
     def __init__(self) -> None:
         self.through = 0  # the last lot that it knows
         self._recent: dict[str, int] = {}
-        self._runs: list[Run] = []  # oldest first, and each much larger than the next
+        self._runs: list[_Sorted] = []  # oldest first, and each much larger than the next
 
     @property
     def runs_through(self) -> int:
@@ -54,20 +80,17 @@ class Index:
         """Forgets the recent ids: the lots after these runs must be added again."""
         self._recent.clear()
         self.through = runs[-1].through
-        runs, size = list(runs), sum(len(run.hashes) for run in runs)
-        while self._runs and len(self._runs[-1].hashes) <= 4 * size:
-            runs.insert(0, self._runs.pop())
-            size += len(runs[0].hashes)
-        self._runs.append(_merged(runs) if len(runs) > 1 else runs[0])
+        parts = [run.entries for run in runs]
+        while self._runs and len(self._runs[-1].entries) <= 4 * sum(map(len, parts)):
+            parts.append(self._runs.pop().entries)
+        self._runs.append(_Sorted(self.through, parts))
 
     def fold(self) -> Run | None:
-        """Turns the recent ids into a run, if there are enough of them."""
+        """Turns the recent ids into a run to be stored, if there are enough of them."""
         if len(self._recent) < RUN_IDS:
             return None
-        hashes = _hashes(list(self._recent))
-        lots = np.fromiter(self._recent.values(), _LOT, len(hashes))
-        order = hashes.argsort()
-        run = Run(self.through, hashes[order], lots[order])
+        lots = np.fromiter(self._recent.values(), _ENTRY, len(self._recent))
+        run = Run(self.through, _hashes(list(self._recent)) | (lots & _LOT_BITS))
         self.add_runs([run])
         return run
 
@@ -80,18 +103,11 @@ class Index:
         found: dict[int, list[int]] = {}
         if self.through > since and not recent.keys().isdisjoint(ids):
             found = {index: [recent[order]] for index, order in enumerate(ids) if order in recent}
-        runs = [run for run in reversed(self._runs) if run.through > since]
+        runs = [run for run in self._runs if run.through > since]
         if not runs or len(found) == len(ids):
             return found
         hashes = _hashes(ids)
-        order = hashes.argsort()  # a search in rising order stays in the processor's cache
-        hashes = hashes[order]
         for run in runs:
-            ends = run.hashes.searchsorted(hashes, "right")
-            (hits,) = (run.hashes[ends - 1] == hashes).nonzero()
-            if len(hits):
-                starts = run.hashes.searchsorted(hashes[hits]).tolist()
-                spans = zip(order[hits].tolist(), starts, ends[hits].tolist(), strict=True)
-                for index, start, end in spans:
-                    found.setdefault(index, []).extend(reversed(run.lots[start:end].tolist()))
+            for index, lots in run.matches(hashes):
+                found[index] = sorted(lots + found.get(index, []), reverse=True)
         return found

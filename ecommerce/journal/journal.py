@@ -21,7 +21,7 @@ CACHED_LINES = 60_000
 A_PERSON = -1  # whom an `unknown` order waits for
 
 _ids, _lots, _fates = Decoder(list[str]), Decoder(Lot), Decoder(Fate)
-_runs, _events = Decoder(tuple[bytes, bytes]), Decoder(Event)
+_runs, _events = Decoder(bytes), Decoder(Event)
 _standings, _texts = Decoder(Standing), Decoder(str)
 
 
@@ -43,6 +43,8 @@ class Journal:
             self.set_memo("id", self.memo("id") or str(fresh_id))
             self.commit()
         self.id = int(self.memo("id") or 0)
+        self._catch_up()  # so that the first order does not wait for a long history
+        self.commit()
 
     def lock(self, *, synced: bool = True) -> None:
         """Holds off other processes until `commit`. What a store can tell again needs no sync."""
@@ -111,7 +113,7 @@ class Journal:
             self._sql.write("INSERT INTO pending VALUES (?, ?, ?)", [(number, lot.store, lot.at)])
         self._index.add(number, ids)
         if run := self._index.fold():
-            packed = pack((run.hashes.tobytes(), run.lots.tobytes()))
+            packed = pack(run.entries.tobytes())
             self._sql.write("INSERT INTO runs VALUES (?, ?)", [(run.through, packed)])
         return number
 
@@ -244,7 +246,7 @@ class Journal:
         rows.reverse()
         while rows:  # popped, so that each is freed once it is unpacked
             through, packed = rows.pop()
-            yield Run.from_bytes(through, *unpack(_runs, packed))
+            yield Run.from_bytes(through, unpack(_runs, packed))
 
     def _unpacked(self, number: int) -> _Unpacked:
         if (unpacked := self._cache.pop(number, None)) is None:

@@ -59,6 +59,12 @@ def place_many_s(shops, orders, **options):
     return elapsed
 
 
+def client_start_s(shops):
+    began = time.perf_counter()
+    with Client(shops.folder):
+        return time.perf_counter() - began
+
+
 def single_latency_ms(shops, orders):
     with selling(shops, units_in(orders)), Client(shops.folder) as client:
         return median_latency_ms(client.place, orders)

@@ -79,6 +79,7 @@ class Bench:
             self.rate("young_store", shops, self.orders(products=self.many_products))
         self.rate("old_store", self.old_store, self.orders(products=self.many_products))
         self.note("old_store_mb", ring.memory_mb(self.old_store.processes[0].pid, "VmHWM"))
+        self.note("open_s", ring.client_start_s(self.old_store))
         self.note("restart_s", ring.restart_s(self.old_store, 0))
 
     def run_once(self):
@@ -124,6 +125,7 @@ def rows(m, old_store_mb):
         times("5 million orders behind a store", "old_store", m["young_store"], "a new one", 0.8),
         below("that store's peak memory", old_store_mb, "MB", 200),
         below("that store's restart after `kill -9`", m["restart_s"], "s", 2),
+        below("opening a client on that journal", m["open_s"], "s", 2),
         times("`ecommerce FILE`, 3 million orders", "big_file", m["file"], "the third row", 0.9),
         below("its peak memory", m["big_file_mb"], "MB", 500),
         below("`asesino`, the whole process", m["asesino_s"], "s", 0.3),

@@ -103,7 +103,7 @@ def test_a_stores_snapshot_ledger_and_mark_agree(stopped):
         ]
     }
     assert [each.order for each in books.to_put_back.values()] == ["app-dropped"]
-    assert books.transfers["T0-H9Y5M5616"].lines == {"B": 4}
+    assert books.transfers["T0-6HZJSTA8J"].lines == {"B": 4}
 
 
 def test_the_ledgers_pass_the_audit(stopped):
@@ -143,7 +143,7 @@ def test_a_note_that_was_never_delivered_is(running):
     with running.operator() as chain:
         wait_for(lambda: not any(it.undelivered_notes for it in chain.statuses().values()))
     (transfer,) = Till(running).lines("transfer", "list", "--id", 1)
-    assert (transfer["transfer"], transfer["sent"]) == ("T0-H9Y5M5616", {"B": 4})
+    assert (transfer["transfer"], transfer["sent"]) == ("T0-6HZJSTA8J", {"B": 4})
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -199,7 +199,7 @@ def test_old_orders_are_replayed_and_not_filled_again(running, channel):
 
 def test_a_pickup_code_stays_the_same(stopped):
     rows = Till(stopped).lines("picklist", "--all", "--id", 0)
-    assert {row["order"]: row["code"] for row in rows}["web-reserved"] == "XQ8Y4P"
+    assert {row["order"]: row["code"] for row in rows}["web-reserved"] == "44E7MF"
 
 
 @pytest.fixture

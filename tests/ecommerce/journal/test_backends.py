@@ -127,6 +127,26 @@ def test_old_ids_are_found_through_the_index(connect, monkeypatch):
     assert sorted(Journal(connect(), 2).fates([*ids, "absent"])) == sorted(ids)
 
 
+def test_ids_with_one_hash_are_told_apart(connect, monkeypatch):
+    monkeypatch.setattr(index, "RUN_IDS", 2)
+    monkeypatch.setattr(index, "xxh3_64_intdigest", lambda _: 2**64 - 1)
+    journal = Journal(connect(), 1)
+    for ids in (["A", "B"], ["C", "A"], ["D", "E"]):
+        decide(journal, ids)
+    found, newest = journal.fates([*"ABCDEF"]), {"A": 2, "B": 1, "C": 2, "D": 3, "E": 3}
+    assert {order: fate.lot for order, fate in found.items()} == newest
+
+
+def test_the_index_finds_lots_past_the_bits_that_it_keeps(monkeypatch):
+    monkeypatch.setattr(index, "RUN_IDS", 1)
+    lots, known = [5, index.LOTS, index.LOTS + 5], index.Index()
+    for lot in lots:
+        known.add(lot, [f"W{lot}"])
+        known.fold()
+    found = known.candidates([f"W{lot}" for lot in lots])
+    assert all(lot in found[place] for place, lot in enumerate(lots))
+
+
 def test_a_damaged_value_is_reported_and_not_used(web_shop, location):
     settings = {"channel": web_shop.channel, "journal": location}
     with Client(web_shop.shops.folder, **settings) as client:
