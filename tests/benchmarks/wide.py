@@ -4,6 +4,7 @@ While a command runs, a till sells at the busiest store every few milliseconds.
 """
 
 import argparse
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -48,13 +49,13 @@ class Survey:
                 longest_s = max(longest_s, time.perf_counter() - began)
         return 1000 * longest_s
 
-    def run(self, command, *, bound=False, selling=True, name=None):
+    def run(self, command, *, bound=False, selling=True, name=None, **options):
         with self.timing(f"`{name or command}`", bound=bound, selling=selling):
-            return self.shops.run("tiendas", *command.split(), cwd=self.shops.folder)
+            return self.shops.run("tiendas", *command.split(), cwd=self.shops.folder, **options)
 
     def read(self, *commands):
-        for command in commands:
-            self.run(command, bound=True)
+        for command in commands:  # taking in a long output would stall our own till
+            self.run(command, bound=True, stdout=subprocess.DEVNULL)
 
     def take(self):
         shops, run = self.shops, self.run

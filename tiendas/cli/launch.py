@@ -1,5 +1,6 @@
 """How each of the commands starts, takes its common options, and ends."""
 
+import gc
 import io
 import os
 import sys
@@ -73,6 +74,7 @@ def command_first(arguments: list[str], groups: Collection[str] = ()) -> list[st
 
 
 def launch(app: typer.Typer, name: str, arguments: list[str]) -> NoReturn:
+    gc.set_threshold(50_000)  # the default walks a large batch many times over while it is built
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -58,7 +58,6 @@ def serve(
     logging.getLogger("uvicorn.access").setLevel(logging.INFO)
     server = uvicorn.Server(settings(app, access_log))
     gc.freeze()
-    gc.set_threshold(50_000)  # the default would walk every request in flight, many times over
     sys.setswitchinterval(SWITCH_S)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again once it has stopped
         signal.signal(number, server.handle_exit)
