@@ -11,6 +11,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar, Unpack
 from ecommerce.core import Core, Duration, Options, seconds
 from ecommerce.engine import Listener, Request
 from ecommerce.model import Availability, EventPage, Order, Result, Terms
+from ecommerce.retired import RetiredLedgers
 from ecommerce.rules import errands
 from ecommerce.rules import reconcile as recovery
 from ecommerce.rules.desk import Desk
@@ -116,9 +117,10 @@ def event_page(core: Core, after: int = 0, limit: int = EVENTS_A_PAGE) -> Operat
     return run(core, read)
 
 
-def reconcile(core: Core) -> Operation[recovery.Reconciled]:
+def reconcile(core: Core, *, without_retired: bool = False) -> Operation[recovery.Reconciled]:
     """Makes the journal and the stores agree again, after either has lost data."""
-    return run(core, recovery.reconcile)
+    with RetiredLedgers(core.config, core.channel, may_be_missing=without_retired) as retired:
+        return (yield from run(core, partial(recovery.reconcile, retired=retired)))
 
 
 def settle(

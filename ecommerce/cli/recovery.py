@@ -25,6 +25,10 @@ class Finding(StrEnum):
 
 
 def reconcile(
+    without_retired: Annotated[
+        bool,
+        typer.Option("--without-retired", help="Go on if a retired store's ledger is gone."),
+    ] = False,
     channel: Channel = DEFAULT_CHANNEL,
     journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
@@ -33,8 +37,7 @@ def reconcile(
     """Make the journal and the stores agree, after either has lost data. Safe to run any time."""
     out = Output(as_json)
     with Client(config, channel=channel, journal=journal) as client:
-        done = client.reconcile()
-        retired = [each.id for each in client.core.config.network.stores if each.retired]
+        done = client.reconcile(without_retired=without_retired)
         left = [each for each in client.statuses(done.unfinished) if each.status in UNFINISHED]
     left = [each for each in left if each.status is not Status.UNAVAILABLE]
     show_results(out, left)
@@ -45,11 +48,6 @@ def reconcile(
         {"channel": channel, **figures, "unfinished": len(left)},
         f"Channel {channel}: {', '.join(filter(None, (learnt, reopened))) or 'nothing was lost'}.",
     )
-    if done.learnt and retired:
-        out.note(
-            f"Nothing was learnt from the retired {listing(retired)}. Do not run order files from "
-            "before the retirement again: what was filled there would be filled once more."
-        )
     if done.silent:
         out.note(
             f"Not checked, for want of an answer: {listing(done.silent)}. Run this again later."

@@ -1,6 +1,7 @@
 """Rebuilds a lost or outdated journal from the stores' ledgers."""
 
 from collections import defaultdict
+from typing import Protocol
 
 from ecommerce.journal import fates
 from ecommerce.journal.journal import Journal
@@ -11,12 +12,31 @@ from tiendas.names import file_rounds
 from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.messages import Feed, ReadFeed, Reply
 from tiendas.protocol.records import Changed, Kept
-from tiendas.protocol.values import LIVE, Reservation, Status, Token, less, others, pick, total
+from tiendas.protocol.values import (
+    LIVE,
+    Mark,
+    Reservation,
+    Status,
+    Token,
+    less,
+    others,
+    pick,
+    total,
+)
 
 PROMOTED_HOLD_S = 48 * 3600.0  # what was wished for a half-promoted split is lost with the journal
 
 # The latest word on each part of one attempt to fill an order, by store.
 Attempt = dict[int, tuple[Reply, Reservation]]
+
+
+class Retired(Protocol):
+    """The ledgers of retired stores."""
+
+    def has(self, store: int) -> bool:
+        """It refuses instead, if the journal may not do without that one."""
+
+    def page(self, store: int, after: int) -> tuple[Mark, Feed]: ...
 
 
 def round_memo(file: str) -> str:
@@ -58,10 +78,15 @@ class Rebuilder:
         # Splits, and tokens that the journal does not have, are weighed once all is read.
         self._attempts: defaultdict[str, dict[int | Token, Attempt]] = defaultdict(dict)
 
-    def read(self, store: int) -> Errand[None]:
+    def read(self, store: int, retired: Retired | None = None) -> Errand[None]:
         after, more = 0, True
         while more:
-            reply, feed = yield from insist(store, ReadFeed(after, everything=True), Feed)
+            if retired:
+                mark, feed = retired.page(store, after)
+                generation = self._journal.standing(store).generation
+                reply = Reply(0, generation, mark, self._desk.now.utc, feed)
+            else:
+                reply, feed = yield from insist(store, ReadFeed(after, everything=True), Feed)
             self._journal.lock()
             reports: list[Reservation] = []
             for entry in feed.entries:

@@ -10,7 +10,7 @@ from ecommerce.journal.records import Fate, Part, Standing
 from ecommerce.model import UnknownOrder
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import TRIES, Errand, insist, read_news
-from ecommerce.rules.rebuild import Rebuilder, knows_every_keep
+from ecommerce.rules.rebuild import Rebuilder, Retired, knows_every_keep
 from ecommerce.rules.roster import PHASE, REBUILDING, TRUSTED, Roster, is_ahead, listing, silence
 from tiendas.errors import NoAnswer, Refused
 from tiendas.phrases import in_words
@@ -36,7 +36,7 @@ class Finding(Struct, frozen=True):
     handed: dict[str, int] = {}  # all that was collected, if that was only some
 
 
-def reconcile(desk: Desk, roster: Roster) -> Errand[Reconciled]:
+def reconcile(desk: Desk, roster: Roster, retired: Retired | None = None) -> Errand[Reconciled]:
     """Safe to interrupt and to repeat."""
     journal, stores = desk.journal, roster.ring.stores
     replies: dict[int, Reply] = {}
@@ -56,6 +56,7 @@ def reconcile(desk: Desk, roster: Roster) -> Errand[Reconciled]:
             f"{silence(silent)}, and a journal can only be rebuilt from every "
             "ledger. Start what is down; if a store is gone for good, use `tiendas retire`"
         )
+    on_file = [s for s in sorted(roster.ring.retired) if rebuilding and retired and retired.has(s)]
     journal.set_memo(PHASE, REBUILDING if rebuilding else TRUSTED)
     awaiting = tuple(store for store, greeting in greetings.items() if greeting.awaited)
     for store in greetings if rebuilding else awaiting:
@@ -64,6 +65,8 @@ def reconcile(desk: Desk, roster: Roster) -> Errand[Reconciled]:
     if rebuilding:
         for store in stores:
             yield from rebuilder.read(store)
+        for store in on_file:
+            yield from rebuilder.read(store, retired)
         rebuilder.finish()
         journal.set_memo(PHASE, TRUSTED)
     for store in awaiting:
