@@ -9,6 +9,7 @@ from tiendas.errors import BadInput
 from tiendas.limits import MAX_TEXT_CHARS, MAX_UNITS
 from tiendas.names import UNPRINTABLE, clean_id, product_key
 
+TOTAL_LABELS = {"TOTAL", "TOTAL:", "TOTALS", "TOTALES", "GRAND TOTAL", "TOTAL GENERAL", "SUMA"}
 # Every cell travels as text. One that is neither text nor a number (a date, a list, an error)
 # is this mark, which no id may hold, and then a description.
 NOT_TEXT = "\0\0"

@@ -7,7 +7,7 @@ from operator import ne
 
 from tiendas.errors import BadInput
 from tiendas.files.batch import Batch
-from tiendas.files.cells import Memo, read_id, read_product, read_units
+from tiendas.files.cells import TOTAL_LABELS, Memo, read_id, read_product, read_units
 from tiendas.names import are_clean_ids, clean_id
 
 
@@ -51,6 +51,13 @@ class OrderRows:
             self._note_doubts(batch, ids, first)
         elif self.named:
             self._id_above = ids[-1]
+
+    def refuse_a_total(self) -> None:
+        """A sheet's last row may sum the others, and must not be placed as an order."""
+        last = len(self.numbers) - 1
+        is_labelled = last > 1 and TOTAL_LABELS & {self._id_above.upper(), self.products[last]}
+        if is_labelled and sum(self.quantities) == 2 * self.quantities[last]:
+            self.faults[last] = "it looks like the total of the rows above; remove it"
 
     def run_ids(self) -> Iterator[str]:
         return chain.from_iterable(lines.split("\n") for lines in self._run_ids)

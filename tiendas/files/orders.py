@@ -50,6 +50,7 @@ def read_orders(
     rows = OrderRows(max_quantity)
     for batch in read_batches(path, ORDERS, columns):
         rows.add(batch)
+    rows.refuse_a_total()
     groups = OrderGroups(rows)
     problems = groups.problems()
     if problems and not skip_invalid:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from tiendas.errors import BadInput
 from tiendas.files.batch import LISTED_ROWS, Batch, first_few, refuse_rows
-from tiendas.files.cells import Memo, read_id, read_name, read_product, read_units
+from tiendas.files.cells import TOTAL_LABELS, Memo, read_id, read_name, read_product, read_units
 from tiendas.files.headings import STOCK, fold
 from tiendas.files.reader import read_batches
 from tiendas.limits import MAX_PRODUCTS, MAX_UNITS
 
-_TOTAL_LABELS = {"TOTAL", "TOTAL:", "TOTALS", "TOTALES", "GRAND TOTAL", "TOTAL GENERAL", "SUMA"}
 _NOT_STOCKED = "not stocked"  # Shopify, for a location that does not carry the product
 _NOT_TRACKED = ("", "parent")  # WooCommerce, for a product whose units it does not count
 
@@ -93,7 +92,7 @@ class _Tally:
     ) -> None:
         key = read_product(product)
         units = self._units[quantity]
-        if key in _TOTAL_LABELS and self._is_sum_so_far(units):
+        if key in TOTAL_LABELS and self._is_sum_so_far(units):
             self._totals.append(f"row {number}")
             return
         self._rows_so_far += 1
