@@ -174,3 +174,11 @@ def test_a_long_shuffled_file_matches_a_plain_tally(read, monkeypatch, hash_id):
         expected.setdefault(order, Counter())[product] += units
     text = "order,sku,qty\r\n" + "".join("{},{},{}\r\n".format(*row) for row in rows)
     assert listed(read(text), size=700) == list(expected.items())
+
+
+@pytest.mark.parametrize("last", ["Total,40,3", "W3,total,3"])
+def test_a_total_row_is_not_placed(read, last):
+    text = f"order,sku,qty\nW1,17,1\nW2,23,2\n{last}"
+    with pytest.raises(BadInput, match="row 4: it looks like the total"):
+        read(text)
+    assert len(read(text.replace(",3", ",4"))) == 3
