@@ -214,3 +214,14 @@ def test_a_store_killed_in_its_counter_file_shares_the_stock_and_repeats_nothing
         assert "10,000 confirmed" in shops.run("ecommerce", online).stdout
         assert "no_product" not in read_until(process, "pedidos0.csv is done")
         assert shops.level(0, "A") == (0, 0)
+
+
+def test_a_restored_store_does_not_say_that_a_dead_one_answers(open_shops):
+    shops = open_shops({}, {}, {}, start=False)
+    shops.start([0])
+    wait_for(lambda: shops.log(0).count("does not answer") == 2, "the first suspicions")
+    shops.run("asesino", "--id", 0, "-k", "--for", "0.1s")
+    wait_for(lambda: "is restored" in shops.log(0), "the end of the cut")
+    shops.start([2])
+    wait_for(lambda: "store 2 answers again" in shops.log(0), "the news of store 2")
+    assert "store 1 answers again" not in shops.log(0)
