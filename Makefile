@@ -1,5 +1,6 @@
 PYTHON ?= python3
 # Most tests wait on other processes, so more workers than cores pays.
+# A file stays on one worker, so that its stores start once.
 WORKERS ?= 4
 # Which of tests/benchmarks `make bench` runs.
 NAME = table
@@ -13,7 +14,7 @@ demo: .venv/installed
 	.venv/bin/tiendas demo
 
 test: check
-	.venv-dev/bin/pytest -n $(WORKERS) --dist loadgroup
+	.venv-dev/bin/pytest -n $(WORKERS) --dist loadfile
 
 check: .venv-dev/installed
 	.venv-dev/bin/ruff check .

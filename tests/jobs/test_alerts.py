@@ -16,8 +16,6 @@ from tests.support import ROOT, Shops, free_port, wait_for
 from tiendas.jobs import Flow, Jobs, RunOptions, Timetable
 from tiendas.store.standing_work import StandingWork
 
-pytestmark = pytest.mark.xdist_group("jobs alerts")
-
 TEXT = "<b>5 & 6</b> <!channel> {{ 7*7 }}\r\nBcc: other@localhost"
 JOB = "from tiendas.jobs import job\n\n\n@job\ndef fail(text: str):\n    raise ValueError(text)\n"
 

@@ -9,8 +9,6 @@ from tests.support import ROOT, Shops
 from tiendas.jobs import Flow, Jobs
 from tiendas.jobs.built_in import PRODUCTS_A_TRANSFER
 
-pytestmark = pytest.mark.xdist_group("jobs guide")
-
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):

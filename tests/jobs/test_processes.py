@@ -14,8 +14,6 @@ from tiendas.jobs import Flow
 from tiendas.jobs.bounds import MAX_DATA_BYTES, MAX_LOG_BYTES
 from tiendas.output import Output
 
-pytestmark = pytest.mark.xdist_group("jobs processes")
-
 
 def start(jobs, what, **arguments):
     (run,) = jobs.submit(what, arguments)

@@ -5,8 +5,6 @@ import pytest
 
 from killer.simulator.run import run_seed
 
-pytestmark = pytest.mark.xdist_group("seeds")  # one worker, so that no seed is run twice
-
 CHUNKS = [range(first, first + 50) for first in range(0, 200, 50)]
 REACHED = {
     "datagrams": "lost repeated overtaken seconds_late",
