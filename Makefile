@@ -30,10 +30,12 @@ clean:
 
 .venv/installed: TARGET = .
 .venv-dev/installed: TARGET = .[dev]
+.venv-dev/installed: PINS = --constraint constraints.txt
+.venv-dev/installed: constraints.txt
 .venv-bench/installed: TARGET = .[bench]
 
 %/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tiendas needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
-	$*/bin/pip install --quiet --disable-pip-version-check --editable '$(TARGET)'
+	$*/bin/pip install --quiet --disable-pip-version-check $(PINS) --editable '$(TARGET)'
 	@touch $@

@@ -1,6 +1,7 @@
 """Bounds what a caller can make a web process hold before it has shown a token or a login."""
 
 import asyncio
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -21,7 +22,7 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:  # bytes, or in a newer uvicorn a view of them
         self._head_bytes += len(data)
         self._arriving_since = self._arriving_since or self.loop.time()
         super().data_received(data)
