@@ -90,8 +90,7 @@ def _agree_on_run(
 def _contradicts_journal(client: Client, name: str, file: OrderFile, run: Run) -> bool:
     """A rebuilt journal has no digest of the file, only the orders that were filled."""
     for ids, baskets in with_ids(name, file, run, CHUNK):
-        lines = list(baskets)
-        if any(fate.lines != lines[at] for at, fate in _find(client, ids).items()):
+        if any(fate.lines != baskets[at] for at, fate in _find(client, ids).items()):
             return True
     return False
 

@@ -16,12 +16,12 @@ from ecommerce.rules import errands
 from ecommerce.rules import reconcile as recovery
 from ecommerce.rules.desk import Desk
 from ecommerce.rules.errands import Errand
-from ecommerce.rules.intake import Checked, check_lines, rejection
+from ecommerce.rules.intake import Checked, check_lines, rejection, rejection_as_given
 from ecommerce.rules.roster import Roster
 from ecommerce.rules.tracker import Tracker
 from tiendas.errors import BadInput
-from tiendas.limits import MAX_ID_CHARS, MAX_ORDER_LINES, MAX_UNITS
-from tiendas.names import clean_id, printable, product_key
+from tiendas.limits import MAX_ORDER_LINES, MAX_UNITS
+from tiendas.names import clean_id, product_key
 from tiendas.protocol.values import Status
 
 T = TypeVar("T")
@@ -174,7 +174,7 @@ def looking_up(core: Core, timeout: Duration | None) -> Bulk[Sequence[str]]:
             try:
                 ids.append(clean_id(order))
             except BadInput as error:
-                rejected.append(rejection(printable(str(order)[:MAX_ID_CHARS]), str(error)))
+                rejected.append(rejection_as_given(order, error))
 
         def request(tracker: Tracker, me: Listener) -> None:
             known = tracker.desk.journal.fates(ids)

@@ -31,6 +31,11 @@ def rejection(order: str, reason: str) -> Result:
     return Result(order, Status.REJECTED, (), (), (), reason=reason)
 
 
+def rejection_as_given(order: object, error: BadInput) -> Result:
+    """For an id that may itself be what is wrong."""
+    return rejection(printable(str(order)[:MAX_ID_CHARS]), str(error))
+
+
 def check_lines(lines: object, max_quantity: int) -> dict[str, int]:
     if not isinstance(lines, Mapping) or not lines:
         raise BadInput("an order needs at least one line of product and quantity")
@@ -78,7 +83,7 @@ class Intake:
                 good_lines.append(check_lines(given, max_quantity))
                 good_ids.append(order)
             except BadInput as error:
-                rejected.append(rejection(printable(str(order)[:MAX_ID_CHARS]), str(error)))
+                rejected.append(rejection_as_given(order, error))
         return Checked(good_ids, Baskets.of(good_lines), rejected)
 
     def _are_clean(self, baskets: Baskets, max_quantity: int) -> bool:

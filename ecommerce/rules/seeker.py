@@ -5,8 +5,6 @@ from collections import Counter, deque
 from dataclasses import replace
 from math import inf
 
-from msgspec import structs
-
 from ecommerce.journal.records import Part
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.desk import Desk
@@ -134,14 +132,21 @@ class Seeker:
         wait_s = desk.answer_s(route[0]) * 1.5 ** min(search.setbacks, 4)
         lap = self._laps[self._last_lap] = Lap(search, route[0], wait_s, desk.now.steady)
         self.load[lap.entry] += lap.lines
-        sender = self._last_lap, desk.channel, desk.journal.id
-        partial = search.gathering is not None
         # Stores that are passed over stay on the way, so that the ledger can say so.
         unasked = search.unasked
         first, last = unasked.index(route[0]), unasked.index(route[-1])
-        way, passed = unasked[first : last + 1], tuple(s for s in unasked if s not in route)
-        order = Order(*sender, search.batch.ids, search.wanted, way, partial)
-        desk.link.send(lap.entry, structs.replace(order, skipped=unasked[:first], shunned=passed))
+        order = Order(
+            self._last_lap,
+            desk.channel,
+            desk.journal.id,
+            search.batch.ids,
+            search.wanted,
+            route=unasked[first : last + 1],
+            partial=search.gathering is not None,
+            skipped=unasked[:first],
+            shunned=tuple(store for store in unasked if store not in route),
+        )
+        desk.link.send(lap.entry, order)
 
     def _close(self, number: int, slots: list[int] | None) -> list[int] | None:
         lap = self._laps[number]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from tiendas.access.directory import Directory
@@ -12,7 +11,7 @@ from tiendas.jobs.graph import Graph
 from tiendas.jobs.letters import Start
 from tiendas.jobs.model import Access, Catalogue, JobSpec, Operation, Plan, RunOptions, Values
 from tiendas.jobs.params import Scope, typed
-from tiendas.jobs.preparing import run_names, scope_of, step_layers
+from tiendas.jobs.preparing import scope_of, step_layers, trial_names
 from tiendas.jobs.records import Schedule
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ class Rights(NamedTuple):
         catalogues: Mapping[int, Catalogue],
     ) -> None:
         self.require([JOBS], "run jobs", home)
-        names = run_names(graph.plan, f"{home}-0", "", datetime.fromtimestamp(0, UTC))
+        names = trial_names(graph.plan, home)
         for step in graph.plan.steps:
             layers = step_layers(graph.plan, step, arguments, {})
             for store in graph.stores(step, home, everyone):

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from tiendas.errors import BadInput, Refused
 from tiendas.jobs.graph import Graph
 from tiendas.jobs.model import Catalogue, JobSpec, Layer, Plan, Step, Values
 from tiendas.jobs.params import Scope, Unset, refuse_reserved, typed, words_in_templates
-from tiendas.jobs.preparing import installed, prepare, run_names, scope_of, step_layers
+from tiendas.jobs.preparing import installed, prepare, scope_of, step_layers, trial_names
 
 
 def check_run(
@@ -22,7 +21,7 @@ def check_run(
     plan = graph.plan
     graph.check_stores(home, everyone)
     _check_values(plan, arguments)
-    names = run_names(plan, f"{home}-0", "", datetime.fromtimestamp(0, UTC))
+    names = trial_names(plan, home)
     shared_words = words_in_templates(plan.layers)
     read, knows_all = set(shared_words), True
     for step in plan.steps:

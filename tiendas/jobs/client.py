@@ -102,9 +102,7 @@ class Jobs:
             graph = flow.graph()
             plan = graph.plan
             homes = self.homes(plan)
-            used = {
-                s for h in homes for step in plan.steps for s in graph.stores(step, h, everyone)
-            }
+            used = graph.stores_used(homes, everyone)
         asked = [each for each in everyone if each in used or each in homes] if ask else []
         catalogues = self.ask_each(asked, requests.ReadCatalogue(), Catalogue, if_able=True)
         if plan.lone and plan.home == "first" and homes[0] not in catalogues:

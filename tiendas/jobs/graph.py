@@ -54,6 +54,10 @@ class Graph:
             return list(step.on)
         return [home] if step.on == "home" else everyone
 
+    def stores_used(self, homes: list[int], everyone: list[int]) -> set[int]:
+        steps = self.plan.steps
+        return {s for home in homes for step in steps for s in self.stores(step, home, everyone)}
+
     def check_stores(self, home: int, everyone: list[int]) -> None:
         attempts = 0
         for step in self.plan.steps:

@@ -1,7 +1,7 @@
 """From a step to what a store launches: the layers that travel, and the store's own checks."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -18,6 +18,11 @@ def run_names(plan: Plan, run: str, uuid: str, start: datetime) -> Values:
         "project.name": plan.project,
         "project.version": plan.version,
     }
+
+
+def trial_names(plan: Plan, home: int) -> Values:
+    """Stand-ins, for checking a run that has not begun."""
+    return run_names(plan, f"{home}-0", "", datetime.fromtimestamp(0, UTC))
 
 
 def step_layers(plan: Plan, step: Step, arguments: Values, outputs: Values) -> list[Layer]:

@@ -1,4 +1,4 @@
-"""The lines of many orders as columns, which cost a third of a dictionary for each order."""
+"""The lines of many orders as columns, which are cheaper than a dictionary for each order."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence

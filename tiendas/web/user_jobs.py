@@ -201,13 +201,12 @@ class UserJobs(Jobs):
         graph, everyone = flow.graph(), self.stores
         homes, steps = self.homes(graph.plan), graph.plan.steps
         self.check_rights(graph, homes, {})
-        used = {s for home in homes for step in steps for s in graph.stores(step, home, everyone)}
         return models.Offer(
             kind="flow",
             name=name,
             group="flows",
             help=f"Steps: {', '.join(graph.order[:12])}{'…' * (len(steps) > 12)}",
-            stores=sorted(used),
+            stores=sorted(graph.stores_used(homes, everyone)),
             params=[_param(key, each, locked=False) for key, each in flow.form().items()],
         )
 
