@@ -91,3 +91,16 @@ def test_a_store_that_is_behind_sheds_orders_and_serves_a_release_first(monkeypa
     heard, _ = caller.send(0, second, third, Release(offer.token, None), answers=2)
     assert {(type(m), m.lap) for m in heard} == {(Offer, 2), (NoStock, 3)}
     assert NoStock(3, None, (), (), busy=[0]) in heard
+
+
+def test_a_cut_clears_no_suspect_but_an_answer_does():
+    scene = Scene({}, {}, {})
+    board = scene.stores[0].switchboard
+    scene.stores[1].switchboard.cut()
+    board.link.suspects.update({1, 2})
+    board.cut()
+    board.reconnect()
+    assert board.link.suspects == {1, 2}
+    scene.stores[0].wake()
+    scene.wait(0.1)
+    assert board.link.suspects == {1}

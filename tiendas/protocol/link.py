@@ -162,7 +162,6 @@ class Link:
             recipient.acks, recipient.ack_by = [], inf
         self._active.clear()
         self._welcomes.clear()
-        self.suspects.clear()
 
     def receive(self, datagram: bytes, source: Address, now: float) -> list[tuple[Peer, object]]:
         messages: list[tuple[Peer, object]] = []

@@ -83,7 +83,7 @@ class Server:
         self._housekeeping_at = 0.0
         self._drop_report_at = 0.0
         self._reported_drops: Counter[Drop] = Counter()
-        self._silent_since: dict[int, float] = {}  # as the log has it
+        self._reported_suspects: set[int] = set()
 
     def serve(self, guardian: pykka.ActorRef[Guardian], employee: pykka.ActorRef[Employee]) -> None:
         mailbox, attend = self._mailbox, partial(self._attend_side_door, employee)
@@ -188,14 +188,11 @@ class Server:
         self._housekeeping_at = now + HOUSEKEEPING_S
         self._log.sum_up()
         self._follow_config(guardian)
-        link = self._switchboard.link
-        for store, since in list(self._silent_since.items()):
-            if link.heard_at(store) > since:  # a cut clears the suspects too, without a word
-                del self._silent_since[store]
-                self._log.tell("neighbour", f"store {store} answers again")
-        for store in sorted(link.suspects - self._silent_since.keys()):
-            self._silent_since[store] = now
-            self._log.tell("neighbour", f"store {store} does not answer, and is skipped")
+        suspects = set(self._switchboard.link.suspects)
+        for store in sorted(suspects ^ self._reported_suspects):
+            news = "does not answer, and is skipped" if store in suspects else "answers again"
+            self._log.tell("neighbour", f"store {store} {news}")
+        self._reported_suspects = suspects
         if now >= self._drop_report_at and (fresh := self._drops() - self._reported_drops):
             self._drop_report_at = now + DROP_REPORT_S
             self._reported_drops += fresh
