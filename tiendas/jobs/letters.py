@@ -13,11 +13,11 @@ def stock_ref(key: str, name: str = "") -> str:
     return "job-" + blake2s(f"{key} {name}".encode(), digest_size=12).hexdigest()
 
 
-class Message(Shape, tag=True):
-    """A shape that travels under its class's name."""
+class Message(Shape):
+    """A shape that travels under its `tag`, as one choice among several."""
 
 
-class Start(Message):
+class Start(Message, tag="Start"):
     key: str  # of a step on a store: the same for all its attempts
     attempt: int
     job: str
@@ -32,7 +32,7 @@ class Start(Message):
     shared: Values = {}
 
 
-class Stop(Message):
+class Stop(Message, tag="Stop"):
     key: str
     attempt: int
     only_if_queued: bool = False
@@ -55,7 +55,7 @@ class Ending(Shape):
     interrupted: bool = False  # by a restart
 
 
-class Report(Message):
+class Report(Message, tag="Report"):
     """All that the home may not know yet of an attempt."""
 
     key: str
@@ -69,14 +69,14 @@ class Report(Message):
     ending: Ending | None = None
 
 
-class Noted(Message):
+class Noted(Message, tag="Noted"):
     key: str
     attempt: int
     notes: int
     ended: bool
 
 
-class Peek(Message):
+class Peek(Message, tag="Peek"):
     key: str
     attempt: int
     number: int
@@ -93,14 +93,14 @@ class Peer(Shape):
     progress: float | None = None
 
 
-class View(Message):
+class View(Message, tag="View"):
     key: str
     number: int
     shared: dict[str, Any]
     peers: list[Peer]
 
 
-class Take(Message):
+class Take(Message, tag="Take"):
     """Asks for a lock, and renews its lease."""
 
     lock: str
@@ -108,12 +108,12 @@ class Take(Message):
     shared: bool
 
 
-class Granted(Message):
+class Granted(Message, tag="Granted"):
     lock: str
     holder: str
     lease_s: float
 
 
-class Free(Message):
+class Free(Message, tag="Free"):
     lock: str
     holder: str

@@ -21,7 +21,7 @@ class Reply(Shape):
     bad_input: bool = False
 
 
-class Submit(Message):
+class Submit(Message, tag="Submit"):
     """Answered with the Run."""
 
     plan: Plan
@@ -29,25 +29,25 @@ class Submit(Message):
     options: RunOptions
 
 
-class Cancel(Message):
+class Cancel(Message, tag="Cancel"):
     """Answered with the Run."""
 
     run: Name
     author: Name
 
 
-class ReadCatalogue(Message):
+class ReadCatalogue(Message, tag="ReadCatalogue"):
     pass
 
 
-class ReadRuns(Message):
+class ReadRuns(Message, tag="ReadRuns"):
     """Answered with runs, newest first."""
 
     before: Name | None = None
     limit: Limit = 50
 
 
-class ReadRun(Message):
+class ReadRun(Message, tag="ReadRun"):
     """Answered with a RunPage: at once, or if asked to wait, when the run ends."""
 
     run: Name
@@ -61,11 +61,11 @@ class RunPage(Shape):
     next: int | None = None
 
 
-class ReadPlan(Message):
+class ReadPlan(Message, tag="ReadPlan"):
     run: Name
 
 
-class ReadEvents(Message):
+class ReadEvents(Message, tag="ReadEvents"):
     """Answered with an EventPage: at once, or if asked to wait, when there is news."""
 
     after: Number = 0
@@ -80,7 +80,7 @@ class EventPage(Shape):
     more: bool
 
 
-class AddSchedule(Message):
+class AddSchedule(Message, tag="AddSchedule"):
     """Answered with the Schedule."""
 
     tasks: Annotated[list[Task], Meta(min_length=1, max_length=MAX_TASKS)]
@@ -88,7 +88,7 @@ class AddSchedule(Message):
     options: RunOptions
 
 
-class ChangeSchedule(Message):
+class ChangeSchedule(Message, tag="ChangeSchedule"):
     """Answered with the Schedule."""
 
     schedule: Name
@@ -100,7 +100,7 @@ class ChangeSchedule(Message):
     turns: Annotated[int, Meta(ge=0, le=MAX_TURNS_SKIPPED)] = 1
 
 
-class ReadSchedules(Message):
+class ReadSchedules(Message, tag="ReadSchedules"):
     """Answered with a page of schedules, oldest first."""
 
     after: str = ""
@@ -108,5 +108,5 @@ class ReadSchedules(Message):
     limit: Limit = 1_000
 
 
-class ReadWatchers(Message):
+class ReadWatchers(Message, tag="ReadWatchers"):
     """Answered with each watcher's Place."""

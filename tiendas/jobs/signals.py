@@ -9,22 +9,22 @@ from tiendas.jobs.records import Event, Filter
 # From the rules
 
 
-class Launch(Message):
+class Launch(Message, tag="Launch"):
     start: Start
     job: JobSpec  # a command's arguments, folder and environment are filled in
     params: Values
 
 
-class Deliver(Message):
+class Deliver(Message, tag="Deliver"):
     watcher: str
     events: list[Event]
 
 
-class Kill(Message):
+class Kill(Message, tag="Kill"):
     key: str
 
 
-class Remembered(Message):
+class Remembered(Message, tag="Remembered"):
     key: str
     number: int
     value: Any
@@ -33,16 +33,16 @@ class Remembered(Message):
 # To the rules
 
 
-class Installed(Message):
+class Installed(Message, tag="Installed"):
     catalogue: Catalogue
     stores: list[int]
 
 
-class Began(Message):
+class Began(Message, tag="Began"):
     key: str
 
 
-class Told(Message):
+class Told(Message, tag="Told"):
     """Any sign of life."""
 
     key: str
@@ -51,14 +51,14 @@ class Told(Message):
     doing: str = ""
 
 
-class Look(Message):
+class Look(Message, tag="Look"):
     """Asks for the run's View."""
 
     key: str
     number: int
 
 
-class Remember(Message):
+class Remember(Message, tag="Remember"):
     """Stores the value unless an earlier attempt stored one. With None, it only asks."""
 
     key: str
@@ -67,7 +67,7 @@ class Remember(Message):
     value: Any
 
 
-class Ended(Message):
+class Ended(Message, tag="Ended"):
     key: str
     ending: Ending
 
@@ -75,31 +75,31 @@ class Ended(Message):
 # Between the pool and a worker
 
 
-class Describe(Message):
+class Describe(Message, tag="Describe"):
     """Asks which jobs the store's Python files hold."""
 
 
-class Described(Message):
+class Described(Message, tag="Described"):
     jobs: list[JobSpec]
     problems: list[str]
 
 
-class Ready(Message):
+class Ready(Message, tag="Ready"):
     pass
 
 
-class Spawned(Message):
+class Spawned(Message, tag="Spawned"):
     group: int  # of the command that is running; 0 once it has ended
 
 
-class Filed(Message):
+class Filed(Message, tag="Filed"):
     """The store's flows folder, by the name of each flow."""
 
     plans: dict[str, Plan]
     problems: dict[str, str]
 
 
-class Watching(Message):
+class Watching(Message, tag="Watching"):
     """The store's watchers."""
 
     filters: dict[str, Filter]
@@ -107,16 +107,16 @@ class Watching(Message):
     problem: str = ""  # why their file cannot be read
 
 
-class Delivered(Message):
+class Delivered(Message, tag="Delivered"):
     watcher: str
     position: int  # of the last event that was sent
     problem: str = ""
 
 
-class Contact(Message):
+class Contact(Message, tag="Contact"):
     is_cut: bool = False
     silent: list[int] = []
 
 
-class Low(Message):
+class Low(Message, tag="Low"):
     products: dict[str, int]  # with the units available

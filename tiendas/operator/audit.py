@@ -13,7 +13,7 @@ from tiendas.operator.replay import MAX_FAULTS, Replay, Units
 from tiendas.operator.status import reconcile_commands
 from tiendas.protocol.commands import ReadStatus, StoreStatus
 from tiendas.protocol.records import Returned
-from tiendas.protocol.values import Reservation, Status
+from tiendas.protocol.values import Reservation, Status, tag_of
 
 
 class Totals(Struct, frozen=True):
@@ -77,7 +77,7 @@ def audit(chain: Chain) -> Audit:
 
 def _replay(chain: Chain, store: int) -> Replay:
     """Each page of stock is compared at the very entry where the store wrote that page."""
-    found = (entry.record for entry in chain.ledger(store, Returned.__name__))
+    found = (entry.record for entry in chain.ledger(store, tag_of(Returned)))
     replay = Replay(store, [each.sale for each in found if isinstance(each, Returned)])
     pages = list(chain.stock_pages(store))
     entries = chain.ledger(store)

@@ -18,7 +18,7 @@ from tiendas.operator.set_aside import database_files, set_aside
 from tiendas.operator.status import lagging, reconcile_commands
 from tiendas.protocol.commands import Done, ReadStatus, ReadTransfers, StoreStatus, Transfers
 from tiendas.protocol.records import Note, NoteDelivered, Remembered, Stamp
-from tiendas.protocol.values import Transfer
+from tiendas.protocol.values import Transfer, tag_of
 from tiendas.stock.notes import lost_memo
 from tiendas.store.tenancy import is_running
 
@@ -121,7 +121,7 @@ def _transfers_with(chain: Chain, asked: int, store: int) -> list[Transfer]:
 
 def _awaiting_notes(chain: Chain, sender: int) -> set[int]:
     undelivered = {}
-    for entry in chain.ledger(sender, Note.__name__):
+    for entry in chain.ledger(sender, tag_of(Note)):
         if isinstance(entry.record, Note):
             undelivered[entry.record.key] = entry.record.to
         elif isinstance(entry.record, NoteDelivered):

@@ -18,7 +18,6 @@ from tiendas.protocol.values import (
     Reservation,
     Seconds,
     StoreId,
-    Tagged,
     Text,
     Token,
     Transfer,
@@ -29,11 +28,11 @@ from tiendas.protocol.values import (
 # The network
 
 
-class Cut(Tagged, frozen=True):
+class Cut(Value, frozen=True, tag="Cut"):
     for_s: Seconds | None = None
 
 
-class Reconnect(Tagged, frozen=True):
+class Reconnect(Value, frozen=True, tag="Reconnect"):
     """Ends a cut. The link that follows is good, unless it is given loss or delay."""
 
     loss: Annotated[float, Meta(ge=0, le=1)] = 0.0
@@ -41,18 +40,18 @@ class Reconnect(Tagged, frozen=True):
     for_s: Seconds | None = None
 
 
-class Probe(Tagged, frozen=True):
+class Probe(Value, frozen=True, tag="Probe"):
     """Makes the store try its link to every other; `StoreStatus` then has the results."""
 
 
-class Switched(Tagged, frozen=True):
+class Switched(Value, frozen=True, tag="Switched"):
     changed: bool
 
 
 # Reads
 
 
-class ReadStatus(Tagged, frozen=True):
+class ReadStatus(Value, frozen=True, tag="ReadStatus"):
     pass
 
 
@@ -71,7 +70,7 @@ class Traffic(Value, frozen=True):
     counts: dict[str, int]
 
 
-class StoreStatus(Tagged, frozen=True):
+class StoreStatus(Value, frozen=True, tag="StoreStatus"):
     at: float
     position: int
     products: int
@@ -84,7 +83,7 @@ class StoreStatus(Tagged, frozen=True):
     traffic: Traffic | None = None  # None when read from a stopped store's file
 
 
-class ReadStock(Tagged, frozen=True):
+class ReadStock(Value, frozen=True, tag="ReadStock"):
     """The named products, or else a page of those whose id or name holds `search`."""
 
     products: Annotated[list[Product], Meta(max_length=MAX_ORDER_LINES)] | None = None
@@ -112,13 +111,13 @@ class StockRow(Value, frozen=True):
         return max(0, self.available - self.safety)
 
 
-class StockPage(Tagged, frozen=True):
+class StockPage(Value, frozen=True, tag="StockPage"):
     rows: list[StockRow]
     position: int
     next: int | None
 
 
-class ReadLedger(Tagged, frozen=True):
+class ReadLedger(Value, frozen=True, tag="ReadLedger"):
     """A page of entries. With `mentioning`, those that cannot hold that text are left out."""
 
     after: Number = 0
@@ -126,37 +125,37 @@ class ReadLedger(Tagged, frozen=True):
     since_s: Seconds | None = None  # start no earlier than this long ago
 
 
-class LedgerPage(Tagged, frozen=True):
+class LedgerPage(Value, frozen=True, tag="LedgerPage"):
     entries: list[Entry]
     through: int
     more: bool
 
 
-class ReadReservations(Tagged, frozen=True):
+class ReadReservations(Value, frozen=True, tag="ReadReservations"):
     which: Literal["open", "to_pick", "to_put_back"]
     start: Number = 0  # the `next` of the page before
     order: Name | None = None  # an order id or a pickup code
 
 
-class Reservations(Tagged, frozen=True):
+class Reservations(Value, frozen=True, tag="Reservations"):
     reservations: list[Reservation]
     next: int | None = None
 
 
-class ReadTransfers(Tagged, frozen=True):
+class ReadTransfers(Value, frozen=True, tag="ReadTransfers"):
     """One transfer in any state, or else all the open ones."""
 
     id: Name | None = None
 
 
-class Transfers(Tagged, frozen=True):
+class Transfers(Value, frozen=True, tag="Transfers"):
     transfers: list[Transfer]
 
 
 # Writes
 
 
-class Sell(Tagged, frozen=True):
+class Sell(Value, frozen=True, tag="Sell"):
     lines: Basket
     override: bool = False  # the goods are in the customer's hand, whatever the books say
 
@@ -167,28 +166,28 @@ class SaleStatus(StrEnum):
     NO_PRODUCT = "no_product"
 
 
-class Sale(Tagged, frozen=True):
+class Sale(Value, frozen=True, tag="Sale"):
     status: SaleStatus
     available: dict[str, int] = {}  # of the products that there were too few of
 
 
-class Pickup(Tagged, frozen=True):
+class Pickup(Value, frozen=True, tag="Pickup"):
     order: Name  # or its pickup code
     channel: Name | None = None
     only: Basket | None = None
 
 
-class MarkReady(Tagged, frozen=True):
+class MarkReady(Value, frozen=True, tag="MarkReady"):
     order: Name
     channel: Name | None = None
 
 
-class MarkPutBack(Tagged, frozen=True):
+class MarkPutBack(Value, frozen=True, tag="MarkPutBack"):
     order: Name | None = None  # None clears the whole list
     channel: Name | None = None
 
 
-class Return(Tagged, frozen=True):
+class Return(Value, frozen=True, tag="Return"):
     """Goes to the store that sold the goods, which alone can tell that they come back once."""
 
     # Unconstrained text: msgspec 0.23 crashes on a constrained type in a union with a tuple.
@@ -198,18 +197,18 @@ class Return(Tagged, frozen=True):
     store: StoreId  # where the goods are now
 
 
-class ReturnTaken(Tagged, frozen=True):
+class ReturnTaken(Value, frozen=True, tag="ReturnTaken"):
     lines: dict[str, int]
     note: Note | None  # for the other store, if they came back at another
 
 
-class Describe(Tagged, frozen=True):
+class Describe(Value, frozen=True, tag="Describe"):
     labels: dict[Product, Text] = {}
     names: dict[Product, Text] = {}
     safety: Levels = {}
 
 
-class Receive(Tagged, frozen=True):
+class Receive(Value, frozen=True, tag="Receive"):
     lines: Levels
     describe: Describe = Describe()
 
@@ -223,7 +222,7 @@ class Since(Value, frozen=True):
     superseded: list[Product] = []  # counted again since
 
 
-class Count(Tagged, frozen=True):
+class Count(Value, frozen=True, tag="Count"):
     counted: Levels
     age_s: Seconds | None  # None is refused if these products have moved lately
     describe: Describe = Describe()
@@ -231,35 +230,35 @@ class Count(Tagged, frozen=True):
     since: Since | None = None  # read beforehand in pages, so that no sale waits for that
 
 
-class Adjusted(Tagged, frozen=True):
+class Adjusted(Value, frozen=True, tag="Adjusted"):
     levels: dict[str, tuple[int, int]]  # units on hand before and after, where they differ
     superseded: list[str] = []  # products that a later count has settled
     short: list[str] = []  # orders that can no longer be filled
 
 
-class SendTransfer(Tagged, frozen=True):
+class SendTransfer(Value, frozen=True, tag="SendTransfer"):
     target: StoreId
     lines: Lines
 
 
-class ReceiveTransfer(Tagged, frozen=True):
+class ReceiveTransfer(Value, frozen=True, tag="ReceiveTransfer"):
     id: Name
     received: Lines | None = None  # None for all that is still missing and not damaged
     damaged: Lines = {}
     close: bool = False
 
 
-class Deliver(Tagged, frozen=True):
+class Deliver(Value, frozen=True, tag="Deliver"):
     """Brings a note by hand, without waiting for the network."""
 
     note: Note
 
 
-class Done(Tagged, frozen=True):
+class Done(Value, frozen=True, tag="Done"):
     pass
 
 
-class Failure(Tagged, frozen=True):
+class Failure(Value, frozen=True, tag="Failure"):
     message: str
 
 
@@ -286,13 +285,13 @@ Outcome = (
 )
 
 
-class Command(Tagged, frozen=True):
+class Command(Value, frozen=True, tag="Command"):
     number: Number
     action: Action
     stamp: Stamp
 
 
-class Answer(Tagged, frozen=True):
+class Answer(Value, frozen=True, tag="Answer"):
     number: Number
     outcome: Outcome
     replayed: bool = False  # the ref was known, and this is the answer that it got then

@@ -21,7 +21,6 @@ from tiendas.protocol.values import (
     Seconds,
     Status,
     StoreIds,
-    Tagged,
     Text,
     Token,
     Utc,
@@ -39,7 +38,7 @@ class Origin(Value, frozen=True):
     port: Annotated[int, Meta(ge=1, le=65535)]
 
 
-class Order(Tagged, frozen=True):
+class Order(Value, frozen=True, tag="Order"):
     """A batch of orders on one lap of the ring. From a store, it is a delegation."""
 
     lap: Number
@@ -60,7 +59,7 @@ class Order(Tagged, frozen=True):
         return list(range(len(self.ids))) if self.slots is None else self.slots
 
 
-class Offer(Tagged, frozen=True):
+class Offer(Value, frozen=True, tag="Offer"):
     lap: Number
     slots: Places | None
     token: Token
@@ -70,7 +69,7 @@ class Offer(Tagged, frozen=True):
     busy: bool = False  # more of it might be free soon
 
 
-class NoStock(Tagged, frozen=True):
+class NoStock(Value, frozen=True, tag="NoStock"):
     """The lap is over for these orders. The `busy` ones are worth another."""
 
     lap: Number
@@ -80,21 +79,21 @@ class NoStock(Tagged, frozen=True):
     busy: Places
 
 
-class Release(Tagged, frozen=True):
+class Release(Value, frozen=True, tag="Release"):
     token: Token
     places: Places | None
 
 
-class NoteTaken(Tagged, frozen=True):
+class NoteTaken(Value, frozen=True, tag="NoteTaken"):
     key: Name
 
 
-class Hello(Tagged, frozen=True):
+class Hello(Value, frozen=True, tag="Hello"):
     bind: bool  # a new journal only looks
     unlock: bool = False  # so that no keep which is still on its way can outdate the greeting
 
 
-class Keep(Tagged, frozen=True):
+class Keep(Value, frozen=True, tag="Keep"):
     """Keeps a batch of locks whole, or does nothing."""
 
     decision: Number
@@ -117,22 +116,22 @@ class Wish(Value, frozen=True):
     plan: Plan | None
 
 
-class Want(Tagged, frozen=True):
+class Want(Value, frozen=True, tag="Want"):
     wishes: Annotated[list[Wish], _Batch]
 
 
-class ReadFeed(Tagged, frozen=True):
+class ReadFeed(Value, frozen=True, tag="ReadFeed"):
     after: Number
     everything: bool = False  # also the keeps, which the journal that made them knows already
 
 
-class Fence(Tagged, frozen=True):
+class Fence(Value, frozen=True, tag="Fence"):
     """Makes the asking journal the channel's, in place of `replaces`."""
 
     replaces: Number | None
 
 
-class Settle(Tagged, frozen=True):
+class Settle(Value, frozen=True, tag="Settle"):
     """States what became of reservations that the store has forgotten or holds as unknown."""
 
     reservations: Annotated[list[Reservation], _Batch]
@@ -141,14 +140,14 @@ class Settle(Tagged, frozen=True):
     reason: Text
 
 
-class Thaw(Tagged, frozen=True):
+class Thaw(Value, frozen=True, tag="Thaw"):
     pass
 
 
 Question = Hello | Keep | Want | ReadFeed | ReadStock | Fence | Settle | Thaw
 
 
-class Query(Tagged, frozen=True):
+class Query(Value, frozen=True, tag="Query"):
     """A question from a journal to one store, with what the journal knows of that store."""
 
     number: Number
@@ -159,7 +158,7 @@ class Query(Tagged, frozen=True):
     question: Question
 
 
-class Greeting(Tagged, frozen=True):
+class Greeting(Value, frozen=True, tag="Greeting"):
     journal: Number | None  # the one that the channel is bound to
     generation: Number
     decision: Number  # the highest that the store has kept from it
@@ -167,15 +166,15 @@ class Greeting(Tagged, frozen=True):
     closed: Text  # why it takes no orders, or nothing
 
 
-class KeepResult(Tagged, frozen=True):
+class KeepResult(Value, frozen=True, tag="KeepResult"):
     kept: bool
 
 
-class Reports(Tagged, frozen=True):
+class Reports(Value, frozen=True, tag="Reports"):
     reservations: list[Reservation]
 
 
-class Feed(Tagged, frozen=True):
+class Feed(Value, frozen=True, tag="Feed"):
     entries: list[Entry]
     through: Number
     more: bool
@@ -187,14 +186,14 @@ class Denial(StrEnum):
     FROZEN = "frozen"
 
 
-class Denied(Tagged, frozen=True):
+class Denied(Value, frozen=True, tag="Denied"):
     why: Denial
 
 
 Response = Greeting | KeepResult | Reports | Feed | StockPage | Denied
 
 
-class Reply(Tagged, frozen=True):
+class Reply(Value, frozen=True, tag="Reply"):
     number: Number
     generation: Number  # the query's
     mark: Mark

@@ -13,7 +13,6 @@ from tiendas.protocol.values import (
     Reservation,
     Status,
     StoreId,
-    Tagged,
     Text,
     Token,
     Transfer,
@@ -38,24 +37,24 @@ class Stamp(Value, frozen=True):
     ref: Text = ""
 
 
-class Started(Tagged, frozen=True):
+class Started(Value, frozen=True, tag="Started"):
     boot: int
 
 
-class Moved(Tagged, frozen=True):
+class Moved(Value, frozen=True, tag="Moved"):
     why: Why
     changes: dict[str, int]  # to the units on hand
     damaged: dict[str, int] = {}
     counted_at: float = 0.0
 
 
-class Described(Tagged, frozen=True):
+class Described(Value, frozen=True, tag="Described"):
     labels: dict[str, str] = {}  # a product's spelling, where that is not its key
     names: dict[str, str] = {}
     safety: dict[str, int] = {}
 
 
-class Kept(Tagged, frozen=True):
+class Kept(Value, frozen=True, tag="Kept"):
     """Locked orders that an ecommerce chose, packed as columns."""
 
     channel: str
@@ -93,18 +92,18 @@ class Kept(Tagged, frozen=True):
         ]
 
 
-class Changed(Tagged, frozen=True):
+class Changed(Value, frozen=True, tag="Changed"):
     """The whole new state of some reservations that share a token."""
 
     reservations: list[Reservation]
     taken: dict[str, int] = {}  # the units that left the store with this change
 
 
-class PutBack(Tagged, frozen=True):
+class PutBack(Value, frozen=True, tag="PutBack"):
     keys: list[tuple[Token, int]]
 
 
-class Returned(Tagged, frozen=True):
+class Returned(Value, frozen=True, tag="Returned"):
     """Uses up the right to return some units. The store that takes them in records a `Moved`."""
 
     sale: str  # see `sale_subject` and `order_subject`
@@ -112,7 +111,7 @@ class Returned(Tagged, frozen=True):
     store: int
 
 
-class Shipped(Tagged, frozen=True):
+class Shipped(Value, frozen=True, tag="Shipped"):
     """The whole new state of a transfer, at either end."""
 
     transfer: Transfer
@@ -120,7 +119,7 @@ class Shipped(Tagged, frozen=True):
     damaged: dict[str, int] = {}
 
 
-class Credit(Tagged, frozen=True):
+class Credit(Value, frozen=True, tag="Credit"):
     """Returned goods, for the store that took them in."""
 
     lines: Lines
@@ -128,11 +127,11 @@ class Credit(Tagged, frozen=True):
     stamp: Stamp
 
 
-class Shipment(Tagged, frozen=True):
+class Shipment(Value, frozen=True, tag="Shipment"):
     transfer: Transfer
 
 
-class Note(Tagged, frozen=True):
+class Note(Value, frozen=True, tag="Note"):
     """Something that another store must learn. It is resent until that store has it on disk."""
 
     key: Name
@@ -140,11 +139,11 @@ class Note(Tagged, frozen=True):
     news: Credit | Shipment
 
 
-class NoteDelivered(Tagged, frozen=True):
+class NoteDelivered(Value, frozen=True, tag="NoteDelivered"):
     key: Name
 
 
-class Bound(Tagged, frozen=True):
+class Bound(Value, frozen=True, tag="Bound"):
     """The one journal that speaks for a channel. Each reconciliation raises the generation."""
 
     channel: Name
@@ -152,17 +151,17 @@ class Bound(Tagged, frozen=True):
     generation: Number
 
 
-class Frozen(Tagged, frozen=True):
+class Frozen(Value, frozen=True, tag="Frozen"):
     """The store has forgotten part of its past, and waits for these channels to reconcile."""
 
     channels: list[str]
 
 
-class Thawed(Tagged, frozen=True):
+class Thawed(Value, frozen=True, tag="Thawed"):
     channel: str
 
 
-class Remembered(Tagged, frozen=True):
+class Remembered(Value, frozen=True, tag="Remembered"):
     key: Name
     text: Text
 

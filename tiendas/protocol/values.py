@@ -42,11 +42,15 @@ class Now(NamedTuple):
 
 
 class Value(Struct, frozen=True, array_like=True, gc=False):
-    """A fixed shape. New fields go last, with a default, so that stored values still open."""
+    """A fixed shape. New fields go last, with a default, so that stored values still open.
+
+    One that is a choice among several has a `tag`, which never changes once it has been stored.
+    """
 
 
-class Tagged(Value, frozen=True, tag=True):
-    """A shape that travels under its class's name, as one choice among several."""
+def tag_of(shape: type[Value]) -> str:
+    """The name under which a shape is stored and sent."""
+    return str(shape.__struct_config__.tag)
 
 
 class Status(StrEnum):

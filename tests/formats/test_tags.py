@@ -1,0 +1,33 @@
+"""A tag that has been stored is part of the format, whatever its class is called."""
+
+from typing import get_args
+
+import pytest
+
+from tiendas.jobs.letters import Start
+from tiendas.protocol import commands, records
+from tiendas.protocol.values import tag_of
+
+# By the union that reads them. Commands are stored too, as the digests of their refs.
+STORED = {
+    "records": (
+        records.Record,
+        "Started Moved Described Kept Changed PutBack Returned Shipped Note NoteDelivered Bound "
+        "Frozen Thawed Remembered",
+    ),
+    "notes": (records.Note.__annotations__["news"], "Credit Shipment"),
+    "answers": (commands.Outcome, "Reservations Transfers Sale ReturnTaken Adjusted Done"),
+    "commands": (
+        commands.Action,
+        "Sell Pickup Return MarkReady MarkPutBack Receive Count Describe SendTransfer "
+        "ReceiveTransfer Deliver Remembered",
+    ),
+    "attempts": (Start | None, "Start"),
+}
+
+
+@pytest.mark.parametrize("kind", STORED)
+def test_every_stored_tag_is_still_read(kind):
+    union, stored = STORED[kind]
+    known = {tag_of(shape) for shape in get_args(union) if shape is not type(None)}
+    assert set(stored.split()) <= known
