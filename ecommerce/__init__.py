@@ -2,21 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from ecommerce.client import Client
-from ecommerce.core import Options
+from ecommerce.client.blocking import Client
+from ecommerce.client.core import Options
 from ecommerce.model import Availability, Event, EventPage, Order, Result, Share, UnknownOrder
-from tiendas.errors import BadInput, NoAnswer, Refused, StorageError, TiendasError
-from tiendas.protocol.values import Status
+from tiendas.model.errors import BadInput, NoAnswer, Refused, StorageError, TiendasError
+from tiendas.model.values import Status
 
 if TYPE_CHECKING:
-    from ecommerce.async_client import AsyncClient
+    from ecommerce.client.asynchronous import AsyncClient
 else:
 
     def __getattr__(name: str) -> type:
         """Importing asyncio would slow every command down."""
         if name != "AsyncClient":
             raise AttributeError(f"module 'ecommerce' has no attribute {name!r}")
-        from ecommerce.async_client import AsyncClient
+        from ecommerce.client.asynchronous import AsyncClient
 
         return AsyncClient
 

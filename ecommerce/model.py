@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tiendas.errors import Refused
-from tiendas.protocol.values import Status
+from tiendas.model.errors import Refused
+from tiendas.model.values import Status
 
 UNFINISHED = frozenset({Status.UNAVAILABLE, Status.PENDING, Status.UNKNOWN})
 OTHER_LINES = "this order id was placed before with other lines"

@@ -8,14 +8,21 @@ import typer
 
 from killer.drill import cli as drill
 from killer.simulator import cli as simulator
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir, command_first, launch, new_app
-from tiendas.errors import BadInput
-from tiendas.files.config import Config
-from tiendas.files.durations import parse_duration
+from tiendas.model.durations import parse_duration
+from tiendas.model.errors import BadInput
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
-from tiendas.output import Output
 from tiendas.protocol.commands import Cut, Reconnect, Switched
+from tiendas.settings.config import Config
+from tiendas.system.commands import (
+    DEFAULT_CONFIG,
+    AsJson,
+    ConfigDir,
+    command_first,
+    launch,
+    new_app,
+)
+from tiendas.system.output import Output
 
 MAX_DELAY_S = 10
 

@@ -10,8 +10,8 @@ import msgspec
 import tomlkit
 
 from tiendas.protocol import codec
-from tiendas.protocol.link import Packet
-from tiendas.protocol.sealing import Opener, read_header
+from tiendas.transport.link import Packet
+from tiendas.transport.sealing import Opener, read_header
 
 
 class Passing(NamedTuple):

@@ -3,12 +3,13 @@
 from functools import partial
 
 from ecommerce.model import Terms
-from ecommerce.rules import errands, reconcile
-from ecommerce.rules.roster import Ring
-from ecommerce.rules.tracker import Chain
+from ecommerce.recovery import reconcile
+from ecommerce.rules import procedures
+from ecommerce.rules.store_health import Ring
+from ecommerce.rules.tracker import ChainSettings
 from killer.simulator.process import KEYRING
-from killer.simulator.shop import Channel, Shop
-from killer.simulator.store import Store
+from killer.simulator.shop import Channel, SimulatedShop
+from killer.simulator.store import SimulatedStore
 from killer.simulator.wire import Wire
 from killer.simulator.world import World
 from tiendas.protocol.commands import Receive
@@ -24,11 +25,14 @@ class Scene:
         self.wire = Wire(world)
         self.wire.heal()
         ring = {store: (f"10.0.0.{store}", 9000) for store in range(len(stocks))}
-        self.chain = Chain(Ring(tuple(ring)), ring, KEYRING)
-        self.stores = [Store(world, self.wire, each, ring, Receive(stocks[each])) for each in ring]
+        self.chain = ChainSettings(Ring(tuple(ring)), ring, KEYRING)
+        self.stores = [
+            SimulatedStore(world, self.wire, each, ring, Receive(stocks[each])) for each in ring
+        ]
         self.channel = Channel("web")
         self.shop, self.other_shop = (
-            Shop(world, self.wire, self.channel, f"10.1.0.{each}", self.chain) for each in range(2)
+            SimulatedShop(world, self.wire, self.channel, f"10.1.0.{each}", self.chain)
+            for each in range(2)
         )
         for process in (*self.stores, *self.channel.shops):
             process.start()
@@ -58,12 +62,12 @@ class Scene:
         return self.play(self.shop.run("reconcile", reconcile.reconcile)).ending
 
     def settle(self, order, status, **details):
-        finding = reconcile.Finding(status, "manager", 3600.0, **details)
-        errand = partial(reconcile.settle, order=order, finding=finding)
-        return self.play(self.shop.run("settle", errand)).ending or self.status(order)
+        finding = reconcile.Settlement(status, "manager", 3600.0, **details)
+        procedure = partial(reconcile.settle, order=order, finding=finding)
+        return self.play(self.shop.run("settle", procedure)).ending or self.status(order)
 
     def events(self):
-        self.play(self.shop.run("read the news", errands.read_news))
+        self.play(self.shop.run("read the news", procedures.read_news))
         return [(each.kind, each.store, each.lines) for each in self.shop.journal.events(0, 100)]
 
     def at_counter(self, store, action):
@@ -80,7 +84,7 @@ class Scene:
 
     def hold_back(self, store, *questions):
         """Keeps these questions from the store's Guardian. Returns the way to let them through."""
-        board, held = self.stores[store].switchboard, []
+        board, held = self.stores[store].router, []
         take_work = board.take_work
 
         def is_held(request):

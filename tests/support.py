@@ -8,8 +8,8 @@ import sysconfig
 import time
 from pathlib import Path
 
+from tiendas.demo.scratch import ScratchChain
 from tiendas.operator.chain import Chain
-from tiendas.operator.scratch import ScratchChain
 
 COMMANDS = Path(sysconfig.get_path("scripts"))
 ROOT = Path(__file__).parent.parent

@@ -9,15 +9,16 @@ import pytest
 
 from ecommerce import Order
 from tests.support import wait_for
-from tiendas.errors import Refused
+from tiendas.model import records
+from tiendas.model.baskets import Baskets
+from tiendas.model.errors import Refused
+from tiendas.model.values import Now, Status
 from tiendas.operator.side_doors import stamp
-from tiendas.protocol import commands, messages, records
-from tiendas.protocol.baskets import Baskets
+from tiendas.protocol import commands, messages
 from tiendas.protocol.commands import Count, Pickup, ReadReservations, Return, Sale, Sell
 from tiendas.protocol.peers import ecommerce_peer
-from tiendas.protocol.values import Now, Status
 from tiendas.store.database import Database
-from tiendas.store.keeper import Keeper
+from tiendas.store.durable_stock import DurableStock
 
 A, B = 0, 1
 
@@ -80,7 +81,9 @@ def test_an_offer_is_lost_and_the_retry_sells_the_other_stores_unit(web_shop):
 
 def test_an_orders_own_lock_does_not_make_it_out_of_stock(web_shop):
     product, relay = web_shop.product(1, 0), web_shop.relay()
-    relay.stops = lambda passing: passing.has(messages.Offer) and not relay.saw(messages.Order, B)
+    relay.stops = lambda passing: (
+        passing.has(messages.Offer) and not relay.saw(messages.OrderBatch, B)
+    )
     result = web_shop.client(relay).place(Order("W1", {product: 1}), entry=A)
     assert relay.stopped and (result.status, result.stores) == ("confirmed", (A,))
     assert web_shop.levels(product)[A] == (0, 0)
@@ -148,25 +151,25 @@ def test_an_hours_reservation_lasts_an_hour_across_a_clock_change_and_restarts(t
 
     def restart(minute):
         now = Now(0.0, began + 60 * minute)  # the steady clock starts again with the machine
-        keeper = Keeper(Database(tmp_path / "store.db", A), A, now)
-        keeper.start(minute + 1, now, furnish)
-        return keeper, now
+        durable_stock = DurableStock(Database(tmp_path / "store.db", A), A, now)
+        durable_stock.start(minute + 1, now, furnish)
+        return durable_stock, now
 
-    keeper, now = restart(0)
+    durable_stock, now = restart(0)
     shop = ecommerce_peer(bytes(16))
     origin = messages.Origin(shop, "127.0.0.1", 1)
     hello = messages.Query(1, "web", 7, 0, None, messages.Hello(bind=True))
-    order = messages.Order(1, "web", 7, ["W1"], Baskets.of([{"X": 1}]), (A,), origin=origin)
-    _, offer = keeper.step([(shop, hello), (shop, order)], now).sends[-1]
+    order = messages.OrderBatch(1, "web", 7, ["W1"], Baskets.of([{"X": 1}]), (A,), origin=origin)
+    _, offer = durable_stock.step([(shop, hello), (shop, order)], now).sends[-1]
     keep = messages.Keep(1, offer.token, None, Status.RESERVED, 3600)
-    keeper.step([(shop, messages.Query(2, "web", 7, 0, None, keep))], now)
-    keeper.database.close()
+    durable_stock.step([(shop, messages.Query(2, "web", 7, 0, None, keep))], now)
+    durable_stock.database.close()
 
     for minute, live in ((59, ["W1"]), (61, [])):
-        keeper, _ = restart(minute)
-        found = keeper.stockroom.reader.read(ReadReservations("open")).reservations
+        durable_stock, _ = restart(minute)
+        found = durable_stock.stockroom.reader.read(ReadReservations("open")).reservations
         assert [each.order for each in found] == live
-        keeper.database.close()
+        durable_stock.database.close()
 
 
 def test_a_till_that_sends_its_sales_again_sells_them_once(web_shop):

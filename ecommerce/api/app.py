@@ -26,9 +26,9 @@ from ecommerce.api.openapi import document
 from ecommerce.api.shapes import Input, Problem
 from ecommerce.api.shop import Overloaded, Rejected, Shop
 from ecommerce.api.webhooks import Webhook, deliver
-from ecommerce.async_client import AsyncClient
+from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.model import OTHER_LINES, UnknownOrder
-from tiendas.errors import BadInput, TiendasError
+from tiendas.model.errors import BadInput, TiendasError
 from tiendas.serving.asgi import App, Receive, Scope, Send, read_body, send_json
 from tiendas.serving.log import log
 

@@ -11,8 +11,8 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from ecommerce.async_client import AsyncClient
-from ecommerce.memos import read_memo, swap_memo
+from ecommerce.client.asynchronous import AsyncClient
+from ecommerce.rules.procedures import read_memo, swap_memo
 
 BEAT_S = 1.0
 STALE_S = 5.0

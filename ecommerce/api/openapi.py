@@ -8,7 +8,7 @@ import msgspec
 from ecommerce.api.endpoints import ENDPOINTS, ORDER, Endpoint
 from ecommerce.api.shapes import Problem
 from ecommerce.api.signing import Notice
-from tiendas.limits import MAX_ID_CHARS
+from tiendas.model.limits import MAX_ID_CHARS
 
 Json = dict[str, Any]
 

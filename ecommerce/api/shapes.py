@@ -5,11 +5,11 @@ from typing import Annotated, Literal, cast
 
 from msgspec import Meta, Struct
 
-from ecommerce.core import Options
+from ecommerce.client.core import Options
+from ecommerce.client.operations import EVENTS_A_PAGE, MAX_CURSOR
 from ecommerce.model import Order, Result
-from ecommerce.operations import EVENTS_A_PAGE, MAX_CURSOR
-from tiendas.limits import MAX_ORDER_LINES, MAX_STORES
-from tiendas.protocol.values import Status
+from tiendas.model.limits import MAX_ORDER_LINES, MAX_STORES
+from tiendas.model.values import Status
 
 MAX_BODY_BYTES = 2**20
 MAX_BATCH_BYTES = 4 * 2**20

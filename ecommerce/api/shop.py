@@ -19,12 +19,12 @@ from ecommerce.api.shapes import (
     TimedWish,
     Wish,
 )
-from ecommerce.async_client import AsyncClient
-from ecommerce.core import Duration, seconds
+from ecommerce.client.asynchronous import AsyncClient
+from ecommerce.client.core import Duration, seconds
 from ecommerce.model import Availability, EventPage, Order, Result
-from tiendas.errors import BadInput, TiendasError
-from tiendas.names import clean_id
-from tiendas.protocol.values import Status
+from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.ids import clean_id
+from tiendas.model.values import Status
 
 MAX_ORDERS_IN_FLIGHT = 100_000
 MAX_REMEMBERED_LEVELS = 200_000  # of one product at one store

@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from ecommerce.model import Event
-from tiendas.errors import BadInput
+from tiendas.model.errors import BadInput
 
 KEY_BYTES = range(24, 65)
 

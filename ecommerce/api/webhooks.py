@@ -15,10 +15,10 @@ import msgspec
 from ecommerce.api.bookmark import BEAT_S, Bookmark, Lost
 from ecommerce.api.metrics import Metrics
 from ecommerce.api.signing import Notice, signed_headers
-from ecommerce.async_client import AsyncClient
+from ecommerce.client.asynchronous import AsyncClient
+from ecommerce.client.operations import EVENT_POLL_S
 from ecommerce.model import Event
-from ecommerce.operations import EVENT_POLL_S
-from tiendas.errors import BadInput, TiendasError
+from tiendas.model.errors import BadInput, TiendasError
 from tiendas.serving.log import log
 
 ANSWER_S = 15.0

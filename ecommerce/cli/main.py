@@ -4,7 +4,7 @@ import re
 import sys
 
 from ecommerce.cli import orders, recovery, run, serve
-from tiendas.cli.launch import command_first, launch, new_app
+from tiendas.system.commands import command_first, launch, new_app
 
 app = new_app("Place web orders on the ring. `ecommerce FILE` is short for `ecommerce run FILE`.")
 

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from ecommerce.cli.shared import Channel, JournalUrl, OrderId, Timeout, show_result
-from ecommerce.client import Client
-from ecommerce.core import DEFAULT_CHANNEL
-from ecommerce.operations import EVENT_POLL_S, MAX_CURSOR
-from ecommerce.rules.roster import listing
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.output import Output, local_time, shown
-from tiendas.protocol.values import LIVE
+from ecommerce.client.blocking import Client
+from ecommerce.client.core import DEFAULT_CHANNEL
+from ecommerce.client.operations import EVENT_POLL_S, MAX_CURSOR
+from ecommerce.rules.store_health import listing
+from tiendas.model.values import LIVE
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
+from tiendas.system.output import Output, local_time, shown
 
 Hold = Annotated[
     str | None,

@@ -7,18 +7,18 @@ import typer
 
 from ecommerce.cli.orders import Hold
 from ecommerce.cli.shared import Channel, JournalUrl, OrderId, show_result, show_results
-from ecommerce.client import Client
-from ecommerce.core import DEFAULT_CHANNEL
+from ecommerce.client.blocking import Client
+from ecommerce.client.core import DEFAULT_CHANNEL
 from ecommerce.model import UNFINISHED
-from ecommerce.rules.roster import listing
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir
+from ecommerce.rules.store_health import listing
+from tiendas.model.values import Status
 from tiendas.operator.lines import basket, parse_pairs
 from tiendas.operator.side_doors import stamp
-from tiendas.output import Output
-from tiendas.protocol.values import Status
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, Author, ConfigDir
+from tiendas.system.output import Output
 
 
-class Finding(StrEnum):
+class SettledAs(StrEnum):
     CONFIRMED = "confirmed"
     RESERVED = "reserved"
     CANCELLED = "cancelled"
@@ -63,7 +63,7 @@ def reconcile(
 
 def settle(
     order: OrderId,
-    finding: Annotated[Finding, typer.Option("--as", help="What really became of it.")],
+    finding: Annotated[SettledAs, typer.Option("--as", help="What really became of it.")],
     handed: Annotated[
         list[str] | None,
         typer.Option(metavar="PRODUCT=QTY", help="What was collected, if only some of it was."),

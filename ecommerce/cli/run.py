@@ -10,23 +10,23 @@ import typer
 
 from ecommerce.cli.shared import Channel, JournalUrl, Timeout, remarks
 from ecommerce.cli.summary import SMALL_FILE, Summary
-from ecommerce.client import Client
-from ecommerce.core import DEFAULT_CHANNEL, Options
-from ecommerce.file_runs import place_file, preview_file
+from ecommerce.client.blocking import Client
+from ecommerce.client.core import DEFAULT_CHANNEL, Options
+from ecommerce.client.order_files import place_file, preview_file
 from ecommerce.model import Result
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ColumnMap, ConfigDir
-from tiendas.errors import BadInput
-from tiendas.files.export import check_ending, write_table
-from tiendas.files.headings import parse_map
-from tiendas.files.orders import OrderFile, read_orders
-from tiendas.output import Output, counted
-from tiendas.protocol.values import Status
+from tiendas.model.errors import BadInput
+from tiendas.model.values import Status
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ColumnMap, ConfigDir
+from tiendas.system.output import Output, counted
+from tiendas.tables.headings import parse_map
+from tiendas.tables.orders import OrderFile, read_orders
+from tiendas.tables.writer import check_ending, write_table
 
 INTERRUPTED = 130
 REPORT_HEADINGS = ("order", "status", "stores", "visited", "skipped", "replayed", "code", "remarks")
 
 
-class Pickup(StrEnum):
+class PickupChoice(StrEnum):
     NOW = "now"
     LATER = "later"
     CHECKOUT = "checkout"
@@ -38,7 +38,7 @@ def run(
         Path, typer.Argument(metavar="FILE", help="Orders, as CSV, TSV, JSON, JSON Lines or xlsx.")
     ],
     pickup: Annotated[
-        Pickup | None,
+        PickupChoice | None,
         typer.Option(
             help="now: sell at once. later: reserve for the customer. checkout: hold until "
             "`ecommerce reserve`. simulated: reserve for 1 s and play a customer. "
@@ -117,7 +117,7 @@ def run(
             out.note(f"Stopped after {settled}. {finish}")
             raise typer.Exit(INTERRUPTED) from None
     summary.show()
-    if mode == Pickup.SIMULATED and summary.statuses[Status.EXPIRED]:
+    if mode == PickupChoice.SIMULATED and summary.statuses[Status.EXPIRED]:
         out.note("Expired: the simulated customer came too late. `--pickup now` sells at once.")
     summary.say_how_to_start_stores(config)
     if summary.statuses[Status.UNAVAILABLE] or summary.statuses[Status.PENDING]:

@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from ecommerce.cli.shared import Channel, JournalUrl
-from ecommerce.core import DEFAULT_CHANNEL
-from ecommerce.operations import MAX_CURSOR
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.errors import BadInput
-from tiendas.extras import require_extra
+from ecommerce.client.core import DEFAULT_CHANNEL
+from ecommerce.client.operations import MAX_CURSOR
+from tiendas.model.errors import BadInput
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
+from tiendas.system.extras import require_extra
 
 DEFAULT_PORT = 8000
 TOKEN, WEBHOOK_SECRET = "TIENDAS_API_TOKEN", "TIENDAS_WEBHOOK_SECRET"
@@ -58,7 +58,7 @@ def serve(
     from ecommerce.api.app import make_app
     from ecommerce.api.signing import signing_key
     from ecommerce.api.webhooks import Webhook, checked_url
-    from ecommerce.async_client import AsyncClient
+    from ecommerce.client.asynchronous import AsyncClient
     from tiendas.serving import server
     from tiendas.serving.log import log, start_log
     from tiendas.serving.secret import MIN_SECRET_CHARS, secret_in

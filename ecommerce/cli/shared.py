@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ecommerce.model import UNFINISHED, Result
-from tiendas.output import Output, local_time, shown
+from tiendas.system.output import Output, local_time, shown
 
 Channel = Annotated[
     str,

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ecommerce.cli.shared import show_results
 from ecommerce.model import UNFINISHED, Result
-from tiendas.cli.hints import suggest
-from tiendas.output import Output, counted
-from tiendas.protocol.values import Status
+from tiendas.model.values import Status
+from tiendas.system.commands import suggest
+from tiendas.system.output import Output, counted
 
 SMALL_FILE = 100  # orders; each is shown
 LISTED_REASONS = 10

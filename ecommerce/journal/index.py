@@ -1,8 +1,8 @@
-"""Finds an order id's lot, at 9 bytes an order.
+"""Finds an order id's decision, at 9 bytes an order.
 
 A B-tree of random ids costs a page write for each order. So the newest ids are in a dictionary,
 and older ones in sorted runs, each written once and searched a batch at a time. An entry is one
-number, which sorts far faster than a pair: 40 bits of the id's hash, then the lot's last 24.
+number, which sorts far faster than a pair: 40 bits of the id's hash, then the decision's last 24.
 """
 
 from collections.abc import Iterator
@@ -20,12 +20,12 @@ _ENTRY = np.dtype("<u8")
 _LOT_BITS = np.uint64(LOTS - 1)
 
 
-class Run(NamedTuple):
-    through: int  # the last lot that it covers
+class HashRun(NamedTuple):
+    through: int  # the last decision that it covers
     entries: NDArray[np.uint64]
 
     @classmethod
-    def from_bytes(cls, through: int, entries: bytes) -> "Run":
+    def from_bytes(cls, through: int, entries: bytes) -> "HashRun":
         return cls(through, np.frombuffer(entries, _ENTRY))
 
 
@@ -47,7 +47,7 @@ class _Sorted:
         self._sieve = np.packbits(marks, bitorder="little")
 
     def matches(self, hashes: NDArray[np.uint64]) -> Iterator[tuple[int, list[int]]]:
-        """The index of each hash that is here, with its lots."""
+        """The index of each hash that is here, with its decisions."""
         entries, slots = self.entries, self._slots(hashes)
         (indexes,) = (self._sieve[slots >> 3] >> (slots & 7) & 1).nonzero()
         starts = entries.searchsorted(hashes[indexes])
@@ -56,7 +56,10 @@ class _Sorted:
         ends = entries.searchsorted(hashes[indexes] | _LOT_BITS, "right").tolist()
         for index, start, end in zip(indexes.tolist(), starts.tolist(), ends, strict=True):
             lows = [entry % LOTS or LOTS for entry in entries[start:end].tolist()]
-            yield index, [lot for low in lows for lot in range(low, self.through + 1, LOTS)]
+            yield (
+                index,
+                [decision for low in lows for decision in range(low, self.through + 1, LOTS)],
+            )
 
     def _slots(self, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
         return (hashes >> self._shift).view(np.int64)
@@ -64,7 +67,7 @@ class _Sorted:
 
 class Index:
     def __init__(self) -> None:
-        self.through = 0  # the last lot that it knows
+        self.through = 0  # the last decision that it knows
         self._recent: dict[str, int] = {}
         self._runs: list[_Sorted] = []  # oldest first, and each much larger than the next
 
@@ -72,12 +75,12 @@ class Index:
     def runs_through(self) -> int:
         return self._runs[-1].through if self._runs else 0
 
-    def add(self, lot: int, ids: list[str]) -> None:
-        self._recent.update(zip(ids, repeat(lot)))
-        self.through = lot
+    def add(self, decision: int, ids: list[str]) -> None:
+        self._recent.update(zip(ids, repeat(decision)))
+        self.through = decision
 
-    def add_runs(self, runs: list[Run]) -> None:
-        """Forgets the recent ids: the lots after these runs must be added again."""
+    def add_runs(self, runs: list[HashRun]) -> None:
+        """Forgets the recent ids: the decisions after these runs must be added again."""
         self._recent.clear()
         self.through = runs[-1].through
         parts = [run.entries for run in runs]
@@ -85,19 +88,19 @@ class Index:
             parts.append(self._runs.pop().entries)
         self._runs.append(_Sorted(self.through, parts))
 
-    def fold(self) -> Run | None:
+    def fold(self) -> HashRun | None:
         """Turns the recent ids into a run to be stored, if there are enough of them."""
         if len(self._recent) < RUN_IDS:
             return None
-        lots = np.fromiter(self._recent.values(), _ENTRY, len(self._recent))
-        run = Run(self.through, _hashes(list(self._recent)) | (lots & _LOT_BITS))
+        decisions = np.fromiter(self._recent.values(), _ENTRY, len(self._recent))
+        run = HashRun(self.through, _hashes(list(self._recent)) | (decisions & _LOT_BITS))
         self.add_runs([run])
         return run
 
     def candidates(self, ids: list[str], since: int = 0) -> dict[int, list[int]]:
-        """By each id's index, the lots that may hold it, newest first.
+        """By each id's index, the decisions that may hold it, newest first.
 
-        It may leave out what lies in lots up to `since`.
+        It may leave out what lies in decisions up to `since`.
         """
         recent = self._recent
         found: dict[int, list[int]] = {}
@@ -108,6 +111,6 @@ class Index:
             return found
         hashes = _hashes(ids)
         for run in runs:
-            for index, lots in run.matches(hashes):
-                found[index] = sorted(lots + found.get(index, []), reverse=True)
+            for index, decisions in run.matches(hashes):
+                found[index] = sorted(decisions + found.get(index, []), reverse=True)
         return found

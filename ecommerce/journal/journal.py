@@ -7,26 +7,26 @@ from typing import NamedTuple
 
 from msgspec.msgpack import Decoder
 
-from ecommerce.journal import fates
-from ecommerce.journal.fates import News
-from ecommerce.journal.index import Index, Run
-from ecommerce.journal.records import Fate, Lot, Standing
+from ecommerce.journal import states
+from ecommerce.journal.index import HashRun, Index
+from ecommerce.journal.records import Decision, OrderState, Standing
 from ecommerce.journal.sql import Sql
+from ecommerce.journal.states import News
 from ecommerce.model import Event
-from tiendas.packing import pack, unpack
+from tiendas.model.packing import pack, unpack
+from tiendas.model.values import Reservation, Status
 from tiendas.protocol.messages import Reply
-from tiendas.protocol.values import Reservation, Status
 
 CACHED_LINES = 60_000
 A_PERSON = -1  # whom an `unknown` order waits for
 
-_ids, _lots, _fates = Decoder(list[str]), Decoder(Lot), Decoder(Fate)
+_ids, _decisions, _states = Decoder(list[str]), Decoder(Decision), Decoder(OrderState)
 _runs, _events = Decoder(bytes), Decoder(Event)
 _standings, _texts = Decoder(Standing), Decoder(str)
 
 
 class _Unpacked(NamedTuple):
-    lot: Lot
+    decision: Decision
     slots: dict[str, int]
 
 
@@ -62,31 +62,33 @@ class Journal:
     # Orders
 
     @property
-    def last_lot(self) -> int:
+    def last_decision(self) -> int:
         self._catch_up()
         return self._index.through
 
-    def find(self, ids: list[str], since: int = 0) -> dict[int, Fate]:
-        """The known orders, by their index. Those last decided by lot `since` may be left out."""
+    def find(self, ids: list[str], since: int = 0) -> dict[int, OrderState]:
+        """The known orders, by index. Those last decided by number `since` may be left out."""
         self._catch_up()
-        by_lot: defaultdict[int, list[int]] = defaultdict(list)
-        lots_left = self._index.candidates(ids, since)
-        found: dict[int, Fate] = {}
-        while lots_left:  # it goes round again only if two ids have the same hash
-            by_lot.clear()
-            for index, numbers in lots_left.items():
-                by_lot[numbers.pop(0)].append(index)
-            for number, indexes in by_lot.items():
-                read = self.fates_in(number, [ids[index] for index in indexes])
+        by_decision: defaultdict[int, list[int]] = defaultdict(list)
+        decisions_left = self._index.candidates(ids, since)
+        found: dict[int, OrderState] = {}
+        while decisions_left:  # it goes round again only if two ids have the same hash
+            by_decision.clear()
+            for index, numbers in decisions_left.items():
+                by_decision[numbers.pop(0)].append(index)
+            for number, indexes in by_decision.items():
+                read = self.states_in(number, [ids[index] for index in indexes])
                 found.update({index: read[ids[index]] for index in indexes if ids[index] in read})
-            lots_left = {index: n for index, n in lots_left.items() if n and index not in found}
+            decisions_left = {
+                index: n for index, n in decisions_left.items() if n and index not in found
+            }
         return found
 
-    def fates(self, ids: Iterable[str]) -> dict[str, Fate]:
-        return {fate.order: fate for fate in self.find(list(ids)).values()}
+    def states(self, ids: Iterable[str]) -> dict[str, OrderState]:
+        return {state.order: state for state in self.find(list(ids)).values()}
 
-    def fates_in(self, number: int, ids: Iterable[str] | None = None) -> dict[str, Fate]:
-        lot, slots = self._unpacked(number)
+    def states_in(self, number: int, ids: Iterable[str] | None = None) -> dict[str, OrderState]:
+        decision, slots = self._unpacked(number)
         if ids is not None:
             slots = {order: slots[order] for order in ids if order in slots}
         # In this order, since another process may write the rows and then clear `pending`.
@@ -95,22 +97,24 @@ class Journal:
         span = min(slots.values(), default=0), max(slots.values(), default=0)
         own = dict(self._sql.rows(query, (number, *span)))
         return {
-            order: unpack(_fates, own[slot])
+            order: unpack(_states, own[slot])
             if slot in own
-            else lot.fate(order, number, slot, pending=pending)
+            else decision.state(order, number, slot, pending=pending)
             for order, slot in slots.items()
         }
 
-    def lot(self, number: int) -> Lot:
-        return self._unpacked(number).lot
+    def decision(self, number: int) -> Decision:
+        return self._unpacked(number).decision
 
-    def add_lot(self, ids: list[str], lot: Lot, *, kept: bool = False) -> int:
+    def add_decision(self, ids: list[str], decision: Decision, *, kept: bool = False) -> int:
         """The caller has seen, under the lock, that none of these orders is decided."""
         assert self._locked and self._synced
-        number = self.last_lot + 1
-        self._sql.write("INSERT INTO lots VALUES (?, ?, ?)", [(number, pack(ids), pack(lot))])
-        if lot.store is not None and not kept:
-            self._sql.write("INSERT INTO pending VALUES (?, ?, ?)", [(number, lot.store, lot.at)])
+        number = self.last_decision + 1
+        self._sql.write("INSERT INTO lots VALUES (?, ?, ?)", [(number, pack(ids), pack(decision))])
+        if decision.store is not None and not kept:
+            self._sql.write(
+                "INSERT INTO pending VALUES (?, ?, ?)", [(number, decision.store, decision.at)]
+            )
         self._index.add(number, ids)
         if run := self._index.fold():
             packed = pack(run.entries.tobytes())
@@ -118,23 +122,23 @@ class Journal:
         return number
 
     def clear_pending(self, number: int) -> None:
-        """From now on, those of the lot's orders that have no row of their own count as kept."""
+        """From now on, those of its orders that have no row of their own count as kept."""
         assert self._locked
         self._sql.write("DELETE FROM pending WHERE lot = ?", [(number,)])
 
     def rows_in(self, number: int) -> int:
         return int(self._sql.rows("SELECT count(*) FROM fates WHERE lot = ?", (number,))[0][0])
 
-    def save(self, changed: Iterable[Fate]) -> None:
+    def save(self, changed: Iterable[OrderState]) -> None:
         assert self._locked and self._synced
         self._sql.write(
             "INSERT INTO fates VALUES (?, ?, ?, ?) ON CONFLICT (lot, slot) "
             "DO UPDATE SET waits_for = excluded.waits_for, fate = excluded.fate",
-            [(fate.lot, fate.slot, _waits_for(fate), pack(fate)) for fate in changed],
+            [(state.decision, state.slot, _waits_for(state), pack(state)) for state in changed],
         )
 
-    def pending_lots(self) -> list[tuple[int, int, float]]:
-        """The number, store and time of each lot whose store has not been heard to keep it."""
+    def pending_decisions(self) -> list[tuple[int, int, float]]:
+        """The number, store and time of each decision whose store has not been heard to keep it."""
         return self._sql.rows("SELECT lot, store, at FROM pending ORDER BY lot")
 
     def awaited_stores(self) -> list[int]:
@@ -143,7 +147,7 @@ class Journal:
 
     def waiting_for(self, store: int, most: int) -> list[str]:
         query = "SELECT fate FROM fates WHERE waits_for = ? LIMIT ?"
-        return [unpack(_fates, packed).order for (packed,) in self._sql.rows(query, (store, most))]
+        return [unpack(_states, packed).order for (packed,) in self._sql.rows(query, (store, most))]
 
     # Stores
 
@@ -170,27 +174,27 @@ class Journal:
         self.lock()
         if not self.rely_on(store, reply):
             return False
-        known = self.fates({report.order: None for report in reports})
+        known = self.states({report.order: None for report in reports})
         changed = {}
         for report in reports:
-            fate = known.get(report.order)
-            if fate and (part := fates.part_of(fate, store, report)):
+            state = known.get(report.order)
+            if state and (part := states.part_of(state, store, report)):
                 before = part.status, part.version
-                news = fates.take_report(fate, part, report, reply.generation, utc - reply.at)
-                self._add_events(fate, news, utc)
+                news = states.take_report(state, part, report, reply.generation, utc - reply.at)
+                self._add_events(state, news, utc)
                 if before != (part.status, part.version):
-                    changed[fate.order] = fate
+                    changed[state.order] = state
         self.save(changed.values())
         return True
 
     def impose(self, ids: Iterable[str], store: int, status: Status, utc: float) -> None:
         """Sets the status of these orders' open parts at a store that cannot speak for them."""
         self.lock()
-        for fate in self.fates(ids).values():
-            for part in fate.parts:
+        for state in self.states(ids).values():
+            for part in state.parts:
                 if part.store == store:
-                    self._add_events(fate, fates.impose(fate, part, status), utc)
-                    self.save([fate])
+                    self._add_events(state, states.impose(state, part, status), utc)
+                    self.save([state])
 
     # Events and memos
 
@@ -218,9 +222,9 @@ class Journal:
         upsert = "INSERT INTO memos VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET memo = "
         self._sql.write(upsert + "excluded.memo", [(name, packed)])
 
-    def _add_events(self, fate: Fate, news: list[News], utc: float) -> None:
+    def _add_events(self, state: OrderState, news: list[News], utc: float) -> None:
         for kind, store, lines in news:
-            about = fate.order, fates.status_of(fate), store, lines
+            about = state.order, states.status_of(state), store, lines
             # Tied to the clock, so that a cursor from a lost journal skips nothing in the next.
             cursor = max(self.last_event + 1, int(utc * 1000))
             event = Event(cursor, kind, *about, datetime.fromtimestamp(utc, UTC))
@@ -242,17 +246,19 @@ class Journal:
             index.add(number, unpack(_ids, packed))
 
     @staticmethod
-    def _read_runs(rows: list[tuple[int, bytes]]) -> Iterator[Run]:
+    def _read_runs(rows: list[tuple[int, bytes]]) -> Iterator[HashRun]:
         rows.reverse()
         while rows:  # popped, so that each is freed once it is unpacked
             through, packed = rows.pop()
-            yield Run.from_bytes(through, unpack(_runs, packed))
+            yield HashRun.from_bytes(through, unpack(_runs, packed))
 
     def _unpacked(self, number: int) -> _Unpacked:
         if (unpacked := self._cache.pop(number, None)) is None:
-            ((ids, lot),) = self._sql.rows("SELECT ids, lot FROM lots WHERE number = ?", (number,))
+            ((ids, decision),) = self._sql.rows(
+                "SELECT ids, lot FROM lots WHERE number = ?", (number,)
+            )
             slots = {order: slot for slot, order in enumerate(unpack(_ids, ids))}
-            unpacked = _Unpacked(unpack(_lots, lot), slots)
+            unpacked = _Unpacked(unpack(_decisions, decision), slots)
             self._cached_lines += _weight(unpacked)
             while self._cache and self._cached_lines > CACHED_LINES:
                 self._cached_lines -= _weight(self._cache.pop(next(iter(self._cache))))
@@ -261,11 +267,11 @@ class Journal:
 
 
 def _weight(unpacked: _Unpacked) -> int:
-    return 10 + unpacked.lot.baskets.lines
+    return 10 + unpacked.decision.baskets.lines
 
 
-def _waits_for(fate: Fate) -> int | None:
-    for part in fate.parts:
-        if fates.is_unanswered(fate, part):
+def _waits_for(state: OrderState) -> int | None:
+    for part in state.parts:
+        if states.is_unanswered(state, part):
             return part.store
-    return A_PERSON if any(part.status is Status.UNKNOWN for part in fate.parts) else None
+    return A_PERSON if any(part.status is Status.UNKNOWN for part in state.parts) else None

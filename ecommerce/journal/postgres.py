@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from ecommerce.journal.sql import FORMAT_VERSION, SCHEMA, Arguments
-from tiendas.errors import BadInput, StorageError
+from tiendas.model.errors import BadInput, StorageError
 
 TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA"}
 
@@ -150,7 +150,7 @@ class Postgres:
             "WHERE table_schema = ? AND data_type = 'bytea'"
         )
         for table, column in self.rows(packed, (self._schema,)):
-            # Compressing a lot would take longer than writing it.
+            # Compressing a decision would take longer than writing it.
             self._script(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL")
 
     def _explain(self, error: psycopg.Error) -> StorageError:

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.values import Mark, Status, Token
+from tiendas.model.baskets import Baskets
+from tiendas.model.values import Mark, Status, Token
 
 
 class Part(Struct, array_like=True, gc=False):
@@ -22,12 +22,12 @@ class Part(Struct, array_like=True, gc=False):
     ready: bool = False
 
 
-class Fate(Struct, array_like=True, gc=False):
-    """One order, whole. It gets a row of its own once it differs from the rest of its lot."""
+class OrderState(Struct, array_like=True, gc=False):
+    """One order, whole. It gets a row of its own once it differs from the rest of its decision."""
 
     order: str
     lines: dict[str, int]
-    lot: int
+    decision: int
     slot: int
     wish: Status
     hold_s: float
@@ -40,7 +40,7 @@ class Fate(Struct, array_like=True, gc=False):
     promoted: bool = False  # so its parts were allowed past `held`
 
 
-class Lot(Struct, frozen=True, array_like=True, gc=False):
+class Decision(Struct, frozen=True, array_like=True, gc=False):
     """Orders that were decided together, as columns. It never changes once written."""
 
     at: float
@@ -53,7 +53,7 @@ class Lot(Struct, frozen=True, array_like=True, gc=False):
     verdict: Status = Status.UNAVAILABLE
     reason: str = ""
 
-    def fate(self, order: str, number: int, slot: int, *, pending: bool) -> Fate:
+    def state(self, order: str, number: int, slot: int, *, pending: bool) -> OrderState:
         lines, parts = self.baskets[slot], []
         if self.store is not None:
             part = Part(self.store, self.token, self.places[slot] if self.places else slot, lines)
@@ -62,7 +62,7 @@ class Lot(Struct, frozen=True, array_like=True, gc=False):
                 part.handed = lines if self.wish is Status.CONFIRMED else {}
             parts.append(part)
         wanted = self.wish, self.hold_s
-        return Fate(order, lines, number, slot, *wanted, parts, self.verdict, self.reason)
+        return OrderState(order, lines, number, slot, *wanted, parts, self.verdict, self.reason)
 
 
 class Standing(Struct, array_like=True, gc=False):

@@ -8,7 +8,7 @@ from typing import Any
 import apsw
 
 from ecommerce.journal.sql import FORMAT_VERSION, SCHEMA, Arguments
-from tiendas import storage
+from tiendas.system import storage
 
 FORMAT = storage.Format(
     what="an ecommerce journal",

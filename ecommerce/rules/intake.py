@@ -8,11 +8,11 @@ from operator import countOf
 from typing import Any
 
 from ecommerce.model import Order, Result
-from tiendas.errors import BadInput
-from tiendas.limits import MAX_ID_CHARS, MAX_ORDER_LINES
-from tiendas.names import are_clean_ids, are_product_keys, clean_id, printable, product_key
-from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.values import Status
+from tiendas.model.baskets import Baskets
+from tiendas.model.errors import BadInput
+from tiendas.model.ids import are_clean_ids, are_product_keys, clean_id, printable, product_key
+from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
+from tiendas.model.values import Status
 
 MAX_REMEMBERED_PRODUCTS = 200_000
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from math import inf
 
 from ecommerce.model import Terms
-from ecommerce.rules.desk import Batch, Caller, Desk
-from ecommerce.rules.follower import Follower
-from ecommerce.rules.roster import Roster
+from ecommerce.rules.context import Batch, Caller, StepContext
+from ecommerce.rules.offer_search import OfferSearch
+from ecommerce.rules.reservation_sync import ReservationSync
 from ecommerce.rules.searches import Search
-from ecommerce.rules.seeker import Seeker
-from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.fragments import MAX_ECOMMERCE_MESSAGE_BYTES
-from tiendas.protocol.values import others
+from ecommerce.rules.store_health import StoreHealth
+from tiendas.model.baskets import Baskets
+from tiendas.model.values import others
+from tiendas.transport.fragments import MAX_ECOMMERCE_MESSAGE_BYTES
 
 BATCH_LINES = 4_000
 WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP
@@ -25,11 +25,17 @@ SPLIT_WINDOW_LINES = 200  # each order of a split lap travels alone
 
 
 class Queue:
-    def __init__(self, desk: Desk, roster: Roster, seeker: Seeker, follower: Follower) -> None:
-        self._desk = desk
-        self._roster = roster
-        self._seeker = seeker
-        self._follower = follower
+    def __init__(
+        self,
+        context: StepContext,
+        health: StoreHealth,
+        offer_search: OfferSearch,
+        sync: ReservationSync,
+    ) -> None:
+        self._context = context
+        self._health = health
+        self._offer_search = offer_search
+        self._sync = sync
         self._waiting: dict[Terms, deque[Batch]] = {}
         self._twins: deque[tuple[float, Terms, Batch]] = deque()
         self._drawn, self._redraw_at = 0, -inf
@@ -55,7 +61,7 @@ class Queue:
         return self._twins[0][0] if self._twins else inf
 
     def tick(self) -> None:
-        while self._twins and self._twins[0][0] <= self._desk.now.steady:
+        while self._twins and self._twins[0][0] <= self._context.now.steady:
             _, terms, batch = self._twins.popleft()
             self.add(batch, terms)
         self._search_again()
@@ -67,22 +73,22 @@ class Queue:
     @property
     def _window(self) -> int:
         """A long ring gets more, or else each store would commit for a handful of orders."""
-        return min(max(WINDOW_LINES, 1_000 * len(self._roster.open_ring)), 2 * WINDOW_LINES)
+        return min(max(WINDOW_LINES, 1_000 * len(self._health.open_ring)), 2 * WINDOW_LINES)
 
     def _has_work(self) -> bool:
-        if not self._waiting or not self._roster.ready:
+        if not self._waiting or not self._health.ready:
             return False
-        seeker = self._seeker
+        offer_search = self._offer_search
         window = SPLIT_WINDOW_LINES if next(iter(self._waiting)).split else self._window
-        busy = seeker.load.total() + self._follower.keeping_lines
-        return busy + seeker.paused_lines // 4 < window
+        busy = offer_search.load.total() + self._sync.keeping_lines
+        return busy + offer_search.paused_lines // 4 < window
 
     def _take(self, terms: Terms) -> Batch:
         """Whatever is waiting on these terms, up to a batch. The terms then go to the back."""
         batches = self._waiting.pop(terms)
         room = SPLIT_WINDOW_LINES if terms.split else BATCH_LINES
         if self._is_hinted(terms):  # it is about to be dealt out among the stores
-            room = min(room * (len(self._roster.open_ring) or 1), self._window // 2)
+            room = min(room * (len(self._health.open_ring) or 1), self._window // 2)
         taken = []
         while batches and room > 0:
             batch = batches.popleft()
@@ -98,11 +104,11 @@ class Queue:
         return Batch.joined(taken)
 
     def _admit(self, batch: Batch, terms: Terms) -> None:
-        journal, give_up_at = self._desk.journal, self._desk.now.steady + terms.timeout_s
-        since = journal.last_lot
+        journal, give_up_at = self._context.journal, self._context.now.steady + terms.timeout_s
+        since = journal.last_decision
         known = journal.find(batch.ids)
-        taken = self._follower.take_decided(batch, known, terms, give_up_at)
-        # One that was left `unavailable` has a row in an old lot, which may yet be cancelled.
+        taken = self._sync.take_decided(batch, known, terms, give_up_at)
+        # One that was left `unavailable` has a row in an old decision, which may yet be cancelled.
         since = since if len(taken) == len(known) else 0
         self._search(batch.pick(others(taken, len(batch.ids))), terms, give_up_at, since)
 
@@ -111,18 +117,18 @@ class Queue:
         for entry, indexes in self._deal(batch, terms).items():
             for part in _in_messages(batch.pick(indexes)):
                 route = self._route(terms, entry)
-                self._seeker.launch(Search(part, terms, route, give_up_at, since))
+                self._offer_search.launch(Search(part, terms, route, give_up_at, since))
 
     def _search_again(self) -> None:
         """Orders whose offer lapsed go ahead of new ones."""
-        if not self._follower.reopened or not self._roster.ready:
+        if not self._sync.reopened or not self._health.ready:
             return
         groups: defaultdict[tuple[Terms, float], list[Batch]] = defaultdict(list)
-        for order, waiter in self._follower.reopened:
+        for order, waiter in self._sync.reopened:
             assert waiter.terms and waiter.lines
             alone = Batch([order], Baskets.of([waiter.lines]), [waiter.caller])
             groups[waiter.terms, waiter.give_up_at].append(alone)
-        self._follower.reopened.clear()
+        self._sync.reopened.clear()
         for (terms, give_up_at), group in groups.items():
             self._search(Batch.joined(group), terms, give_up_at, 0)
 
@@ -132,28 +138,28 @@ class Queue:
             return batch
         firsts = {order: index for index, order in reversed(list(enumerate(batch.ids)))}
         twins = batch.pick(others(firsts.values(), len(batch.ids)))
-        self._twins.append((self._desk.now.steady + TWIN_PAUSE_S, terms, twins))
+        self._twins.append((self._context.now.steady + TWIN_PAUSE_S, terms, twins))
         return batch.pick(sorted(firsts.values()))
 
     def _is_hinted(self, terms: Terms) -> bool:
-        return bool(self._seeker.hints) and not terms.stores and terms.entry is None
+        return bool(self._offer_search.hints) and not terms.stores and terms.entry is None
 
     def _deal(self, batch: Batch, terms: Terms) -> dict[int | None, list[int] | None]:
         """Each order enters where its first product was last found. Only the entry changes."""
         if not self._is_hinted(terms):
             return {terms.entry: None}
         hands: defaultdict[int | None, list[int]] = defaultdict(list)
-        entries = map(self._seeker.hints.get, batch.baskets.first_products())
+        entries = map(self._offer_search.hints.get, batch.baskets.first_products())
         for index, entry in enumerate(entries):
             hands[entry].append(index)
         return dict(hands)
 
     def _route(self, terms: Terms, entry: int | None) -> tuple[int, ...]:
-        roster, load = self._roster, self._seeker.load
-        route = terms.stores or roster.open_ring
+        health, load = self._health, self._offer_search.load
+        route = terms.stores or health.open_ring
         if entry is None and not terms.stores:
-            usable = [store for store in route if roster.is_usable(store)]
-            known = [store for store in usable if store in roster.greeted_at] or usable
+            usable = [store for store in route if health.is_usable(store)]
+            known = [store for store in usable if store in health.greeted_at] or usable
             least = min([load[store] for store in known], default=0)
             idlest = [store for store in known if load[store] == least]
             entry = self._draw(idlest) if idlest else None
@@ -163,9 +169,9 @@ class Queue:
 
     def _draw(self, stores: list[int]) -> int:
         """A draw stands for a moment: the next order then carries the last one's ACK along."""
-        now = self._desk.now.steady
+        now = self._context.now.steady
         if self._drawn not in stores or now >= self._redraw_at:
-            self._drawn, self._redraw_at = self._desk.random.choice(stores), now + DRAW_S
+            self._drawn, self._redraw_at = self._context.random.choice(stores), now + DRAW_S
         return self._drawn
 
 

@@ -1,44 +1,46 @@
-"""An order's fate, as it is told to a caller."""
+"""An order's state, as it is told to a caller."""
 
 from datetime import UTC, datetime
 
-from ecommerce.journal.fates import status_of
-from ecommerce.journal.records import Fate, Part
+from ecommerce.journal.records import OrderState, Part
+from ecommerce.journal.states import status_of
 from ecommerce.model import Result, Share
-from tiendas.protocol.codes import pickup_code
-from tiendas.protocol.values import LIVE, Status, total
+from tiendas.model.short_codes import pickup_code
+from tiendas.model.values import LIVE, Status, total
 
 Trail = tuple[tuple[int, ...], tuple[int, ...]]  # the stores visited, and those skipped
 NO_TRAIL: Trail = ((), ())
 
 
-def result_of(fate: Fate, trail: Trail, *, replayed: bool, reason: str | None = None) -> Result:
-    status = status_of(fate)
-    parts = [part for part in fate.parts if part.status is not Status.GONE]
+def result_of(
+    state: OrderState, trail: Trail, *, replayed: bool, reason: str | None = None
+) -> Result:
+    status = status_of(state)
+    parts = [part for part in state.parts if part.status is not Status.GONE]
     if status is Status.UNAVAILABLE:
-        parts, reason = [], reason or fate.reason or "the store's offer lapsed"
+        parts, reason = [], reason or state.reason or "the store's offer lapsed"
     stores = tuple([part.store for part in parts])
-    if not fate.plan and status in (Status.CONFIRMED, Status.OUT_OF_STOCK):
-        return Result(fate.order, status, stores, *trail, replayed)
+    if not state.plan and status in (Status.CONFIRMED, Status.OUT_OF_STOCK):
+        return Result(state.order, status, stores, *trail, replayed)
     live = [part for part in parts if part.status in LIVE] if status in LIVE else []
     handed = total(*[part.handed for part in parts]) if status is not Status.CONFIRMED else None
     short = total(*[part.short for part in live])
     if status is Status.UNKNOWN:
         reason = "a store lost its data: find out what happened, then run `ecommerce settle`"
-    elif short and fate.wish is Status.CONFIRMED:
+    elif short and state.wish is Status.CONFIRMED:
         reason = "not confirmed: the store is short of some units"
-    elif live and fate.wish is Status.CONFIRMED:
+    elif live and state.wish is Status.CONFIRMED:
         reason = "not confirmed: the store could not hand it over at the time, so confirm it again"
     expires_at = min((part.expires_at for part in live), default=None)
     shares = [Share(part.store, part.status, part.lines, _code(part)) for part in parts]
     return Result(
-        *(fate.order, status, stores, *trail, replayed, reason),
-        code=_code(live[0]) if live and not fate.plan else None,
+        *(state.order, status, stores, *trail, replayed, reason),
+        code=_code(live[0]) if live and not state.plan else None,
         expires_at=datetime.fromtimestamp(int(expires_at), UTC) if expires_at else None,
         ready=bool(live) and all(part.ready for part in live),
         handed=handed or None,
         short=short or None,
-        parts=tuple(shares) if fate.plan else (),
+        parts=tuple(shares) if state.plan else (),
     )
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 from ecommerce.journal.records import Part
 from ecommerce.model import Terms
-from ecommerce.rules.desk import Batch
+from ecommerce.rules.context import Batch
 from ecommerce.rules.results import Trail
-from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.values import less, total
+from tiendas.model.baskets import Baskets
+from tiendas.model.values import less, total
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class Search:
     terms: Terms
     route: tuple[int, ...]  # every store that may fill them, in the order of asking
     give_up_at: float
-    since: int  # the journal had none of these orders up to this lot
+    since: int  # the journal had none of these orders up to this decision
     said_no: tuple[int, ...] = ()
     setbacks: int = 0
     one_by_one: bool = False  # no delegation, as the answers of other stores may not reach us

@@ -4,13 +4,13 @@ import threading
 from contextlib import suppress
 from random import Random
 
+from killer.drill.observations import Observations
 from killer.drill.plan import PRODUCTS
-from killer.drill.testimony import Testimony
-from tiendas.errors import NoAnswer
+from tiendas.model.errors import NoAnswer
+from tiendas.model.values import Status
 from tiendas.operator.side_doors import SideDoors, stamp
 from tiendas.protocol import commands
-from tiendas.protocol.commands import Action, Outcome, Reservations, Sale, SaleStatus
-from tiendas.protocol.values import Status
+from tiendas.protocol.commands import Action, Outcome, ReservationPage, Sale, SaleStatus
 
 PAUSE_S = 0.2
 
@@ -24,7 +24,7 @@ def insist(doors: SideDoors, store: int, action: Action) -> Outcome:
 
 
 def work_counter(
-    doors: SideDoors, store: int, random: Random, told: Testimony, closing: threading.Event
+    doors: SideDoors, store: int, random: Random, told: Observations, closing: threading.Event
 ) -> None:
     while not closing.wait(PAUSE_S):
         lines = {random.choice(PRODUCTS): 1}
@@ -32,9 +32,9 @@ def work_counter(
         if isinstance(sale, Sale) and sale.status is SaleStatus.SOLD:
             told.hear_sale(store, lines)
         page = insist(doors, store, commands.ReadReservations("open"))
-        listed = page.reservations if isinstance(page, Reservations) else []
+        listed = page.reservations if isinstance(page, ReservationPage) else []
         if waiting := [each for each in listed if each.status is Status.RESERVED]:
             chosen = random.choice(waiting)
             handed = insist(doors, store, commands.Pickup(chosen.order, chosen.channel))
-            if isinstance(handed, Reservations):  # or else it expired or was cancelled just then
+            if isinstance(handed, ReservationPage):  # or else it expired or was cancelled just then
                 told.hear_pickup(chosen.order)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.errors import BadInput, Refused, TiendasError
-from tiendas.files.durations import parse_duration
-from tiendas.output import Output, counted
+from tiendas.model.durations import parse_duration
+from tiendas.model.errors import BadInput, Refused, TiendasError
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
+from tiendas.system.output import Output, counted
 
 if TYPE_CHECKING:
-    from killer.drill.plan import Plan
+    from killer.drill.plan import DrillPlan
 
 MAX_ORDERS = 2_000_000  # the audit holds them all in memory
 REFRESH_S = 0.2
@@ -44,7 +44,7 @@ def drill(
     as_json: AsJson = False,
 ) -> None:
     """Put real processes under load and faults, then audit them. Your own chain is not touched."""
-    from killer.drill.plan import Plan
+    from killer.drill.plan import DrillPlan
 
     lasts_s = parse_duration(lasting, "--for")
     if lasts_s < 1:
@@ -54,13 +54,13 @@ def drill(
     if not hasattr(signal, "SIGSTOP"):
         raise Refused("a drill needs Unix signals; `asesino simulate` runs anywhere")
     seed = secrets.randbelow(10**6) if seed is None else seed
-    if found := _conduct(Plan(seed, lasts_s, stores, ecommerces, rate), Output(as_json), keep):
+    if found := _conduct(DrillPlan(seed, lasts_s, stores, ecommerces, rate), Output(as_json), keep):
         raise TiendasError(f"the drill with seed {seed} found {counted(len(found), 'violation')}")
 
 
-def _conduct(plan: "Plan", output: Output, keep: bool) -> list[str]:
+def _conduct(plan: "DrillPlan", output: Output, keep: bool) -> list[str]:
     from killer.drill.run import Drill, in_background
-    from killer.drill.view import View
+    from killer.drill.view import DrillView
 
     # A signal only leaves a note, so that it cannot cut the tidying up short.
     caught: list[int] = []
@@ -70,7 +70,7 @@ def _conduct(plan: "Plan", output: Output, keep: bool) -> list[str]:
     folder = Path(tempfile.mkdtemp(prefix="tiendas-drill-"))
     try:
         running = Drill(plan, folder)
-        view = View(running, output)
+        view = DrillView(running, output)
         try:
             with view.showing(folder):
                 outcome = in_background(running.run)

@@ -17,7 +17,7 @@ PROBE = "PROBE"  # a product that never runs out, to time recoveries with
 REST_S = 1.5  # for one process, between two of its faults
 
 
-class Way(StrEnum):
+class OrderScript(StrEnum):
     """How an order's customer behaves."""
 
     NOW = "now"
@@ -27,10 +27,16 @@ class Way(StrEnum):
     COLLECTS = "collects"  # reserved until the counter hands it over, or it expires
 
 
-_SHARES = {Way.NOW: 86, Way.SPLIT: 3, Way.PAYS: 4, Way.CANCELS: 3, Way.COLLECTS: 4}
+_SHARES = {
+    OrderScript.NOW: 86,
+    OrderScript.SPLIT: 3,
+    OrderScript.PAYS: 4,
+    OrderScript.CANCELS: 3,
+    OrderScript.COLLECTS: 4,
+}
 
 
-class Kind(StrEnum):
+class FaultKind(StrEnum):
     CUT = "cut"
     BAD_LINK = "bad link"
     PAUSE = "SIGSTOP"
@@ -48,7 +54,7 @@ class Target(NamedTuple):
 class Fault(Struct, frozen=True):
     at_s: float
     target: Target
-    kind: Kind
+    kind: FaultKind
     lasts_s: float
     loss: float = 0.0
     delay_s: float = 0.0
@@ -58,7 +64,7 @@ class Fault(Struct, frozen=True):
         return f"{self.kind}{link}"
 
 
-class Plan(Struct, frozen=True):
+class DrillPlan(Struct, frozen=True):
     seed: int
     lasts_s: float
     stores: int
@@ -90,13 +96,15 @@ class Plan(Struct, frozen=True):
                 shelf[product] = ceil(share * random.uniform(0.5, 1.5))
         return shelves
 
-    def orders(self, channel: str, number: int) -> dict[Way, list[Order]]:
+    def orders(self, channel: str, number: int) -> dict[OrderScript, list[Order]]:
         """One round of a channel. Each of the channel's processes places all of it."""
         random = Random(f"{self.seed} {channel} {number}")
         size = ceil(self.orders_a_second * ROUND_S / len(self.channels))
-        orders: dict[Way, list[Order]] = {}
+        orders: dict[OrderScript, list[Order]] = {}
         for index, way in enumerate(random.choices(list(_SHARES), list(_SHARES.values()), k=size)):
-            products = random.sample(PRODUCTS, 3 if way is Way.SPLIT else random.choice((1, 1, 2)))
+            products = random.sample(
+                PRODUCTS, 3 if way is OrderScript.SPLIT else random.choice((1, 1, 2))
+            )
             lines = {product: random.randint(1, 3) for product in products}
             orders.setdefault(way, []).append(Order(f"{channel}-{number}-{index}", lines))
         return orders
@@ -118,7 +126,7 @@ class Plan(Struct, frozen=True):
             free_at[target] = begins_s + lasts_s + min(REST_S, pace_s)
             link = random.uniform(0.05, 0.4), random.uniform(0, 0.08)
             if begins_s < self.lasts_s:
-                quality = link if kind is Kind.BAD_LINK else ()
+                quality = link if kind is FaultKind.BAD_LINK else ()
                 faults.append(Fault(begins_s, target, kind, lasts_s, *quality))
         return faults
 
@@ -128,10 +136,10 @@ def channel_of(ecommerce: int) -> str:
     return f"shop{ecommerce // 2}"
 
 
-def _shuffled_for_ever(random: Random) -> Iterator[tuple[str, Kind]]:
-    deck = [("store", kind) for kind in Kind] + [
-        ("ecommerce", Kind.PAUSE),
-        ("ecommerce", Kind.KILL),
+def _shuffled_for_ever(random: Random) -> Iterator[tuple[str, FaultKind]]:
+    deck = [("store", kind) for kind in FaultKind] + [
+        ("ecommerce", FaultKind.PAUSE),
+        ("ecommerce", FaultKind.KILL),
     ]
     while True:
         yield from random.sample(deck, len(deck))

@@ -15,13 +15,13 @@ from typing import TypeVar
 from ecommerce import Client
 from killer.drill import verdict
 from killer.drill.clerk import work_counter
-from killer.drill.plan import ROUND_S, Plan
-from killer.drill.saboteur import PROBE_CHANNEL, Incident, Saboteur
+from killer.drill.faults import PROBE_CHANNEL, FaultRunner, Incident
+from killer.drill.observations import Observations
+from killer.drill.plan import ROUND_S, DrillPlan
+from killer.drill.processes import DrillProcesses
 from killer.drill.shopper import TIMEOUT_S, open_client
-from killer.drill.stage import Stage
-from killer.drill.testimony import Testimony
-from tiendas.errors import TiendasError
-from tiendas.operator.audit import audit
+from tiendas.model.errors import TiendasError
+from tiendas.operator.audit.checks import audit
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SideDoors
 
@@ -48,12 +48,12 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 class Drill:
     """`run` goes on one thread, while another watches `phase`, `told` and `incidents`."""
 
-    def __init__(self, plan: Plan, folder: Path) -> None:
+    def __init__(self, plan: DrillPlan, folder: Path) -> None:
         self.plan = plan
         self.phase = "starting"
-        self.told = Testimony()
+        self.told = Observations()
         self.incidents: SimpleQueue[Incident] = SimpleQueue()
-        self.stage = Stage(folder, plan, self.told)
+        self.stage = DrillProcesses(folder, plan, self.told)
         self._clients: dict[str, Client] = {}
         self._helpers: list[Future[None]] = []
 
@@ -85,15 +85,19 @@ class Drill:
 
     def _load(self) -> None:
         plan, stage, closing = self.plan, self.stage, threading.Event()
-        saboteur = Saboteur(stage, self._clients[PROBE_CHANNEL], self.told, self.incidents.put)
-        saboteur.takes_an_order(0)  # so that no recovery includes a new journal's first greetings
+        fault_runner = FaultRunner(
+            stage, self._clients[PROBE_CHANNEL], self.told, self.incidents.put
+        )
+        fault_runner.takes_an_order(
+            0
+        )  # so that no recovery includes a new journal's first greetings
         self.phase, stage.began = "under load", time.monotonic()
         faults = plan.faults()
         for target in plan.targets:
             if target.role == "ecommerce":
                 stage.start(target)
             own = [fault for fault in faults if fault.target == target]
-            self._helpers.append(in_background(partial(saboteur.carry_out, own)))
+            self._helpers.append(in_background(partial(fault_runner.carry_out, own)))
         for store in range(plan.stores):
             self._helpers.append(in_background(partial(self._work_counter, store, closing)))
         for number in range(plan.rounds):

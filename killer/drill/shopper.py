@@ -13,29 +13,29 @@ import msgspec
 from msgspec import Struct
 
 from ecommerce import Client
-from ecommerce.core import Options
+from ecommerce.client.core import Options
 from ecommerce.model import Order, Result
-from killer.drill.plan import ROUND_S, Plan, Way
-from tiendas.protocol.values import LIVE
+from killer.drill.plan import ROUND_S, DrillPlan, OrderScript
+from tiendas.model.values import LIVE
 
 TIMEOUT_S = 3.0
 HOLD_S = 2.0
 REPEATED_ROUNDS = 8  # after a restart, as a shop that cannot tell how far it had got
 THREADS = 64
 
-OPTIONS: dict[Way, Options] = {
-    Way.NOW: {"pickup": "now"},
-    Way.SPLIT: {"pickup": "now", "split": True},
-    Way.PAYS: {"pickup": "checkout", "hold": HOLD_S},
-    Way.CANCELS: {"pickup": "later", "hold": HOLD_S},
-    Way.COLLECTS: {"pickup": "later", "hold": HOLD_S},
+OPTIONS: dict[OrderScript, Options] = {
+    OrderScript.NOW: {"pickup": "now"},
+    OrderScript.SPLIT: {"pickup": "now", "split": True},
+    OrderScript.PAYS: {"pickup": "checkout", "hold": HOLD_S},
+    OrderScript.CANCELS: {"pickup": "later", "hold": HOLD_S},
+    OrderScript.COLLECTS: {"pickup": "later", "hold": HOLD_S},
 }
 
 
 class Brief(Struct):
     folder: str
     channel: str
-    plan: Plan
+    plan: DrillPlan
     began: float  # on the steady clock, which the processes of one machine share
 
 
@@ -62,13 +62,13 @@ class Shopper:
         pool.shutdown()
         self._client.close()
 
-    def _serve(self, way: Way, orders: list[Order]) -> None:
+    def _serve(self, way: OrderScript, orders: list[Order]) -> None:
         try:
             options: Options = {"timeout": TIMEOUT_S, **OPTIONS[way]}
             for results in self._client.place_batches(orders, **options):
                 self._print(results)
-                if way in (Way.PAYS, Way.CANCELS):
-                    wish = self._client.confirm if way is Way.PAYS else self._client.cancel
+                if way in (OrderScript.PAYS, OrderScript.CANCELS):
+                    wish = self._client.confirm if way is OrderScript.PAYS else self._client.cancel
                     for result in results:
                         if result.status in LIVE:
                             self._print([wish(result.order, timeout=TIMEOUT_S)])

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from killer.drill.testimony import Testimony, in_words
+from killer.drill.observations import Observations, in_words
+from tiendas.model.records import Changed, Entry, Kept
+from tiendas.model.values import CLOSED, Reservation, Status, less, tally, total
 from tiendas.protocol.commands import StockRow
-from tiendas.protocol.records import Changed, Entry, Kept
-from tiendas.protocol.values import CLOSED, Reservation, Status, less, tally, total
 
 
 class Evidence(NamedTuple):
@@ -28,7 +28,7 @@ def last_states(ledger: Iterable[Entry]) -> list[Reservation]:
     return list(states.values())
 
 
-def violations(told: Testimony, stores: Sequence[Evidence]) -> Iterator[str]:
+def violations(told: Observations, stores: Sequence[Evidence]) -> Iterator[str]:
     yield from told.contradictions
     for order in told.unsettled():
         yield f"order {order.id} never settled"
@@ -38,7 +38,7 @@ def violations(told: Testimony, stores: Sequence[Evidence]) -> Iterator[str]:
         yield from _stock_against_opening(store, evidence, told.sold.get(store, {}))
 
 
-def _orders_against_ledgers(told: Testimony, stores: Sequence[Evidence]) -> Iterator[str]:
+def _orders_against_ledgers(told: Observations, stores: Sequence[Evidence]) -> Iterator[str]:
     kept: defaultdict[str, list[tuple[int, Reservation]]] = defaultdict(list)
     for store, evidence in enumerate(stores):
         for each in evidence.reservations:
@@ -65,7 +65,7 @@ def _orders_against_ledgers(told: Testimony, stores: Sequence[Evidence]) -> Iter
             yield f"order {order} was picked up at a counter, and is {status}"
 
 
-def _refusals_against_stock(told: Testimony, stores: Sequence[Evidence]) -> Iterator[str]:
+def _refusals_against_stock(told: Observations, stores: Sequence[Evidence]) -> Iterator[str]:
     """Nothing is delivered, so a store always had what it ends with, less what was put back."""
     refused = [order for order, each in told.outcomes.items() if each[0] is Status.OUT_OF_STOCK]
     for store, evidence in enumerate(stores):

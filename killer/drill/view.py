@@ -11,16 +11,16 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from killer.drill.faults import Incident
 from killer.drill.run import Drill
-from killer.drill.saboteur import Incident
-from tiendas.output import Output, counted, make_table
+from tiendas.system.output import Output, counted, make_table
 
 PROGRESS_S = 5.0
 RECENT_LINES = 6
 SHOWN_VIOLATIONS = 20
 
 
-class View:
+class DrillView:
     def __init__(self, drill: Drill, output: Output) -> None:
         self._drill = drill
         self._output = output

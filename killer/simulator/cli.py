@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.errors import BadInput
-from tiendas.output import Output
+from tiendas.model.errors import BadInput
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
+from tiendas.system.output import Output
 
 USUAL_SEEDS = 50
 MAX_SEEDS = 10**9

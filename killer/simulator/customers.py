@@ -3,13 +3,13 @@
 from functools import partial
 
 from ecommerce.model import UNFINISHED, Terms
-from ecommerce.rules import errands
-from ecommerce.rules.reconcile import unfinished
+from ecommerce.recovery.reconcile import unfinished
+from ecommerce.rules import procedures
 from killer.simulator.checker.checker import Checker
-from killer.simulator.shop import Call, Channel, Shop
-from killer.simulator.town import Plugin, Town
+from killer.simulator.shop import Channel, ShopCall, SimulatedShop
+from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
-from tiendas.protocol.values import LIVE, Status
+from tiendas.model.values import LIVE, Status
 
 HOLDS_S = (0.2, 1.0, 4.0, 3600.0, 3600.0)
 TIMEOUTS_S = (0.3, 2.0, 5.0, 30.0)
@@ -17,23 +17,23 @@ SWEPT_S = 15.0
 
 
 class Customers(Plugin):
-    def __init__(self, town: Town, checker: Checker) -> None:
-        super().__init__(town)
+    def __init__(self, topology: Topology, checker: Checker) -> None:
+        super().__init__(topology)
         self._checker = checker
         self._placed: dict[str, dict[str, tuple[dict[str, int], Terms]]] = {
-            channel.name: {} for channel in town.channels
+            channel.name: {} for channel in topology.channels
         }
         self._split_share = self.world.random.choice((0, 0.2, 0.8))
         self.closed: set[str] = set()  # channels that take no calls just now
 
     def storm(self) -> None:
-        self.town.now_and_then(self.world.random.randint(5, 18), self._visit)
-        self.town.now_and_then(self.world.random.choice((0, 5, 15)), self.recall)
+        self.topology.now_and_then(self.world.random.randint(5, 18), self._visit)
+        self.topology.now_and_then(self.world.random.choice((0, 5, 15)), self.recall)
 
     def recall(self, channel: Channel | None = None) -> Script[None]:
         """A customer comes back about an order of some time ago: first to place it again."""
         random = self.world.random
-        channel = channel or random.choice(self.town.channels)
+        channel = channel or random.choice(self.topology.channels)
         if placed := self._placed[channel.name]:
             order = random.choice(list(placed))
             lines, terms = placed[order]
@@ -43,24 +43,24 @@ class Customers(Plugin):
                 yield from self._come_back(channel, [order], [lines], terms)
 
     def settle(self) -> Script[None]:
-        for channel in self.town.channels:
+        for channel in self.topology.channels:
             shop = channel.shops[0]
             what = f"{channel.name} finished its pending orders with no caller waiting"
             yield from self.world.until(partial(self._is_swept, shop), SWEPT_S, what)
             yield from self._rerun(channel)
-            yield from shop.run("read the news", errands.read_news)
+            yield from shop.run("read the news", procedures.read_news)
             self._checker.verify_events(channel.name, shop.journal.events(0, 10_000))
 
     def _visit(self) -> Script[None]:
         random = self.world.random
-        channel = random.choice(self.town.channels)
+        channel = random.choice(self.topology.channels)
         placed, terms = self._placed[channel.name], self._terms()
         ids = [f"W{len(placed) + each + 1}" for each in range(random.choice((1, 1, 2, 4)))]
-        baskets = [self.town.basket(self.town.plenty if terms.split else 2) for _ in ids]
+        baskets = [self.topology.basket(self.topology.plenty if terms.split else 2) for _ in ids]
         placed.update({order: (lines, terms) for order, lines in zip(ids, baskets, strict=True)})
         if self.world.chance(0.15):  # an id again, perhaps of this very batch or with other lines
             ids.append(random.choice(list(placed)))
-            baskets.append(placed[ids[-1]][0] if self.world.chance(0.7) else self.town.basket())
+            baskets.append(placed[ids[-1]][0] if self.world.chance(0.7) else self.topology.basket())
         for _ in range(random.choice((1, 1, 1, 2))):  # a double click
             self.world.spawn(self._place(channel, ids, baskets, terms))
         for _ in range(random.choice((0, 1, 2, 4))):
@@ -70,7 +70,7 @@ class Customers(Plugin):
 
     def _come_back(
         self, channel: Channel, ids: list[str], baskets: list[dict[str, int]], terms: Terms
-    ) -> Script[Call | None]:
+    ) -> Script[ShopCall | None]:
         random = self.world.random
         shop, timeout_s = random.choice(channel.shops), random.choice(TIMEOUTS_S)
         some = list(dict.fromkeys(random.choices(ids, k=2)))
@@ -80,13 +80,13 @@ class Customers(Plugin):
             case 1:
                 return shop.look_up(some, timeout_s)
             case 2:
-                return shop.run("read the news", errands.read_news)
+                return shop.run("read the news", procedures.read_news)
         wish = random.choice((None, Status.RESERVED, *[Status.CONFIRMED, Status.CANCELLED] * 2))
         hold_s = random.choice(HOLDS_S) if wish in (None, Status.RESERVED) else 0.0
         return shop.wish(some, wish, hold_s, timeout_s)
 
     def _terms(self) -> Terms:
-        random, stores = self.world.random, range(len(self.town.stores))
+        random, stores = self.world.random, range(len(self.topology.stores))
         wish = random.choice((Status.CONFIRMED, Status.RESERVED, Status.RESERVED, Status.HELD))
         named = random.sample(stores, random.randint(1, 2)) if self.world.chance(0.2) else ()
         return Terms(
@@ -101,14 +101,14 @@ class Customers(Plugin):
 
     def _place(
         self, channel: Channel, ids: list[str], baskets: list[dict[str, int]], terms: Terms
-    ) -> Script[Call | None]:
+    ) -> Script[ShopCall | None]:
         for order, lines in zip(ids, baskets, strict=True):
             self._checker.expect(channel.name, order, lines, terms)
         if channel.name in self.closed:
             return None
         return (yield from self.world.random.choice(channel.shops).place(ids, baskets, terms))
 
-    def _is_swept(self, shop: Shop) -> bool:
+    def _is_swept(self, shop: SimulatedShop) -> bool:
         left = unfinished(shop.journal)
         shop.journal.commit()
         return not left
@@ -128,7 +128,7 @@ class Customers(Plugin):
             call = yield from shop.wish(open_, Status.CANCELLED, 0.0, 30.0)
             self._demand_answers(call, *LIVE)
 
-    def _demand_answers(self, call: Call, *not_even: Status) -> None:
+    def _demand_answers(self, call: ShopCall, *not_even: Status) -> None:
         if call.has_failed:
             what = f"with no fault left, a call to {call.what} ended with: {call.ending}"
             raise Violation(Promise.SETTLES, what)

@@ -4,13 +4,13 @@ from copy import deepcopy
 from functools import partial
 
 from ecommerce.journal.journal import A_PERSON
-from ecommerce.rules import reconcile
+from ecommerce.recovery import reconcile
 from killer.simulator.checker.checker import Checker
 from killer.simulator.customers import Customers
-from killer.simulator.shop import Channel, Shop
-from killer.simulator.town import Plugin, Town
+from killer.simulator.shop import Channel, SimulatedShop
+from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
-from tiendas.protocol.values import Status
+from tiendas.model.values import Status
 
 RETRY_S = 1.0
 CALM_TRIES = 3
@@ -20,36 +20,36 @@ RECOVERY_S = 120.0
 class Disasters(Plugin):
     """A store's disk and a journal are never lost together: then nobody knows what was sold."""
 
-    def __init__(self, town: Town, checker: Checker, customers: Customers) -> None:
-        super().__init__(town)
+    def __init__(self, topology: Topology, checker: Checker, customers: Customers) -> None:
+        super().__init__(topology)
         self._checker = checker
         self._customers = customers
         self._restoring = self._checking = 0
 
     def storm(self) -> None:
         random = self.world.random
-        self.town.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_store)
-        self.town.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_journal)
-        self.town.now_and_then(random.choice((0, 0, 1)), self._reconcile_for_no_reason)
+        self.topology.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_store)
+        self.topology.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_journal)
+        self.topology.now_and_then(random.choice((0, 0, 1)), self._reconcile_for_no_reason)
 
     def settle(self) -> Script[None]:
         def is_over() -> bool:
             return not (self._restoring or self._checking or self._checker.lost_journals)
 
         yield from self.world.until(is_over, RECOVERY_S, "every channel was reconciled")
-        for channel in self.town.channels:
-            if any(store.disks for store in self.town.stores):
+        for channel in self.topology.channels:
+            if any(store.disks for store in self.topology.stores):
                 yield from self._reconcile(channel)
                 yield 3.0  # for what was pending to turn out unknown
                 yield from self._settle_unknown(channel.shops[0])
 
     def _lose_a_store(self) -> Script[None]:
-        random, store = self.world.random, self.world.random.choice(self.town.stores)
+        random, store = self.world.random, self.world.random.choice(self.topology.stores)
         stock, backup, shelves = self._checker.stocks[store.id], None, None
         if store.is_up and self.world.chance(0.85):
             self.world.log(store.name, "is backed up")
             backup, shelves = store.back_up(), deepcopy(stock.shelves)
-        yield random.uniform(0, self.town.storm_s - self.world.now)
+        yield random.uniform(0, self.topology.storm_s - self.world.now)
         if self._checker.lost_journals or not self.world.stormy:
             return
         self.world.counts["disks.store_restored" if backup else "disks.store_started_empty"] += 1
@@ -59,7 +59,7 @@ class Disasters(Plugin):
         store.replace_disk(backup)
         self._checker.lose_store(store.id, shelves)
         self._restoring += 1
-        for channel in random.sample(self.town.channels, len(self.town.channels)):
+        for channel in random.sample(self.topology.channels, len(self.topology.channels)):
             yield random.choice((0.1, 2.0)) * random.random()
             yield from self._reconcile(channel)
             if self.world.chance(0.5):
@@ -67,13 +67,13 @@ class Disasters(Plugin):
         self._restoring -= 1
 
     def _lose_a_journal(self) -> Script[None]:
-        random, channel = self.world.random, self.world.random.choice(self.town.channels)
+        random, channel = self.world.random, self.world.random.choice(self.topology.channels)
         name, lost = channel.name, self._checker.lost_journals
         old_copy = channel.disk.copy() if self.world.chance(0.3) and name not in lost else None
-        yield random.uniform(0, self.town.storm_s - self.world.now)
+        yield random.uniform(0, self.topology.storm_s - self.world.now)
         # A new journal finds out from any store that it is not the first, if all have met one.
-        is_known = all(name in store.room.books.bindings for store in self.town.stores)
-        is_known &= all(store.is_up for store in self.town.stores)
+        is_known = all(name in store.room.books.bindings for store in self.topology.stores)
+        is_known &= all(store.is_up for store in self.topology.stores)
         if self._restoring or name in lost or not is_known or not self.world.stormy:
             return
         self.world.counts["disks.journal_restored" if old_copy else "disks.journal_lost"] += 1
@@ -96,7 +96,7 @@ class Disasters(Plugin):
 
     def _reconcile_for_no_reason(self) -> Script[None]:
         self._checking += 1
-        yield from self._reconcile(self.world.random.choice(self.town.channels))
+        yield from self._reconcile(self.world.random.choice(self.topology.channels))
         self._checking -= 1
 
     def _reconcile(self, channel: Channel) -> Script[None]:
@@ -113,26 +113,29 @@ class Disasters(Plugin):
             yield RETRY_S
         raise Violation(Promise.SETTLES, f"{channel.name} cannot be reconciled: {call.ending}")
 
-    def _settle_unknown(self, shop: Shop) -> Script[None]:
+    def _settle_unknown(self, shop: SimulatedShop) -> Script[None]:
         for order in shop.journal.waiting_for(A_PERSON, 1000) if shop.is_up else ():
             yield from shop.look_up([order], 2.0)
-            for store in self.town.stores:
+            for store in self.topology.stores:
                 if shop.is_up and (finding := self._find_out(shop, order, store.id)):
                     settle = partial(reconcile.settle, order=order, finding=finding)
                     call = yield from shop.run(f"settle {order} as {finding.status}", settle)
                     how = "partly_collected" if finding.handed else finding.status
                     self.world.counts[f"disks.settled_as_{how}"] += not call.has_failed
 
-    def _find_out(self, shop: Shop, order: str, store: int) -> reconcile.Finding | None:
+    def _find_out(self, shop: SimulatedShop, order: str, store: int) -> reconcile.Settlement | None:
         """What a person who asks at that store's counter would say."""
-        story, fates = self._checker.stories[shop.channel.name, order], shop.journal.fates([order])
+        story, states = (
+            self._checker.stories[shop.channel.name, order],
+            shop.journal.states([order]),
+        )
         shop.journal.commit()
-        for part in fates[order].parts if fates else ():
+        for part in states[order].parts if states else ():
             if (part.store, part.status) == (store, Status.UNKNOWN):
                 share = story.shares.get((part.token, part.place))
                 handed = dict(share.handed) if share else {}
                 status = self.world.random.choice((Status.RESERVED, Status.CANCELLED))
                 if handed == part.lines:
                     status, handed = Status.CONFIRMED, {}
-                return reconcile.Finding(status, "manager", 3600.0, store, handed)
+                return reconcile.Settlement(status, "manager", 3600.0, store, handed)
         return None

@@ -5,8 +5,8 @@ from functools import partial
 
 from killer.simulator.checker.checker import Checker
 from killer.simulator.process import Process
-from killer.simulator.store import Store
-from killer.simulator.town import Plugin, Town
+from killer.simulator.store import SimulatedStore
+from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script
 from tiendas.protocol.messages import Offer
 from tiendas.stock.stockroom import Request, Step
@@ -16,8 +16,8 @@ JUMPS_S = (0.5, 5.0, 7200.0)
 
 
 class Faults(Plugin):
-    def __init__(self, town: Town, checker: Checker) -> None:
-        super().__init__(town)
+    def __init__(self, topology: Topology, checker: Checker) -> None:
+        super().__init__(topology)
         self._checker = checker
         random = self.world.random
         every_kind: list[Callable[[Process], None]] = [
@@ -27,22 +27,22 @@ class Faults(Plugin):
         # A run with only some kinds meets each of them more often, and in odd company.
         self._kinds = random.sample(every_kind, random.randint(1, len(every_kind)))
         self._ambush_share = random.choice((0, 0.05, 0.25))
-        for store in town.stores:
+        for store in topology.stores:
             store.observers.append(self._ambush)
 
     def storm(self) -> None:
-        self.town.now_and_then(self.world.random.choice((0, 2, 5, 9)), self._strike_anyone)
+        self.topology.now_and_then(self.world.random.choice((0, 2, 5, 9)), self._strike_anyone)
 
     def _strike_anyone(self) -> Script[None]:
         yield 0.0
-        self._strike(self.world.random.choice(self.town.processes))
+        self._strike(self.world.random.choice(self.topology.processes))
 
-    def _ambush(self, store: Store, _: list[Request], step: Step) -> None:
+    def _ambush(self, store: SimulatedStore, _: list[Request], step: Step) -> None:
         """Strikes while an offer or a commit is on its way, which chance alone seldom does."""
         offered = any(isinstance(message, Offer) for _, message in step.sends)
         if (offered or step.writes.entries) and self.world.chance(self._ambush_share):
             random = self.world.random
-            victim = store if self.world.chance(0.5) else random.choice(self.town.shops)
+            victim = store if self.world.chance(0.5) else random.choice(self.topology.shops)
             self.world.after(random.choice((0.0, 0.002, 0.01)), partial(self._strike, victim))
 
     def _strike(self, victim: Process) -> None:
@@ -66,15 +66,15 @@ class Faults(Plugin):
         victim.stall(for_s)
 
     def _cut(self, victim: Process) -> None:
-        if isinstance(victim, Store):
+        if isinstance(victim, SimulatedStore):
             for_s = self.world.random.choice(LASTING_S)
             self._note(victim, "cut", "for", for_s)
-            victim.switchboard.cut()
+            victim.router.cut()
             self.world.after(for_s, victim.reconnect)
 
     def _partition(self, victim: Process) -> None:
-        random, blocked = self.world.random, self.town.wire.blocked
-        others = [each for each in self.town.processes if each is not victim]
+        random, blocked = self.world.random, self.topology.wire.blocked
+        others = [each for each in self.topology.processes if each is not victim]
         others = random.sample(others, random.randint(1, len(others)))
         way, for_s = random.choice(("to", "from", "to and from")), random.choice(LASTING_S)
         outward = [(victim.address[0], other.address[0]) for other in others]
@@ -85,7 +85,7 @@ class Faults(Plugin):
         self.world.after(for_s, partial(blocked.subtract, pairs))
 
     def _cut_power(self, victim: Process) -> None:
-        for channel in self.town.channels:
+        for channel in self.topology.channels:
             if victim in channel.shops:
                 self._note(victim, "power_cut")
                 for shop in channel.shops:
@@ -96,16 +96,16 @@ class Faults(Plugin):
 
     def _pause(self, victim: Process) -> None:
         """Not a fault, but as sudden: the store is marked as paused in the network file."""
-        if isinstance(victim, Store) and not victim.is_paused:
+        if isinstance(victim, SimulatedStore) and not victim.is_paused:
             self._note(victim, "pause")
             self._checker.in_service.discard(victim.id)
-            self.town.pause(victim, True)
-            resume = partial(self.town.pause, victim, False)
-            self.world.at(min(self.world.now + 3.0, self.town.storm_s), resume)
+            self.topology.pause(victim, True)
+            resume = partial(self.topology.pause, victim, False)
+            self.world.at(min(self.world.now + 3.0, self.topology.storm_s), resume)
 
     def _jump_clock(self, victim: Process) -> None:
         by_s = self.world.random.choice(JUMPS_S) * self.world.random.choice((-1, 1))
         self._note(victim, "clock_jump", "by", by_s)
         victim.skew_s += by_s
-        if isinstance(victim, Store):
+        if isinstance(victim, SimulatedStore):
             self._checker.stocks[victim.id].counter.clock_is_sound = False

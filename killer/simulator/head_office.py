@@ -4,24 +4,24 @@ from collections import Counter
 
 from killer.simulator.checker.checker import Checker
 from killer.simulator.office import Office
-from killer.simulator.store import Store
-from killer.simulator.town import Plugin, Town
+from killer.simulator.store import SimulatedStore
+from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
-from tiendas.jobs import letters
-from tiendas.jobs.model import (
-    Catalogue,
+from tiendas.jobs.model import peer_messages
+from tiendas.jobs.model.records import JobEvent, ScheduleTask
+from tiendas.jobs.model.requests import AddSchedule, ChangeSchedule, Submit
+from tiendas.jobs.model.specs import (
+    FlowLink,
+    FlowPlan,
+    FlowStep,
+    JobCatalogue,
     JobSpec,
-    Link,
     LockSpec,
-    Plan,
     RunOptions,
-    Status,
-    Step,
+    RunStatus,
     When,
 )
-from tiendas.jobs.records import Event, Task
-from tiendas.jobs.requests import AddSchedule, ChangeSchedule, Submit
-from tiendas.jobs.signals import Launch
+from tiendas.jobs.model.worker_messages import Launch
 from tiendas.protocol import commands
 from tiendas.protocol.codec import encode
 from tiendas.protocol.mail import Call
@@ -34,8 +34,8 @@ JOBS = {"once": JobSpec("once"), "again": JobSpec("again", idempotent=True)}
 
 
 class HeadOffice(Plugin):
-    def __init__(self, town: Town, _: Checker) -> None:
-        super().__init__(town)
+    def __init__(self, topology: Topology, _: Checker) -> None:
+        super().__init__(topology)
         self._offices: list[Office] = []
         self._started: set[tuple[str, int]] = set()
         self._done: set[tuple[str, int]] = set()  # the attempts that ended well
@@ -45,16 +45,16 @@ class HeadOffice(Plugin):
         self._submitting = 0
 
     def storm(self) -> None:
-        random, town = self.world.random, self.town
+        random, topology = self.world.random, self.topology
         if not self.world.chance(SHARE_OF_RUNS):
             return
-        ids = [store.id for store in town.stores]
-        catalogue = Catalogue(JOBS, locks={"van": LockSpec(1, random.choice(ids), 4.0)})
-        for store in town.stores:
+        ids = [store.id for store in topology.stores]
+        catalogue = JobCatalogue(JOBS, locks={"van": LockSpec(1, random.choice(ids), 4.0)})
+        for store in topology.stores:
             self._offices.append(Office(store, catalogue, ids, self._deliver))
             self._offices[-1].start()
             store.observers.append(self._watch_ledger)
-        town.now_and_then(random.choice((1, 2)), self._submit)
+        topology.now_and_then(random.choice((1, 2)), self._submit)
         self.world.spawn(self._keep_schedule(random.choice(self._offices)))
 
     def settle(self) -> Script[None]:
@@ -77,12 +77,12 @@ class HeadOffice(Plugin):
             for it in events:
                 if it.kind in ("run_ended", "attempt_ended"):
                     self.world.counts[f"jobs.{it.kind.removesuffix('_ended')}_{it.status}"] += 1
-                if it.kind == "attempt_ended" and it.status is Status.OK:
+                if it.kind == "attempt_ended" and it.status is RunStatus.OK:
                     key = f"{office.engine.home.run(it.run).uuid}/{it.step}/{it.store}"
                     if (key, it.attempt) not in self._done:
                         raise Violation(Promise.HONEST, f"{key} is ok, and was not done", it.step)
 
-    def _count_turns(self, events: list[Event]) -> int:
+    def _count_turns(self, events: list[JobEvent]) -> int:
         starts = [it.at for it in events if it.kind == "run_started" and it.flow == "tick"]
         turns = [at // TURN_S for at in starts]
         if turns != sorted(set(turns)):
@@ -94,11 +94,11 @@ class HeadOffice(Plugin):
         """Until the storm is over. Its home gets extra crashes and clock jumps."""
         world, name = self.world, f"s{office.store.id}-1"
         tick, when = (
-            Plan("tick", [Step("tick", take="clock")]),
+            FlowPlan("tick", [FlowStep("tick", take="clock")]),
             When(f"*/{TURN_S} * * * * *", timezone="UTC"),
         )
         self._submitting += 1
-        add = AddSchedule([Task(tick)], when, RunOptions(key="add"))
+        add = AddSchedule([ScheduleTask(tick)], when, RunOptions(key="add"))
         yield from self._insist(office, add, "schedule_keys", "add")
         while world.stormy:
             if world.chance(0.2):
@@ -119,7 +119,7 @@ class HeadOffice(Plugin):
         self._submitting -= 1
 
     def _insist(
-        self, office: Office, request: letters.Message, table: str, key: str
+        self, office: Office, request: peer_messages.Message, table: str, key: str
     ) -> Script[None]:
         """As a client does: the same request, until the home has it."""
         call = Call((0, 0), encode(request))
@@ -128,22 +128,26 @@ class HeadOffice(Plugin):
             yield 0.3
         office.hand(call)
 
-    def _plan(self) -> Plan:
+    def _plan(self) -> FlowPlan:
         random, chance = self.world.random, self.world.chance
-        steps: list[Step] = []
+        steps: list[FlowStep] = []
         for name in ("unload", "shelve", "label")[: random.randint(2, 3)]:
-            step = Step(name, random.choice(list(JOBS)), retries=random.choice((0, 2, 2)))
-            step.on = random.choice(("*", (random.choice(self.town.stores).id,)))
+            step = FlowStep(name, random.choice(list(JOBS)), retries=random.choice((0, 2, 2)))
+            step.on = random.choice(("*", (random.choice(self.topology.stores).id,)))
             labels = (None, None, None, "failed")
-            step.after = [Link(each.name, random.choice(labels)) for each in steps if chance(0.7)]
+            step.after = [
+                FlowLink(each.name, random.choice(labels)) for each in steps if chance(0.7)
+            ]
             step.join = "any" if chance(0.5) else "all"
             step.reach_s, step.locks = random.choice((2.5, 600.0)), ["van"] * chance(0.2)
             steps.append(step)
-        plan = Plan("delivery", steps, overlap=random.choice(("skip", "concurrent", "pipeline")))
+        plan = FlowPlan(
+            "delivery", steps, overlap=random.choice(("skip", "concurrent", "pipeline"))
+        )
         plan.on_failure = random.choice(("finish_running", "cancel_all", "finish_possible"))
         return plan
 
-    def _deliver(self, store: Store, launch: Launch) -> Script[letters.Ending]:
+    def _deliver(self, store: SimulatedStore, launch: Launch) -> Script[peer_messages.Ending]:
         key, attempt, world = launch.start.key, launch.start.attempt, self.world
         if (key, attempt) in self._started:
             raise Violation(Promise.ONE_START, f"attempt {attempt} of {key} started twice")
@@ -151,15 +155,15 @@ class HeadOffice(Plugin):
         self._strike()
         ref = self._ref(launch)
         self._keys[ref] = key
-        yield from store.ask(commands.Receive({self.town.products[0]: 1}), ref)
+        yield from store.ask(commands.Receive({self.topology.products[0]: 1}), ref)
         yield world.random.choice((0.0, 0.05, 0.5))
         if world.chance(0.2):
-            return letters.Ending(Status.FAILED)
+            return peer_messages.Ending(RunStatus.FAILED)
         self._done.add((key, attempt))
-        return letters.Ending(Status.OK, "ok")
+        return peer_messages.Ending(RunStatus.OK, "ok")
 
     def _ref(self, launch: Launch) -> str:
-        return letters.stock_ref(launch.start.key)
+        return peer_messages.stock_ref(launch.start.key)
 
     def _strike(self) -> None:
         """While an attempt runs, which the other faults meet only by chance."""
@@ -172,7 +176,9 @@ class HeadOffice(Plugin):
             else:
                 world.after(world.random.choice((0.0, 0.02, 0.2)), victim.crash)
 
-    def _watch_ledger(self, store: Store, _: list[stockroom.Request], step: stockroom.Step) -> None:
+    def _watch_ledger(
+        self, store: SimulatedStore, _: list[stockroom.Request], step: stockroom.Step
+    ) -> None:
         for entry in step.writes.entries:
             if key := self._keys.get(entry.stamp.ref):
                 if (key, store.disks) in self._moved:

@@ -6,7 +6,7 @@ from typing import Any
 from ecommerce.journal.sql import Arguments
 from ecommerce.journal.sqlite import FORMAT
 from killer.simulator.process import Process
-from tiendas import storage
+from tiendas.system import storage
 
 
 class JournalDisk:
@@ -32,7 +32,7 @@ class JournalDisk:
         return since
 
 
-class Connection:
+class JournalConnection:
     """One process's `Sql`."""
 
     def __init__(self, disk: JournalDisk, process: Process, give_way: Callable[[], None]) -> None:

@@ -1,24 +1,26 @@
-"""A store's jobs process: its own `Engine` and database, with scripts in the place of workers."""
+"""A store's jobs process: its own engine and database, with scripts in the place of workers."""
 
 from collections.abc import Callable
 from math import inf
 
 from killer.simulator.process import Process
-from killer.simulator.store import Store
+from killer.simulator.store import SimulatedStore
 from killer.simulator.world import Script
-from tiendas.jobs.database import JobsDatabase
-from tiendas.jobs.letters import Ending, Message
-from tiendas.jobs.model import Catalogue
-from tiendas.jobs.rules.engine import Engine
-from tiendas.jobs.signals import Began, Ended, Installed, Kill, Launch
+from tiendas.jobs.model.peer_messages import Ending, Message
+from tiendas.jobs.model.specs import JobCatalogue
+from tiendas.jobs.model.worker_messages import Began, Ended, Installed, Kill, Launch
+from tiendas.jobs.rules.engine import JobsEngine
+from tiendas.jobs.runtime.database import JobsDatabase
 from tiendas.protocol.mail import Call, Posted
 from tiendas.protocol.peers import Datagram
 
-Work = Callable[[Store, Launch], Script[Ending]]
+Work = Callable[[SimulatedStore, Launch], Script[Ending]]
 
 
 class Office(Process):
-    def __init__(self, store: Store, catalogue: Catalogue, stores: list[int], work: Work) -> None:
+    def __init__(
+        self, store: SimulatedStore, catalogue: JobCatalogue, stores: list[int], work: Work
+    ) -> None:
         super().__init__(store.world, store.wire, f"jobs {store.id}", (store.address[0], 0))
         self.store = store
         self.database = JobsDatabase(None)
@@ -29,9 +31,11 @@ class Office(Process):
         store.on_mail = self._fetch_mail
 
     def boot(self) -> None:
-        self.engine = Engine(self.store.id, self.database, self.world.random.randbytes(8), self.now)
+        self.engine = JobsEngine(
+            self.store.id, self.database, self.world.random.randbytes(8), self.now
+        )
         self._inputs = [self._installed]
-        self._parent = self.store.switchboard
+        self._parent = self.store.router
 
     def forget(self) -> None:
         self._workers = {}
@@ -43,7 +47,7 @@ class Office(Process):
 
     def step(self, datagrams: list[Datagram]) -> float:
         store = self.store
-        if store.switchboard is not self._parent:  # it does not outlive its store
+        if store.router is not self._parent:  # it does not outlive its store
             self.crash()
             return inf
         inputs, self._inputs = self._inputs, []
@@ -62,7 +66,7 @@ class Office(Process):
                 self._workers.pop(action.key, None)
         for posted in turn.sends if store.is_up else ():
             if isinstance(posted, Posted):
-                store.switchboard.post(posted.store, posted.body)
+                store.router.post(posted.store, posted.body)
                 store.wake()
         return turn.deadline
 
@@ -78,6 +82,6 @@ class Office(Process):
             yield sleep_s
 
     def _fetch_mail(self) -> None:
-        while self.store.switchboard.mail:
-            sender, letter = self.store.switchboard.mail.popleft()
+        while self.store.router.mail:
+            sender, letter = self.store.router.mail.popleft()
             self.hand(Posted(sender, letter.body))

@@ -6,9 +6,9 @@ from math import inf
 
 from killer.simulator.wire import Wire
 from killer.simulator.world import Promise, Violation, World
+from tiendas.model.values import Now
 from tiendas.protocol.peers import Address, Datagram
-from tiendas.protocol.sealing import Keyring
-from tiendas.protocol.values import Now
+from tiendas.transport.sealing import Keyring
 
 KEYRING = Keyring((bytes(32),), (bytes(range(32)),))
 FIRST_UTC = 1_800_000_000.0

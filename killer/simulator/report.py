@@ -11,8 +11,8 @@ from zlib import crc32
 
 from rich.progress import track
 
-from killer.simulator.run import Run, run_seed
-from tiendas.output import Output
+from killer.simulator.run import SeedRun, run_seed
+from tiendas.system.output import Output
 
 SEEDS_A_WORKER = 25  # fewer do not repay starting it
 TRACED_FAILURES = 3
@@ -47,7 +47,7 @@ def run_and_report(seeds: range, workers: int | None, whole_trace: bool, out: Ou
     return failed
 
 
-def _run_all(seeds: range, workers: int | None, whole_trace: bool) -> Iterator[Run]:
+def _run_all(seeds: range, workers: int | None, whole_trace: bool) -> Iterator[SeedRun]:
     run = partial(run_seed, whole_trace=whole_trace)
     workers = min(workers or min(os.cpu_count() or 1, len(seeds) // SEEDS_A_WORKER), len(seeds))
     if workers <= 1:
@@ -58,7 +58,7 @@ def _run_all(seeds: range, workers: int | None, whole_trace: bool) -> Iterator[R
         yield from pool.imap(run, seeds, chunksize=5)
 
 
-def _show(run: Run, out: Output) -> None:
+def _show(run: SeedRun, out: Output) -> None:
     out.lines([{"seed": run.seed, "failure": run.failure, "trace": run.trace}])
     if not out.as_json:
         for line in run.trace:

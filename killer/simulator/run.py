@@ -12,17 +12,17 @@ from killer.simulator.disasters import Disasters
 from killer.simulator.faults import Faults
 from killer.simulator.head_office import HeadOffice
 from killer.simulator.staff import Staff
-from killer.simulator.town import Plugin, Town
+from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation, World
 
 QUIET_S = 11.0  # a stray lock has lapsed by then
 CALM_S = 60.0
 
-Extension = Callable[[Town, Checker], Plugin]
+Extension = Callable[[Topology, Checker], Plugin]
 EXTENSIONS: list[Extension] = [HeadOffice]
 
 
-class Run(NamedTuple):
+class SeedRun(NamedTuple):
     seed: int
     counts: Counter[str]
     fingerprint: int  # of every datagram: two runs of one seed have the same
@@ -32,18 +32,22 @@ class Run(NamedTuple):
 
 def run_seed(
     seed: int, *, whole_trace: bool = False, extensions: Sequence[Extension] = EXTENSIONS
-) -> Run:
+) -> SeedRun:
     world = World(seed)
-    town = Town(world)
-    checker = Checker(town)
-    customers = Customers(town, checker)
+    topology = Topology(world)
+    checker = Checker(topology)
+    customers = Customers(topology, checker)
     plugins = [
-        *(Faults(town, checker), Disasters(town, checker, customers), Staff(town, checker)),
-        *(customers, *[extend(town, checker) for extend in extensions]),
+        *(
+            Faults(topology, checker),
+            Disasters(topology, checker, customers),
+            Staff(topology, checker),
+        ),
+        *(customers, *[extend(topology, checker) for extend in extensions]),
     ]
     failure, about, stack = None, "", []
     try:
-        world.run(_story(town, plugins))
+        world.run(_story(topology, plugins))
         checker.verify()
         for plugin in plugins:
             plugin.verify()
@@ -53,25 +57,25 @@ def run_seed(
         failure, stack = f"a process died of {error!r}", traceback.format_exc().splitlines()
     world.counts["time.simulated_seconds"] = round(world.now)
     lines = trace.whole(world) if whole_trace else trace.about(world, about) if failure else []
-    return Run(seed, +world.counts, town.wire.fingerprint, failure, lines + stack)
+    return SeedRun(seed, +world.counts, topology.wire.fingerprint, failure, lines + stack)
 
 
-def _story(town: Town, plugins: list[Plugin]) -> Script[None]:
-    world = town.world
-    for process in town.processes:
+def _story(topology: Topology, plugins: list[Plugin]) -> Script[None]:
+    world = topology.world
+    for process in topology.processes:
         process.start()
     for plugin in plugins:
         plugin.storm()
-    yield town.storm_s + 0.001
+    yield topology.storm_s + 0.001
     world.log("world", "the faults stop")
     world.stormy = False
-    town.wire.heal()
-    for process in town.processes:
+    topology.wire.heal()
+    for process in topology.processes:
         process.heal()
     for plugin in plugins:
         yield from plugin.settle()
     give_up_at = world.now + CALM_S
-    while (noisy_for_s := town.wire.last_sent_at + QUIET_S - world.now) > 0:
+    while (noisy_for_s := topology.wire.last_sent_at + QUIET_S - world.now) > 0:
         if world.now > give_up_at:
             raise Violation(Promise.SETTLES, "the network never falls quiet")
         yield noisy_for_s + 0.001

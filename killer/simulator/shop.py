@@ -7,24 +7,24 @@ from typing import Any
 
 from ecommerce.journal.journal import Journal
 from ecommerce.model import Result, Terms
-from ecommerce.rules.desk import Desk
-from ecommerce.rules.errands import Errand
-from ecommerce.rules.roster import Roster
-from ecommerce.rules.tracker import Chain, Tracker
-from killer.simulator.journal_disk import Connection, JournalDisk
+from ecommerce.rules.context import StepContext
+from ecommerce.rules.procedures import Procedure
+from ecommerce.rules.store_health import StoreHealth
+from ecommerce.rules.tracker import ChainSettings, Tracker
+from killer.simulator.journal_disk import JournalConnection, JournalDisk
 from killer.simulator.process import Process
 from killer.simulator.wire import Wire
 from killer.simulator.world import Promise, Script, Violation, World
-from tiendas.protocol.baskets import Baskets
+from tiendas.model.baskets import Baskets
+from tiendas.model.values import Status
 from tiendas.protocol.peers import Datagram
-from tiendas.protocol.sealing import SESSION_BYTES
-from tiendas.protocol.values import Status
+from tiendas.transport.sealing import SESSION_BYTES
 
 CALL_S = 90.0  # longer than any timeout that the workload gives
 
 
 @dataclass(eq=False)
-class Call:
+class ShopCall:
     """One call of a client's method, and what came of it."""
 
     channel: str
@@ -34,7 +34,7 @@ class Call:
     baskets: list[dict[str, int]] = field(default_factory=list)
     terms: Terms | None = None
     results: list[Result] = field(default_factory=list)
-    ending: Any = None  # an errand's value, or an exception
+    ending: Any = None  # a procedure's value, or an exception
     is_over: bool = False
 
     @property
@@ -46,23 +46,25 @@ class Channel:
     def __init__(self, name: str) -> None:
         self.name = name
         self.disk = JournalDisk()
-        self.shops: list[Shop] = []
+        self.shops: list[SimulatedShop] = []
 
 
-class Shop(Process):
-    def __init__(self, world: World, wire: Wire, channel: Channel, host: str, chain: Chain) -> None:
+class SimulatedShop(Process):
+    def __init__(
+        self, world: World, wire: Wire, channel: Channel, host: str, chain: ChainSettings
+    ) -> None:
         super().__init__(world, wire, f"{channel.name} {len(channel.shops)}", (host, 40_000))
         self.channel = channel
-        self.observers: list[Callable[[Call, Result], None]] = []  # of what callers are told
+        self.observers: list[Callable[[ShopCall, Result], None]] = []  # of what callers are told
         self._chain = chain
         self._waiting: list[Callable[[Tracker], None]] = []
-        self._calls: list[Call] = []
+        self._calls: list[ShopCall] = []
         channel.shops.append(self)
 
     def boot(self) -> None:
         random = self.world.random
         self.address = self.address[0], self.address[1] + 1
-        self._sql = Connection(self.channel.disk, self, self._give_way)
+        self._sql = JournalConnection(self.channel.disk, self, self._give_way)
         self.journal = Journal(self._sql, random.getrandbits(62))
         chance = random.randbytes(SESSION_BYTES), Random(random.random())
         self.tracker = Tracker(self.channel.name, self._chain, self.journal, *chance, self.now)
@@ -72,11 +74,11 @@ class Shop(Process):
         output = self.tracker.step(calls, datagrams, self.now)
         self.wire.send(self.address, output.datagrams)
         for call, results in output.results.items():
-            for result in results if isinstance(call, Call) else ():
-                assert isinstance(call, Call)
+            for result in results if isinstance(call, ShopCall) else ():
+                assert isinstance(call, ShopCall)
                 self._tell(call, result)
         for call, ending in output.endings:
-            if isinstance(call, Call):
+            if isinstance(call, ShopCall):
                 self.world.log(self.name, call.what, *call.ids, "ends with", ending)
                 call.ending, call.is_over = ending, True
         return self.tracker.deadline
@@ -88,35 +90,39 @@ class Shop(Process):
                 call.ending, call.is_over = ConnectionError("the process crashed"), True
         self._waiting, self._calls = [], []
 
-    def configure(self, chain: Chain) -> None:
+    def configure(self, chain: ChainSettings) -> None:
         self._chain = chain
         self._waiting.append(lambda tracker: tracker.configure(chain))
         self.wake()
 
-    def place(self, ids: list[str], baskets: list[dict[str, int]], terms: Terms) -> Script[Call]:
-        call = Call(self.channel.name, "place", self.world.now, ids, baskets, terms)
+    def place(
+        self, ids: list[str], baskets: list[dict[str, int]], terms: Terms
+    ) -> Script[ShopCall]:
+        call = ShopCall(self.channel.name, "place", self.world.now, ids, baskets, terms)
         self.world.log(self.name, "is to place", [*zip(ids, baskets, strict=True)], terms)
         columns = Baskets.of(baskets)
         return self._make(call, lambda tracker: tracker.place(call, [*ids], columns, terms))
 
     def wish(
         self, ids: list[str], wish: Status | None, hold_s: float, timeout_s: float
-    ) -> Script[Call]:
-        call = Call(self.channel.name, wish or "extend", self.world.now, ids)
+    ) -> Script[ShopCall]:
+        call = ShopCall(self.channel.name, wish or "extend", self.world.now, ids)
         self.world.log(self.name, "is to have", ids, wish or "extended", "for", hold_s)
-        return self._make(call, lambda t: t.follower.wish(call, ids, wish, hold_s, timeout_s))
+        return self._make(call, lambda t: t.sync.wish(call, ids, wish, hold_s, timeout_s))
 
-    def look_up(self, ids: list[str], timeout_s: float) -> Script[Call]:
-        call = Call(self.channel.name, "look up", self.world.now, ids)
+    def look_up(self, ids: list[str], timeout_s: float) -> Script[ShopCall]:
+        call = ShopCall(self.channel.name, "look up", self.world.now, ids)
         self.world.log(self.name, "is to look up", ids)
-        return self._make(call, lambda tracker: tracker.follower.look_up(call, ids, timeout_s))
+        return self._make(call, lambda tracker: tracker.sync.look_up(call, ids, timeout_s))
 
-    def run(self, what: str, errand: Callable[[Desk, Roster], Errand[object]]) -> Script[Call]:
-        call = Call(self.channel.name, what, self.world.now)
+    def run(
+        self, what: str, procedure: Callable[[StepContext, StoreHealth], Procedure[object]]
+    ) -> Script[ShopCall]:
+        call = ShopCall(self.channel.name, what, self.world.now)
         self.world.log(self.name, "is to", what)
-        return self._make(call, lambda tracker: tracker.run(call, errand))
+        return self._make(call, lambda tracker: tracker.run(call, procedure))
 
-    def _make(self, call: Call, act: Callable[[Tracker], None]) -> Script[Call]:
+    def _make(self, call: ShopCall, act: Callable[[Tracker], None]) -> Script[ShopCall]:
         if not self.is_up:
             call.ending, call.is_over = ConnectionError("the process is down"), True
             return call
@@ -127,7 +133,7 @@ class Shop(Process):
         yield from self.world.until(lambda: call.is_over, CALL_S, what)
         return call
 
-    def _tell(self, call: Call, result: Result) -> None:
+    def _tell(self, call: ShopCall, result: Result) -> None:
         self.world.log(self.name, "tells the caller of", call.what, result)
         call.results.append(result)
         if sum(each.order == result.order for each in call.results) > call.ids.count(result.order):

@@ -5,32 +5,32 @@ from collections import Counter
 from killer.simulator.checker.checker import Checker
 from killer.simulator.checker.counter import Counting
 from killer.simulator.checker.model import OPEN
-from killer.simulator.store import ASK_AGAIN_S, Store
-from killer.simulator.town import Plugin, Town
+from killer.simulator.store import ASK_AGAIN_S, SimulatedStore
+from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Action, Outcome
 
 
 class Staff(Plugin):
-    def __init__(self, town: Town, checker: Checker) -> None:
-        super().__init__(town)
+    def __init__(self, topology: Topology, checker: Checker) -> None:
+        super().__init__(topology)
         self._checker = checker
         self._last_ref = 0
         self._at_work = 0
-        self._sent: list[tuple[Store, str]] = []
+        self._sent: list[tuple[SimulatedStore, str]] = []
 
     def storm(self) -> None:
-        self.town.now_and_then(self.world.random.choice((3, 12, 30)), self._work)
+        self.topology.now_and_then(self.world.random.choice((3, 12, 30)), self._work)
 
     def settle(self) -> Script[None]:
         yield from self.world.until(lambda: not self._at_work, 30, "every command was answered")
         for target, transfer in self._sent:
             yield from target.ask(commands.ReceiveTransfer(transfer, {}, close=True), self._ref())
-        for store in self.town.stores:  # a crash may have swallowed the slip
+        for store in self.topology.stores:  # a crash may have swallowed the slip
             for sent in list(store.room.books.transfers.values()):
                 closing = commands.ReceiveTransfer(sent.id, {}, close=True)
-                yield from self.town.stores[sent.target].ask(closing, self._ref())
+                yield from self.topology.stores[sent.target].ask(closing, self._ref())
 
     def _work(self) -> Script[None]:
         tasks = (
@@ -38,14 +38,14 @@ class Staff(Plugin):
             *(self._take_back, self._restock, self._count, self._transfer),
         )
         self._at_work += 1
-        yield from self.world.random.choice(tasks)(self.world.random.choice(self.town.stores))
+        yield from self.world.random.choice(tasks)(self.world.random.choice(self.topology.stores))
         self._at_work -= 1
 
     def _ref(self) -> str:
         self._last_ref += 1
         return f"r{self._last_ref}"
 
-    def _do(self, store: Store, action: Action) -> Script[Outcome | None]:
+    def _do(self, store: SimulatedStore, action: Action) -> Script[Outcome | None]:
         ref, disks = self._ref(), store.disks
         if self.world.chance(0.1):
             store.submit(action, ref)
@@ -56,10 +56,10 @@ class Staff(Plugin):
                 store.submit(action, ref)
         return outcome
 
-    def _sell(self, store: Store) -> Script[None]:
-        yield from self._do(store, commands.Sell(self.town.basket(2), self.world.chance(0.15)))
+    def _sell(self, store: SimulatedStore) -> Script[None]:
+        yield from self._do(store, commands.Sell(self.topology.basket(2), self.world.chance(0.15)))
 
-    def _serve_pickup(self, store: Store) -> Script[None]:
+    def _serve_pickup(self, store: SimulatedStore) -> Script[None]:
         random = self.world.random
         holds = list(self._checker.stocks[store.id].shelves.holds.values())
         waiting = [hold for hold in holds if hold.status in OPEN]
@@ -73,29 +73,31 @@ class Staff(Plugin):
         if self.world.chance(0.1):
             yield from self._do(store, commands.MarkPutBack())
 
-    def _take_back(self, store: Store) -> Script[None]:
+    def _take_back(self, store: SimulatedStore) -> Script[None]:
         random, shelves = self.world.random, self._checker.stocks[store.id].shelves
         if sales := [*shelves.sales, *[key for key, hold in shelves.holds.items() if hold.handed]]:
             sale = random.choice(sales)
             for _ in range(random.randint(1, 2)):
-                lines = self.town.basket(1) if self.world.chance(0.4) else None
-                where = random.choice(self.town.stores).id
+                lines = self.topology.basket(1) if self.world.chance(0.4) else None
+                where = random.choice(self.topology.stores).id
                 action = commands.Return(sale, lines, self.world.chance(0.2), where)  # type: ignore[arg-type]
                 yield from self._do(store, action)
 
-    def _restock(self, store: Store) -> Script[None]:
+    def _restock(self, store: SimulatedStore) -> Script[None]:
         if self.world.chance(0.3):
-            safety = {self.world.random.choice(self.town.products): self.world.random.randint(0, 3)}
+            safety = {
+                self.world.random.choice(self.topology.products): self.world.random.randint(0, 3)
+            }
             yield from self._do(store, commands.Describe(safety=safety))
         else:
-            yield from self._do(store, commands.Receive(self.town.basket(5)))
+            yield from self._do(store, commands.Receive(self.topology.basket(5)))
 
-    def _count(self, store: Store) -> Script[None]:
+    def _count(self, store: SimulatedStore) -> Script[None]:
         """Counts a shelf, from which units may have vanished, and enters the figure later."""
         random, stock = self.world.random, self._checker.stocks[store.id]
         counted = {
             product: max(0, stock.shelves.on_hand[product] + random.choice((0, 1, -1, -2, -9)))
-            for product in self.town.basket()
+            for product in self.topology.basket()
         }
         ref, disks, at = self._ref(), store.disks, self.world.now
         stock.counter.countings[ref] = Counting(at, Counter(stock.shelves.moved))
@@ -106,12 +108,12 @@ class Staff(Plugin):
                 store.turn()
             yield ASK_AGAIN_S
 
-    def _transfer(self, source: Store) -> Script[None]:
+    def _transfer(self, source: SimulatedStore) -> Script[None]:
         random = self.world.random
-        target = random.choice([store for store in self.town.stores if store is not source])
-        on_the_van = Counter(self.town.basket())
+        target = random.choice([store for store in self.topology.stores if store is not source])
+        on_the_van = Counter(self.topology.basket())
         sent = yield from self._do(source, commands.SendTransfer(target.id, dict(on_the_van)))
-        if not isinstance(sent, commands.Transfers):
+        if not isinstance(sent, commands.TransferList):
             return
         transfer = sent.transfers[0].id
         self._sent.append((target, transfer))

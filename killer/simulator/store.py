@@ -1,4 +1,4 @@
-"""A store's own `Switchboard` and `Keeper`, driven as its server drives them."""
+"""A store's own `Router` and `DurableStock`, driven as its server drives them."""
 
 from collections.abc import Callable, Mapping
 from math import inf
@@ -7,24 +7,24 @@ from typing import Any
 from killer.simulator.process import KEYRING, Process
 from killer.simulator.wire import Wire
 from killer.simulator.world import Script, World
+from tiendas.model.records import Remembered, Stamp
 from tiendas.protocol.commands import Action, Answer, Command, Outcome, Receive
 from tiendas.protocol.peers import Address, Datagram, operator_peer
-from tiendas.protocol.records import Remembered, Stamp
-from tiendas.protocol.sealing import SESSION_BYTES
-from tiendas.ring.switchboard import Switchboard
+from tiendas.ring.router import Router
 from tiendas.stock.ledger import Writes
 from tiendas.stock.stockroom import Request, Step, Stockroom
 from tiendas.store.database import Database
-from tiendas.store.keeper import Keeper
+from tiendas.store.durable_stock import DurableStock
+from tiendas.transport.sealing import SESSION_BYTES
 
 ASK_AGAIN_S = 0.3
 _CLERK = operator_peer(bytes(SESSION_BYTES))
 
-Observer = Callable[["Store", list[Request], Step], None]
+Observer = Callable[["SimulatedStore", list[Request], Step], None]
 
 
 class _MortalDatabase(Database):
-    def __init__(self, process: "Store", image: bytes | None) -> None:
+    def __init__(self, process: "SimulatedStore", image: bytes | None) -> None:
         super().__init__(None, process.id)
         self._process = process
         if image:
@@ -36,7 +36,7 @@ class _MortalDatabase(Database):
         super().commit(writes, *arguments, **options)
 
 
-class Store(Process):
+class SimulatedStore(Process):
     def __init__(
         self, world: World, wire: Wire, store: int, ring: Mapping[int, Address], opening: Receive
     ) -> None:
@@ -56,32 +56,32 @@ class Store(Process):
 
     @property
     def room(self) -> Stockroom:
-        return self.keeper.stockroom
+        return self.durable_stock.stockroom
 
     def boot(self) -> None:
         random = self.world.random
         session = random.randbytes(SESSION_BYTES)
-        self.switchboard = Switchboard(self.id, session, KEYRING, self._ring)
-        self.keeper = Keeper(_MortalDatabase(self, self._image), self.id, self.now)
+        self.router = Router(self.id, session, KEYRING, self._ring)
+        self.durable_stock = DurableStock(_MortalDatabase(self, self._image), self.id, self.now)
         self.pause(self.is_paused)
-        self._finish([], self.keeper.start(random.getrandbits(62), self.now, self._furnish))
+        self._finish([], self.durable_stock.start(random.getrandbits(62), self.now, self._furnish))
 
     def step(self, datagrams: list[Datagram]) -> float:
         now = self.now
         for datagram, source in datagrams:
-            self.switchboard.receive(datagram, source, now.steady)
+            self.router.receive(datagram, source, now.steady)
         self.on_mail()
-        work = self.switchboard.take_work() + self._commands
+        work = self.router.take_work() + self._commands
         self._commands = []
         if work or now.steady >= self._guardian_at:
-            self._finish(work, self.keeper.step(work, now))
-        outgoing = self.switchboard.flush(now.steady)
-        self.wire.send(self.address, () if self.switchboard.is_cut else outgoing)
-        return min(self.switchboard.deadline, self._guardian_at)
+            self._finish(work, self.durable_stock.step(work, now))
+        outgoing = self.router.flush(now.steady)
+        self.wire.send(self.address, () if self.router.is_cut else outgoing)
+        return min(self.router.deadline, self._guardian_at)
 
     def forget(self) -> None:
-        self._image = self.keeper.database.sql.serialize("main")
-        self.keeper.database.close()
+        self._image = self.durable_stock.database.sql.serialize("main")
+        self.durable_stock.database.close()
         self._commands = []
 
     def heal(self) -> None:
@@ -89,16 +89,16 @@ class Store(Process):
         self.reconnect()
 
     def reconnect(self) -> None:
-        if self.is_up and self.switchboard.is_cut:
+        if self.is_up and self.router.is_cut:
             self.world.log(self.name, "is reconnected")
-            self.switchboard.reconnect()
+            self.router.reconnect()
             self.wake()
 
     def pause(self, paused: bool) -> None:
         self.is_paused = self.room.channels.paused = paused
 
     def back_up(self) -> bytes:
-        copy = _MortalDatabase(self, self.keeper.database.sql.serialize("main"))
+        copy = _MortalDatabase(self, self.durable_stock.database.sql.serialize("main"))
         copy.set_fact("backup", True)
         return copy.sql.serialize("main")
 
@@ -141,7 +141,7 @@ class Store(Process):
         if step.writes.entries:
             self.crash_if_doomed("after_commit")
         self._guardian_at = step.deadline
-        self.switchboard.dispatch(step)
+        self.router.dispatch(step)
         for _, message in (*step.sends, *step.answers):
             log(self.name, "says", message)
         self._answers.update({answer.number: answer for _, answer in step.answers})

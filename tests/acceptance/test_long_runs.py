@@ -11,7 +11,7 @@ import pytest
 from ecommerce import Order
 from tests.support import wait_for
 from tests.web_shop import statuses
-from tiendas.limits import MAX_ID_CHARS, MAX_PRODUCT_CHARS
+from tiendas.model.limits import MAX_ID_CHARS, MAX_PRODUCT_CHARS
 from tiendas.protocol.commands import Receive
 
 # More than a 16-bit id can count, and more than a run takes on before its output is read.
@@ -92,8 +92,8 @@ def test_several_ecommerces_on_one_file_agree_and_sell_it_once(web_shop):
     product = web_shop.product(*[5_000] * 4)
     file = web_shop.file("no-ids.csv", "product,quantity\n" + f"{product},1\n" * 5_000)
     runs = [ran.lines for ran in run_together(web_shop, [file] * 3)]
-    fates = [{line["order"]: (line["status"], line["stores"]) for line in lines} for lines in runs]
-    assert fates[0] == fates[1] == fates[2]
+    states = [{line["order"]: (line["status"], line["stores"]) for line in lines} for lines in runs]
+    assert states[0] == states[1] == states[2]
     assert sum(not line.get("replayed") for lines in runs for line in lines) == 5_000
     assert sum(web_shop.on_hand(product)) == 15_000
     wait_for(lambda: not any(held for _, held in web_shop.levels(product)), "locks to be freed")

@@ -76,7 +76,7 @@ def test_an_answer_that_beats_its_ack_is_not_lost(web_shop, relay, place_meanwhi
 
 def test_an_order_that_arrives_again_after_its_sale_deducts_once(web_shop, relay, place_meanwhile):
     product = web_shop.product(5, 5)
-    relay.stops = lambda passing: passing.store == 0 and passing.has(messages.Order)
+    relay.stops = lambda passing: passing.store == 0 and passing.has(messages.OrderBatch)
     assert place_meanwhile({product: 1}, entry=0).result().stores == (1,)
     relay.heal(deliver_late=True)
     wait_for(lambda: relay.saw(Offer, store=0), "the late offer")

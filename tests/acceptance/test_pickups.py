@@ -8,7 +8,7 @@ import pytest
 from ecommerce import Order
 from tests.support import wait_for
 from tests.web_shop import statuses
-from tiendas.errors import Refused
+from tiendas.model.errors import Refused
 from tiendas.protocol.commands import MarkReady, Pickup
 
 

@@ -13,12 +13,12 @@ import pytest
 
 from tests.support import COMMANDS, ROOT, wait_for
 from tests.web_shop import statuses
-from tiendas.files.config import Config
-from tiendas.store.tenancy import is_running
+from tiendas.settings.config import Config
+from tiendas.store.database_lock import is_running
 
 SCRATCH_CHAIN = """
 from pathlib import Path
-from tiendas.operator.scratch import ScratchChain
+from tiendas.demo.scratch import ScratchChain
 
 ScratchChain(Path("scratch"), 1).start()
 print("it is open", flush=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ecommerce import Client, Order
 from tests.benchmarks import work
 from tests.support import Shops
-from tiendas.files.export import write_table
+from tiendas.tables.writer import write_table
 
 BUSIEST = 0  # the store that holds every reservation
 

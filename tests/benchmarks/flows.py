@@ -20,8 +20,8 @@ from dbos import DBOS
 from tests.benchmarks import markdown
 from tests.support import Shops
 from tiendas.jobs import Flow, Jobs, RunOptions, Timetable, When
-from tiendas.jobs.records import Schedule, Task
-from tiendas.jobs.requests import AddSchedule
+from tiendas.jobs.model.records import Schedule, ScheduleTask
+from tiendas.jobs.model.requests import AddSchedule
 
 SHAPES = ("chain", "fan-out")
 POLL_S = 0.001
@@ -109,7 +109,7 @@ def idle_share(folder, schedules, seconds):
         shops.start()
         with Jobs(shops.folder) as jobs:
             timetable, month = Timetable(jobs), (time.gmtime().tm_mon + 5) % 12 + 1
-            tasks = [Task(Flow.of_job("stock.check").graph().plan)]
+            tasks = [ScheduleTask(Flow.of_job("stock.check").graph().plan)]
             for number in range(schedules):
                 rule = f"{number % 60} {number // 60 % 24} {number % 28 + 1} {month} *"
                 jobs.ask(0, AddSchedule(tasks, When(rule), RunOptions(key=f"k{number}")), Schedule)

@@ -10,7 +10,7 @@ from subprocess import check_output
 from tests.benchmarks import markdown, work
 from tests.benchmarks.ring import command_s, memory_mb
 from tests.support import ROOT, Shops
-from tiendas.files.export import write_table
+from tiendas.tables.writer import write_table
 
 PRODUCTS = 100_000
 TARGET_S = 3.0
@@ -19,7 +19,7 @@ READ_ORDERS = """
 import sys, time
 from pathlib import Path
 began = time.perf_counter()
-from tiendas.files.orders import read_orders
+from tiendas.tables.orders import read_orders
 read_orders(Path(sys.argv[1]), max_quantity=256)
 peak_kb = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
 print(time.perf_counter() - began, peak_kb)

@@ -14,9 +14,9 @@ from ecommerce import Client
 from tests.benchmarks import chains, markdown, work
 from tests.benchmarks.chains import BUSIEST, LARGE, SMALL
 from tests.support import wait_for
-from tiendas.files.export import write_table
-from tiendas.operator import counter, stockroom
+from tiendas.operator import back_room, counter
 from tiendas.operator.side_doors import stamp
+from tiendas.tables.writer import write_table
 
 MAX_WAIT_MS = 50
 PAUSE_S = 0.005
@@ -60,7 +60,7 @@ class Survey:
     def take(self):
         shops, run = self.shops, self.run
         with shops.operator() as chain:
-            stockroom.receive(chain, BUSIEST, {"TILL": work.PLENTY}, stamp())
+            back_room.receive(chain, BUSIEST, {"TILL": work.PLENTY}, stamp())
         for name, units in (("all.csv", 1_000), ("box.csv", 1)):
             rows = ((each, units) for each in work.catalogue(self.size.products))
             write_table(shops.folder / name, ("product", "quantity"), rows)

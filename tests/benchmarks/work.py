@@ -3,7 +3,7 @@
 import random
 import uuid
 
-from tiendas.files.orders import read_orders
+from tiendas.tables.orders import read_orders
 
 PLENTY = 10**8  # units of each product, so that nothing runs out
 

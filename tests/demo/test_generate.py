@@ -1,8 +1,8 @@
 import pytest
 
 from tests.web_shop import statuses
-from tiendas.files.orders import read_orders
-from tiendas.files.stock import read_stock
+from tiendas.tables.orders import read_orders
+from tiendas.tables.stock import read_stock
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tiendas.protocol.records import Kept
+from tiendas.model.records import Kept
 
 
 def batches_kept(web_shop):

@@ -4,9 +4,10 @@ from typing import get_args
 
 import pytest
 
-from tiendas.jobs.letters import Start
-from tiendas.protocol import commands, records
-from tiendas.protocol.values import tag_of
+from tiendas.jobs.model.peer_messages import StartAttempt
+from tiendas.model import records
+from tiendas.model.values import tag_of
+from tiendas.protocol import commands
 
 # By the union that reads them. Commands are stored too, as the digests of their refs.
 STORED = {
@@ -22,7 +23,7 @@ STORED = {
         "Sell Pickup Return MarkReady MarkPutBack Receive Count Describe SendTransfer "
         "ReceiveTransfer Deliver Remembered",
     ),
-    "attempts": (Start | None, "Start"),
+    "attempts": (StartAttempt | None, "StartAttempt"),
 }
 
 

@@ -14,29 +14,29 @@ import pytest
 
 from ecommerce import Client, Order
 from ecommerce.api.bookmark import _Mark
-from ecommerce.file_runs import place_file
-from ecommerce.journal.fates import status_of
+from ecommerce.client.order_files import place_file
 from ecommerce.journal.journal import Journal
 from ecommerce.journal.postgres import Postgres
 from ecommerce.journal.sqlite import Sqlite
+from ecommerce.journal.states import status_of
 from tests.jobs.stage import FIRST_UTC, Stage, does
 from tests.operator.commands import Till
 from tests.support import Shops, wait_for
-from tiendas.access.credentials import password_matches
-from tiendas.access.file import AccessFile
-from tiendas.files.keys import read_key_file
-from tiendas.files.network import read_network
-from tiendas.files.orders import read_orders
-from tiendas.files.stock import read_stock
 from tiendas.jobs import Flow
-from tiendas.jobs.database import JobsDatabase
-from tiendas.jobs.records import Filter, Schedule
-from tiendas.jobs.requests import ReadSchedules
-from tiendas.jobs.rules.desk import Table
-from tiendas.jobs.signals import Watching
-from tiendas.protocol.records import Moved, Note, Record, Why
+from tiendas.jobs.model.records import Filter, Schedule
+from tiendas.jobs.model.requests import ReadSchedules
+from tiendas.jobs.model.worker_messages import Watching
+from tiendas.jobs.rules.context import RowTable
+from tiendas.jobs.runtime.database import JobsDatabase
+from tiendas.model.records import Moved, Note, Record, Why
+from tiendas.settings.credentials import password_matches
+from tiendas.settings.keys import read_key_file
+from tiendas.settings.network import read_network
+from tiendas.settings.users_file import UsersFile
 from tiendas.store.database import Database
-from tiendas.store.witness import Witness
+from tiendas.store.high_water_mark import HighWaterMark
+from tiendas.tables.orders import read_orders
+from tiendas.tables.stock import read_stock
 
 V1 = Path(__file__).with_name("v1")
 
@@ -89,7 +89,7 @@ def test_a_stores_snapshot_ledger_and_mark_agree(stopped):
         assert database.fact("snapshot")
         books = database.load()
         assert books == database.load(from_the_start=True)
-    with closing(Witness(path)) as witness:
+    with closing(HighWaterMark(path)) as witness:
         assert witness.last_seen == books.mark
     assert (books.position, books.on_hand, books.damaged) == (55, {"A": 89, "B": 24}, {"B": 1})
     assert (books.safety, books.names) == ({"B": 5}, {"B": "Yerba"})
@@ -170,8 +170,8 @@ def test_a_journal_has_its_orders_events_and_memos(channel):
     with closing(sql):
         journal = Journal(sql, 1)
         assert sql.rows("SELECT through FROM runs") == [(4,)]  # so ids are found both ways
-        found = journal.fates(f"{name}-{order}" for order in [*statuses, "never"])
-        assert {order[4:]: status_of(fate) for order, fate in found.items()} == statuses
+        found = journal.states(f"{name}-{order}" for order in [*statuses, "never"])
+        assert {order[4:]: status_of(state) for order, state in found.items()} == statuses
         parts = found[f"{name}-split"].parts
         assert [(it.store, it.lines) for it in parts] == [(0, {"B": 1}), (1, {"C": 1})]
         assert journal.waiting_for(1, 10) == [f"{name}-waiting"]
@@ -214,13 +214,13 @@ def stage(tmp_path):
 
 
 def test_every_row_of_a_jobs_database_is_read(stage, monkeypatch):
-    tables, make = {}, Table.__init__
+    tables, make = {}, RowTable.__init__
 
-    def noting(table, desk, name, kind):
-        make(table, desk, name, kind)
+    def noting(table, context, name, kind):
+        make(table, context, name, kind)
         tables[name] = table
 
-    monkeypatch.setattr(Table, "__init__", noting)
+    monkeypatch.setattr(RowTable, "__init__", noting)
     kinds = stage.databases[0]._sql.execute("SELECT DISTINCT kind FROM rows").get
     stage.start(0)
     assert len(kinds) == 16
@@ -247,7 +247,7 @@ def test_runs_a_schedule_and_a_watcher_carry_on(stage):
 
 
 def test_the_users_file(tmp_path):
-    file = AccessFile(tmp_path)
+    file = UsersFile(tmp_path)
     shutil.copyfile(V1 / "users.json", file.path)
     directory = file.read()
     assert password_matches("an example password", directory.users["clerk"].password)

@@ -12,12 +12,11 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tiendas"]):
-    import tiendas.files.order_groups
-    import tiendas.files.workbook  # noqa: F401
-    from tiendas.errors import BadInput
-    from tiendas.files.orders import read_orders
-    from tiendas.files.stock import read_stock
-    from tiendas.limits import MAX_UNITS
+    import tiendas.tables.formats.workbook  # noqa: F401
+    from tiendas.model.errors import BadInput
+    from tiendas.model.limits import MAX_UNITS
+    from tiendas.tables.orders import read_orders
+    from tiendas.tables.stock import read_stock
 
 MAX_QUANTITY = 50
 SEEDS = [

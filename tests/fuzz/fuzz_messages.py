@@ -16,13 +16,13 @@ import atheris
 
 with atheris.instrument_imports(include=["tiendas"]):
     from tests.protocol.shapes import ROUTES, make
-    from tests.protocol.wire import HERE, Forger, Wire, order
     from tests.stock.lone_store import LoneStore
     from tests.stock.odd_messages import INWARD, feed, odd_payload
+    from tests.transport.wire import HERE, Forger, Wire, order
     from tiendas.protocol import codec
     from tiendas.protocol.drops import BadDatagram
-    from tiendas.protocol.fragments import split
-    from tiendas.protocol.link import Packet
+    from tiendas.transport.fragments import split
+    from tiendas.transport.link import Packet
 
 STOCK = {"A": 5, "B": 2}
 PACKET, CONVERSATION = len(ROUTES), len(ROUTES) + 1  # lower first bytes name a route

@@ -8,16 +8,26 @@ from math import inf
 
 from msgspec.msgpack import decode, encode
 
-from tiendas.errors import BadInput, Refused
-from tiendas.jobs import RunOptions, requests
-from tiendas.jobs.database import JobsDatabase
-from tiendas.jobs.letters import Ending
-from tiendas.jobs.model import Catalogue, JobSpec, Param, Status
-from tiendas.jobs.records import Run, home_of
-from tiendas.jobs.rules.engine import Engine
-from tiendas.jobs.signals import Began, Deliver, Delivered, Ended, Installed, Kill, Launch, Told
+from tiendas.jobs import RunOptions
+from tiendas.jobs.model import requests
+from tiendas.jobs.model.peer_messages import Ending
+from tiendas.jobs.model.records import JobRun, home_of
+from tiendas.jobs.model.specs import JobCatalogue, JobSpec, Param, RunStatus
+from tiendas.jobs.model.worker_messages import (
+    Began,
+    Ended,
+    EventsSent,
+    Installed,
+    Kill,
+    Launch,
+    SendEvents,
+    Told,
+)
+from tiendas.jobs.rules.engine import JobsEngine
+from tiendas.jobs.runtime.database import JobsDatabase
+from tiendas.model.errors import BadInput, Refused
+from tiendas.model.values import Now
 from tiendas.protocol.mail import Call, Posted
-from tiendas.protocol.values import Now
 
 FIRST_UTC = 1_800_000_000.0  # 2027-01-15 08:00:00
 LATENCY_S = 0.001
@@ -46,7 +56,7 @@ class Stage:
         self.config = []  # further signals that store 0 gets at each start
         self.sent = defaultdict(list)  # (time, Event), by watcher
         self.dead = set()  # watchers whose destination is
-        self.catalogue = Catalogue(**{"jobs": JOBS} | catalogue)
+        self.catalogue = JobCatalogue(**{"jobs": JOBS} | catalogue)
         self.cut = set()
         self.launches = []  # (time, store, Launch)
         self.kills = []  # (time, step)
@@ -59,7 +69,7 @@ class Stage:
 
     def start(self, store):
         seed = next(self._numbers).to_bytes(8)
-        self._engines[store] = Engine(store, self.databases[store], seed, self._clocks())
+        self._engines[store] = JobsEngine(store, self.databases[store], seed, self._clocks())
         installed = Installed(self.catalogue, list(range(len(self.databases))))
         self._step(store, installed, *self.config * (store == 0))
 
@@ -77,14 +87,14 @@ class Stage:
 
     def ask(self, store, request, kind):
         (call,) = self._step(store, Call((0, 0), encode(request)))
-        reply = decode(call.body, type=requests.Reply)
+        reply = decode(call.body, type=requests.JobsReply)
         if reply.error:
             raise (BadInput if reply.bad_input else Refused)(reply.error)
         return decode(reply.value, type=kind)
 
     def submit(self, flow, home=0, key=None, **arguments):
         options = RunOptions(key=key, timezone="UTC")
-        return self.ask(home, requests.Submit(flow.graph().plan, arguments, options), Run).id
+        return self.ask(home, requests.Submit(flow.graph().plan, arguments, options), JobRun).id
 
     def run(self, flow, **arguments):
         """The run's status and its steps', once nothing more happens."""
@@ -145,7 +155,7 @@ class Stage:
                 self._launch(store, action)
             elif isinstance(action, Kill):
                 self.kills.append((round(self.now, 1), self._workers[store].pop(action.key).step))
-            elif isinstance(action, Deliver):
+            elif isinstance(action, SendEvents):
                 self._after(LATENCY_S, partial(self._deliver, store, action))
         for sent in turn.sends:
             if isinstance(sent, Posted) and not self.cut & {store, sent.store}:
@@ -154,10 +164,10 @@ class Stage:
 
     def _deliver(self, store, order):
         if order.watcher in self.dead:
-            self._step(store, Delivered(order.watcher, 0, "dead"))
+            self._step(store, EventsSent(order.watcher, 0, "dead"))
         else:
             self.sent[order.watcher] += [(round(self.now), each) for each in order.events]
-            self._step(store, Delivered(order.watcher, order.events[-1].position))
+            self._step(store, EventsSent(order.watcher, order.events[-1].position))
 
     def _launch(self, store, launch):
         start, params = launch.start, launch.params
@@ -174,13 +184,13 @@ class Stage:
 
             self._after(delay_s, send)
 
-        ending = Ending(Status.OK, mine("says")[0], params["outputs"])
+        ending = Ending(RunStatus.OK, mine("says")[0], params["outputs"])
         if start.attempt < mine("fails"):
-            ending = Ending(Status.FAILED, message="as planned")
+            ending = Ending(RunStatus.FAILED, message="as planned")
         elif start.attempt < params["redo"]:
-            ending = Ending(Status.OK, redo=True)
+            ending = Ending(RunStatus.OK, redo=True)
         elif params["redirect"] not in (None, store):
-            ending = Ending(Status.OK, redirect=params["redirect"])
+            ending = Ending(RunStatus.OK, redirect=params["redirect"])
         signal(0, Began(start.key))
         for at in range(0, mine("takes"), params["tells_every"]) if params["tells_every"] else ():
             signal(at, Told(start.key, progress=at / mine("takes")))

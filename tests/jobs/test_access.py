@@ -5,14 +5,15 @@ from msgspec.structs import replace
 
 from tests.jobs.stage import Stage
 from tests.support import COMMANDS
-from tiendas.access.directory import Directory, User
-from tiendas.access.file import AccessFile
-from tiendas.errors import Refused
-from tiendas.jobs import Flow, RunOptions, requests
-from tiendas.jobs.access import guard
-from tiendas.jobs.installing import read_catalogue
-from tiendas.jobs.model import Access, When
-from tiendas.jobs.records import Run, Schedule, Task
+from tiendas.jobs import Flow, RunOptions
+from tiendas.jobs.define.catalogue import read_catalogue
+from tiendas.jobs.model import requests
+from tiendas.jobs.model.records import JobRun, Schedule, ScheduleTask
+from tiendas.jobs.model.specs import Access, When
+from tiendas.jobs.planning.rights import guard
+from tiendas.model.errors import Refused
+from tiendas.settings.users import Directory, User
+from tiendas.settings.users_file import UsersFile
 
 CLERK = RunOptions("clerk", user="clerk")
 
@@ -27,12 +28,12 @@ class Guarded(Stage):
             guard(engine, lambda store=store: self.directories[store])
 
     def as_clerk(self, flow):
-        run = self.ask(0, requests.Submit(flow.graph().plan, {}, CLERK), Run)
+        run = self.ask(0, requests.Submit(flow.graph().plan, {}, CLERK), JobRun)
         self.pass_time()
         return self.result(run.id)
 
     def add_schedule(self):
-        task = Task(Flow.of_job("work").graph().plan)
+        task = ScheduleTask(Flow.of_job("work").graph().plan)
         return self.ask(0, requests.AddSchedule([task], When("* * * * *"), CLERK), Schedule)
 
 
@@ -107,7 +108,7 @@ def test_a_slip_in_the_access_table_leaves_nothing_open(tmp_path, line, why):
 
 
 def test_what_a_command_starts_has_the_grants_of_its_user(shops, jobs):
-    with AccessFile(shops.folder).editing() as directory:
+    with UsersFile(shops.folder).editing() as directory:
         directory.users["clerk"] = User(grants={"jobs:0"})
     argv = [str(COMMANDS / "tiendas"), "job", "run", "write", "--on", "1"]
     own = shops.folder / "jobs0.toml"

@@ -14,7 +14,7 @@ from aiosmtpd.controller import Controller
 from tests.guides import follow, tiendas
 from tests.support import ROOT, Shops, free_port, wait_for
 from tiendas.jobs import Flow, Jobs, RunOptions, Timetable
-from tiendas.store.standing_work import StandingWork
+from tiendas.store.schedule_probe import ScheduleProbe
 
 TEXT = "<b>5 & 6</b> <!channel> {{ 7*7 }}\r\nBcc: other@localhost"
 JOB = "from tiendas.jobs import job\n\n\n@job\ndef fail(text: str):\n    raise ValueError(text)\n"
@@ -95,11 +95,11 @@ def fail(jobs, watchers):
 def test_a_flow_files_schedule_needs_no_command_and_wakes_only_its_home(tmp_path):
     with Shops(tmp_path / "config", 1) as shops:
         shutil.copytree(ROOT / "config/flows", shops.folder / "flows")
-        assert [StandingWork(shops.config, each).exists() for each in (0, 1)] == [True, False]
+        assert [ScheduleProbe(shops.config, each).exists() for each in (0, 1)] == [True, False]
         backups = shops.folder / "flows/backups.toml"
         text = backups.read_text()
         backups.unlink()
-        assert not StandingWork(shops.config, 0).exists()
+        assert not ScheduleProbe(shops.config, 0).exists()
         shops.start()
         backups.write_text(text.replace("30 2 * * *", "* * * * * *"))
         wait_for(lambda: list(shops.folder.glob("data/backups/*.db")), "a backup")

@@ -5,13 +5,13 @@ import pytest
 from killer.simulator.head_office import HeadOffice
 from killer.simulator.run import EXTENSIONS, run_seed
 from tests.jobs.stage import Stage, does
-from tiendas.errors import Refused
 from tiendas.jobs import Flow
-from tiendas.jobs.letters import stock_ref
-from tiendas.jobs.records import SILENT
-from tiendas.jobs.requests import ReadRun, RunPage
+from tiendas.jobs.model.peer_messages import stock_ref
+from tiendas.jobs.model.records import SILENT
+from tiendas.jobs.model.requests import ReadRun, RunPage
 from tiendas.jobs.rules.executor import Executor
 from tiendas.jobs.rules.schedules import Schedules
+from tiendas.model.errors import Refused
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import re
 import pytest
 
 from tests.support import ROOT
-from tiendas.errors import BadInput
 from tiendas.jobs import Flow
-from tiendas.jobs.flow_files import load_flow
-from tiendas.jobs.installing import read_catalogue
-from tiendas.jobs.model import LockSpec, Param, Watchers
+from tiendas.jobs.define.catalogue import read_catalogue
+from tiendas.jobs.define.flow_files import load_flow
+from tiendas.jobs.model.specs import FlowWatchers, LockSpec, Param
+from tiendas.model.errors import BadInput
 
 A = '[steps.a]\njob = "work"\n'
 B = '[steps.b]\njob = "work"\n'
@@ -96,7 +96,10 @@ def test_a_step_is_made_from_another_and_the_flow_gives_defaults(tmp_path):
 def test_a_flow_keeps_its_schedule_watchers_and_typed_parameters(tmp_path):
     head = 'schedule.cron = "0 * * * *"\nwatchers = ["log"]\nalert = "first"\n'
     flow = load(tmp_path, head + '[params]\nn = 5\nm = { type = "flag", required = true }\n' + A)
-    assert (flow.base.schedule.cron, flow.base.watchers) == ("0 * * * *", Watchers(both=["log"]))
+    assert (flow.base.schedule.cron, flow.base.watchers) == (
+        "0 * * * *",
+        FlowWatchers(both=["log"]),
+    )
     assert flow.form() == {"n": Param("number", default=5), "m": Param("flag", required=True)}
 
 

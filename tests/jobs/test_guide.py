@@ -7,7 +7,7 @@ import pytest
 from tests.guides import follow, tiendas
 from tests.support import ROOT, Shops
 from tiendas.jobs import Flow, Jobs
-from tiendas.jobs.built_in import PRODUCTS_A_TRANSFER
+from tiendas.jobs.define.built_in import PRODUCTS_A_TRANSFER
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 import pytest
 
 from tests.jobs.stage import JOBS, PARAMS, Stage, does
-from tiendas.errors import BadInput
 from tiendas.jobs import Flow, Result, job
-from tiendas.jobs.flow_files import load_flow
-from tiendas.jobs.model import JobSpec, Layer, Param
-from tiendas.jobs.params import RESERVED, Scope, typed
+from tiendas.jobs.define.flow_files import load_flow
+from tiendas.jobs.model.specs import JobSpec, Layer, Param
+from tiendas.jobs.planning.params import RESERVED, Scope, typed
+from tiendas.model.errors import BadInput
 
 READS_MIN = '[steps.a]\njob = "work"\nparams.value = "${min}"\n'
 

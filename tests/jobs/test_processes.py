@@ -9,10 +9,10 @@ import pytest
 
 from tests.support import wait_for
 from tiendas.cli.jobs_following import follow
-from tiendas.errors import BadInput, Refused
 from tiendas.jobs import Flow
-from tiendas.jobs.bounds import MAX_DATA_BYTES, MAX_LOG_BYTES
-from tiendas.output import Output
+from tiendas.jobs.model.limits import MAX_DATA_BYTES, MAX_LOG_BYTES
+from tiendas.model.errors import BadInput, Refused
+from tiendas.system.output import Output
 
 
 def start(jobs, what, **arguments):

@@ -3,9 +3,10 @@
 import pytest
 
 from tests.jobs.stage import Stage, does
-from tiendas.jobs import Flow, requests
-from tiendas.jobs.model import LockSpec
-from tiendas.jobs.records import Run
+from tiendas.jobs import Flow
+from tiendas.jobs.model import requests
+from tiendas.jobs.model.records import JobRun
+from tiendas.jobs.model.specs import LockSpec
 
 
 @pytest.fixture
@@ -208,7 +209,7 @@ def test_by_default_only_an_hour_of_silence_ends_a_job(stage):
 def test_cancelling_kills_what_runs_and_starts_no_more(stage):
     run = stage.submit(Flow("f").step("a", **does(9), on="*").step("b", "work", after="a"))
     stage.pass_time(2)
-    stage.ask(0, requests.Cancel(run, "someone"), Run)
+    stage.ask(0, requests.Cancel(run, "someone"), JobRun)
     stage.pass_time()
     assert stage.result(run) == ("cancelled", {"a": "cancelled", "b": "cancelled"})
     assert stage.kills == [(2, "a")] * 3

@@ -7,13 +7,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.jobs.stage import FIRST_UTC, Stage, does
-from tiendas.errors import BadInput, Refused
 from tiendas.jobs import Flow, RunOptions, When
-from tiendas.jobs.bounds import MAX_OPEN_RUNS
-from tiendas.jobs.records import Schedule, Task
-from tiendas.jobs.requests import AddSchedule, ChangeSchedule, ReadSchedules
-from tiendas.jobs.signals import Filed
-from tiendas.jobs.turns import next_turn
+from tiendas.jobs.model.limits import MAX_OPEN_RUNS
+from tiendas.jobs.model.records import Schedule, ScheduleTask
+from tiendas.jobs.model.requests import AddSchedule, ChangeSchedule, ReadSchedules
+from tiendas.jobs.model.worker_messages import Filed
+from tiendas.jobs.planning.cron import next_turn
+from tiendas.model.errors import BadInput, Refused
 
 HOUR = 3600
 HOURLY = When("0 * * * *", timezone="UTC")
@@ -24,7 +24,7 @@ def plan(name="f", value="", takes=0, **settings):
 
 
 def add(stage, when=HOURLY, *plans, **options):
-    tasks = [Task(each) for each in plans or [plan()]]
+    tasks = [ScheduleTask(each) for each in plans or [plan()]]
     return stage.ask(0, AddSchedule(tasks, when, RunOptions(**options)), Schedule)
 
 

@@ -3,13 +3,13 @@
 import pytest
 
 from tests.jobs.stage import FIRST_UTC, Stage, does
-from tiendas.errors import BadInput
 from tiendas.jobs import Flow, RunOptions
-from tiendas.jobs.bounds import KEEP_S
-from tiendas.jobs.records import Filter, Place, Run
-from tiendas.jobs.requests import ReadWatchers, Submit
-from tiendas.jobs.signals import Contact, Low, Watching
-from tiendas.jobs.watching import read_watchlist
+from tiendas.jobs.model.limits import KEEP_S
+from tiendas.jobs.model.records import Filter, JobRun, WatcherPlace
+from tiendas.jobs.model.requests import ReadWatchers, Submit
+from tiendas.jobs.model.worker_messages import Contact, Low, Watching
+from tiendas.jobs.notify.watchers_file import read_watchlist
+from tiendas.model.errors import BadInput
 
 
 def watched(**filters):
@@ -63,8 +63,8 @@ def test_a_silent_run_reaches_only_whoever_follows_it():
     stage = watched(me={}, named={}, nosy={"events": ["run_started", "run_ended"]})
     plan = Flow("f", watchers=["named"]).step("a", **does(1)).graph().plan
     with pytest.raises(BadInput, match="no watcher you"):
-        stage.ask(0, Submit(plan, {}, RunOptions(watchers=["you"])), Run)
-    stage.ask(0, Submit(plan, {}, RunOptions(silent=True, watchers=["me"])), Run)
+        stage.ask(0, Submit(plan, {}, RunOptions(watchers=["you"])), JobRun)
+    stage.ask(0, Submit(plan, {}, RunOptions(silent=True, watchers=["me"])), JobRun)
     stage.pass_time()
     assert (list(stage.sent), told(stage, "me")) == (["me"], [(1, "run_ended")])
 
@@ -81,7 +81,7 @@ def test_a_dead_destination_loses_nothing_to_a_restart_a_broken_file_or_pruning(
     runs = [stage.submit(Flow("f", overlap="concurrent").step("a", **does())) for _ in range(250)]
     stage.pass_time(300)
     assert told(stage, "alive") == [(0, "run_ended")] * 250
-    places = stage.ask(0, ReadWatchers(), list[Place])
+    places = stage.ask(0, ReadWatchers(), list[WatcherPlace])
     assert [(it.behind > 0, it.problem) for it in places] == [(True, "dead"), (False, "")]
     config = stage.config
     stage.configure(Watching({}, {}, "broken"))
@@ -129,7 +129,7 @@ def test_a_fault_in_the_file_names_its_line(tmp_path, line, fault):
 
 
 def test_a_missing_extra_names_itself_and_a_watcher_keeps_to_its_store(tmp_path, monkeypatch):
-    monkeypatch.setattr("tiendas.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("tiendas.system.extras.find_spec", lambda _: None)
     path = tmp_path / "watchers.toml"
     path.write_text('[watchers]\nplain = {}\nmail = {to = "mailto://a"}\nfar = {store = 1}\n')
     found = read_watchlist(path, 0)

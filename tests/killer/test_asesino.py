@@ -7,7 +7,7 @@ import pytest
 from ecommerce import Order
 from killer.cli import _action
 from tests.support import run, wait_for
-from tiendas.errors import BadInput
+from tiendas.model.errors import BadInput
 
 
 def link_of(web_shop, store):

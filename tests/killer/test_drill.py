@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from killer.drill.plan import Kind, Plan
+from killer.drill.plan import DrillPlan, FaultKind
 from tests.support import run, spawn, wait_for
-from tiendas.files.config import Config
 from tiendas.operator.side_doors import SideDoors, stamp
 from tiendas.protocol.commands import Receive
+from tiendas.settings.config import Config
 
 SMALL = "--seed", 1, "--stores", 2, "--ecommerces", 2, "--rate", 100
 
@@ -44,7 +44,7 @@ def test_a_short_drill_passes_and_reports_its_orders_faults_and_recoveries(tmp_p
     ends = [report.get(each, 0) for each in ("confirmed", "cancelled", "expired", "out_of_stock")]
     assert sum(ends) + report.get("partial", 0) == report["orders"] > 400
     of_stores = [row for row in report["faults"] if row["process"] == "store"]
-    assert {row["fault"] for row in of_stores} == set(Kind)
+    assert {row["fault"] for row in of_stores} == set(FaultKind)
     assert all(row["worst_recovery_s"] >= row["median_recovery_s"] > 0 for row in of_stores)
     assert not list(tmp_path.iterdir())
 
@@ -90,7 +90,7 @@ def test_a_drill_that_is_too_short_or_too_large_is_refused(words):
 
 def test_a_seed_fixes_the_plan():
     def drawn(seed):
-        plan = Plan(seed, 30, 4, 3, 100)
+        plan = DrillPlan(seed, 30, 4, 3, 100)
         return plan.stock(), plan.orders("shop0", 5), plan.faults()
 
     assert drawn(1) == drawn(1)

@@ -3,10 +3,10 @@
 import pytest
 
 from ecommerce.model import Order, Result
-from killer.drill import testimony
+from killer.drill import observations
 from killer.drill.verdict import Evidence, violations
+from tiendas.model.values import Reservation, Status
 from tiendas.protocol.commands import StockRow
-from tiendas.protocol.values import Reservation, Status
 
 LINES = {"A": 2}
 
@@ -27,7 +27,7 @@ def store(*reservations, opening=5, vanished=0, locked=0):
 
 
 def verdict(results, *stores, picked_up=False):
-    heard = testimony.Testimony()
+    heard = observations.Observations()
     heard.expect([Order("W1", LINES)])
     heard.hear(results)
     if picked_up:

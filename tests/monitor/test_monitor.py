@@ -2,15 +2,15 @@ import shutil
 
 from msgspec.structs import replace
 
-from tiendas.files.network import Network, Store
-from tiendas.monitor.catalogue import Catalogue
-from tiendas.monitor.follower import Follower
-from tiendas.monitor.pulse import Pulse
-from tiendas.monitor.sales import SPANS, Sales, Sold, series
+from tiendas.model.records import Entry, Moved, Stamp, Why
+from tiendas.monitor.ledger_reader import LedgerReader
+from tiendas.monitor.product_index import ProductIndex
+from tiendas.monitor.sales import SPANS, Sales, SalesTotal, series
+from tiendas.monitor.sampler import StatusSampler
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 from tiendas.protocol.commands import StockRow, StoreStatus, Traffic
-from tiendas.protocol.records import Entry, Moved, Stamp, Why
+from tiendas.settings.network import Network, Store
 
 NETWORK = Network((Store(0, "127.0.0.1:9000"),))
 
@@ -23,10 +23,10 @@ def answer(at, orders):
 
 
 def test_rates_survive_a_lost_answer_and_a_restart():
-    pulse = Pulse()
+    sampler = StatusSampler()
 
     def take(answers):
-        vitals = pulse.take(NETWORK, answers)[0]
+        vitals = sampler.take(NETWORK, answers)[0]
         return vitals.state, vitals.orders_per_s, vitals.delegated_per_s
 
     assert take({}) == ("down", 0, {})
@@ -44,12 +44,12 @@ def test_sales_fall_into_steps_and_old_ones_are_let_go():
         sales.add(Entry(1, at, Stamp("clerk"), Moved(Why.SALE, {"A": -2})))
         sales.add(Entry(1, at, Stamp("clerk"), Moved(Why.COUNT, {"A": -5})))
     steps = series([sales, sales], hour, 3 * 3600)
-    assert list(steps.values()) == [Sold(counter=8)] * 59 + [Sold()]
-    assert sales.during(hour, 0) == Sold()
+    assert list(steps.values()) == [SalesTotal(counter=8)] * 59 + [SalesTotal()]
+    assert sales.during(hour, 0) == SalesTotal()
 
 
 def test_the_catalogue_sorts_numbers_by_value_and_searches_names():
-    catalogue = Catalogue()
+    catalogue = ProductIndex()
     catalogue.add(StockRow(key, key, "", *[0] * 6) for key in ("A10", "A2", "10A", "A"))
     catalogue.rename({"A2": "Olive oil"})
 
@@ -64,7 +64,7 @@ def test_the_catalogue_sorts_numbers_by_value_and_searches_names():
 
 def test_the_follower_reads_only_what_is_new_and_starts_again_after_a_reset(open_shops):
     stock = {f"P{number}": 50 for number in range(16_000)}  # several pages, of both kinds
-    shops, follower = open_shops(stock), Follower()
+    shops, follower = open_shops(stock), LedgerReader()
 
     def sell_and_follow(sales):
         with shops.operator() as chain:

@@ -7,10 +7,10 @@ import pytest
 from rich.console import Console
 
 from tiendas.cli.watch import screen
-from tiendas.files.network import Store
-from tiendas.monitor.pulse import Vitals
+from tiendas.monitor.sampler import Vitals
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol.commands import Cut, Switched
+from tiendas.settings.network import Store
 
 
 def cut(shops):

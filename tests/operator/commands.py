@@ -7,8 +7,8 @@ from unittest.mock import patch
 import pytest
 
 from tests.support import Ran
-from tiendas.cli.launch import launch
 from tiendas.cli.main import app
+from tiendas.system.commands import launch
 
 
 def tiendas(shops, *words, status=0, typed=""):

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from ecommerce import Client, Order
 from tests.operator.commands import Till
 from tests.support import Shops, wait_for
-from tiendas.packing import pack, unpack
-from tiendas.protocol.records import Changed, Entry, Kept, Moved, Returned, Shipped, Why
+from tiendas.model.packing import pack, unpack
+from tiendas.model.records import Changed, Entry, Kept, Moved, Returned, Shipped, Why
 from tiendas.store.database import Database
 
 

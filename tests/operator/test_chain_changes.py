@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from ecommerce import Client, Order
 from tests.operator.commands import Till
 from tests.support import wait_for
-from tiendas.files.keys import read_keys
+from tiendas.settings.keys import read_keys
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 from ecommerce import Client, Order
 from tests.operator.commands import Till
 from tests.store.damage import DAMAGE
-from tiendas.errors import TiendasError
+from tiendas.model.errors import TiendasError
 
 
 def lose(shops, pattern):

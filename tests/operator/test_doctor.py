@@ -9,9 +9,9 @@ import pytest
 
 from tests.operator.commands import Till
 from tests.support import wait_for
-from tiendas.files.keys import new_key, write_keys
-from tiendas.operator import doctor
+from tiendas.operator.admin import doctor
 from tiendas.protocol.commands import Cut, Reconnect
+from tiendas.settings.keys import new_key, write_keys
 
 
 def findings(shops, *options):

@@ -7,7 +7,7 @@ import pytest
 
 from ecommerce import Order
 from tests.support import wait_for
-from tiendas.operator import stockroom
+from tiendas.operator import back_room
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 from tiendas.stock.ledger import MAX_ENTRY_LINES
@@ -83,9 +83,9 @@ def test_a_count_keeps_what_moved_since_it_was_taken(web_shop):
     client.place(Order("W1", {product: 1}))
     web_shop.write(0, commands.Receive({product: 10}))
     for dry_run in (True, False):
-        done = stockroom.count(chain, 0, {product: 9}, stamp(), taken_at=taken_at, dry_run=dry_run)
+        done = back_room.count(chain, 0, {product: 9}, stamp(), taken_at=taken_at, dry_run=dry_run)
         assert done.levels == {product: (18, 16)}
-    earlier = stockroom.count(chain, 0, {product: 1}, stamp(), taken_at=taken_at - 60)
+    earlier = back_room.count(chain, 0, {product: 1}, stamp(), taken_at=taken_at - 60)
     assert (earlier.superseded, web_shop.on_hand(product)[0]) == ([product], 16)
 
 
@@ -99,7 +99,7 @@ def test_a_sale_while_a_count_is_on_its_way_still_applies(web_shop):
             return write(*arguments)
 
         with patch.object(chain, "write", late):
-            stockroom.count(chain, 0, {product: 10}, stamp(), taken_at=time.time())
+            back_room.count(chain, 0, {product: 10}, stamp(), taken_at=time.time())
     assert web_shop.on_hand(product)[0] == 8
 
 

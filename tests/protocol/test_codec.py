@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.protocol.shapes import OPERATOR, ROUTES, WEB, make
-from tests.protocol.wire import order, seeded
+from tests.transport.wire import order, seeded
+from tiendas.model.baskets import Baskets
+from tiendas.model.records import Stamp
+from tiendas.model.values import Status
 from tiendas.protocol import codec
-from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.commands import Command, Cut, Reconnect, Sell
 from tiendas.protocol.drops import BadDatagram
-from tiendas.protocol.messages import Keep, Order, Origin, Query, Settle, Want
+from tiendas.protocol.messages import Keep, OrderBatch, Origin, Query, Settle, Want
 from tiendas.protocol.peers import side_door
-from tiendas.protocol.records import Stamp
-from tiendas.protocol.values import Status
 
 RANDOMS = st.randoms(use_true_random=True)
 
@@ -43,7 +43,7 @@ def test_a_message_comes_back_as_it_went(route, random):
     try:
         assert codec.decode(codec.encode(message), *ends) == message
     except BadDatagram:  # these alone have fields that must agree with each other
-        assert isinstance(getattr(message, "question", message), Order | Keep | Want | Settle)
+        assert isinstance(getattr(message, "question", message), OrderBatch | Keep | Want | Settle)
 
 
 @seeded(200)

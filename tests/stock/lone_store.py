@@ -3,13 +3,13 @@
 from itertools import count
 
 from tests.protocol.shapes import OPERATOR, WEB
-from tiendas.protocol.baskets import Baskets
+from tiendas.model.baskets import Baskets
+from tiendas.model.records import Remembered, Stamp
+from tiendas.model.values import CLOSED, Now, total
 from tiendas.protocol.commands import Command, ReadStock, Receive
-from tiendas.protocol.messages import Order, Origin, Query
-from tiendas.protocol.records import Remembered, Stamp
-from tiendas.protocol.values import CLOSED, Now, total
+from tiendas.protocol.messages import OrderBatch, Origin, Query
 from tiendas.store.database import Database
-from tiendas.store.keeper import Keeper
+from tiendas.store.durable_stock import DurableStock
 
 CHANNEL, JOURNAL = "web", 1
 
@@ -24,11 +24,11 @@ class LoneStore:
 
     @property
     def books(self):
-        return self.keeper.stockroom.books
+        return self.durable_stock.stockroom.books
 
     def restart(self):
-        self.keeper = Keeper(self._database, 0, self.now)
-        self.keeper.start(
+        self.durable_stock = DurableStock(self._database, 0, self.now)
+        self.durable_stock.start(
             next(self._boots), self.now, lambda room: room.add_opening_stock(*self._opening)
         )
 
@@ -37,7 +37,7 @@ class LoneStore:
         self.step()
 
     def step(self, *requests):
-        return self.keeper.step(requests, self.now)
+        return self.durable_stock.step(requests, self.now)
 
     def do(self, action, ref=None):
         command = Command(1, action, Stamp("ana", ref=ref or f"ref {next(self._refs)}"))
@@ -51,7 +51,7 @@ class LoneStore:
     def offers(self, baskets, channel=CHANNEL):
         """`baskets` is by order id."""
         origin, lines = Origin(WEB, "10.0.1.1", 5000), Baskets.of([*baskets.values()])
-        order = Order(1, channel, JOURNAL, [*baskets], lines, (0,), origin=origin)
+        order = OrderBatch(1, channel, JOURNAL, [*baskets], lines, (0,), origin=origin)
         return [offer for _, offer in self.step((WEB, order)).sends]
 
     def rows(self):

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from tests.protocol.shapes import WEB
-from tests.protocol.wire import seeded
 from tests.stock.lone_store import LoneStore
 from tests.stock.odd_messages import feed, odd_payload
+from tests.transport.wire import seeded
+from tiendas.model.values import LIVE, WISHES, Status, total
 from tiendas.protocol.commands import Failure, Pickup, Receive, Sell
 from tiendas.protocol.drops import BadDatagram
-from tiendas.protocol.messages import Release, Want, Wish
-from tiendas.protocol.values import LIVE, WISHES, Status, total
+from tiendas.protocol.messages import DesiredState, Release, Want
 from tiendas.stock.locks import LOCK_S
 
 OPENING = {"A": 9, "B": 4, "C": 1}
@@ -75,7 +75,9 @@ class StoreAndModel(RuleBasedStateMachine):
     @rule(which=WHICH, wish=st.sampled_from(WISHES), sequence=st.integers(1, 3))
     def want(self, which, wish, sequence):
         claim = self.claim(which)
-        wanted = Wish(claim.order, claim.token, claim.place, wish, HOLD_S, sequence, 1, None)
+        wanted = DesiredState(
+            claim.order, claim.token, claim.place, wish, HOLD_S, sequence, 1, None
+        )
         (report,) = self.store.ask(Want([wanted])).reservations
         if claim.state == LOCKED and wish is Status.CANCELLED:
             claim.state = Status.GONE

@@ -9,15 +9,15 @@ from random import Random
 import pytest
 
 from tests.support import Shops, wait_for
-from tiendas import udp
-from tiendas.protocol.baskets import Baskets
+from tiendas.model.baskets import Baskets
+from tiendas.model.records import Stamp
 from tiendas.protocol.commands import Command, Cut, Receive, Sell
-from tiendas.protocol.link import Link
-from tiendas.protocol.messages import Order
+from tiendas.protocol.messages import OrderBatch
 from tiendas.protocol.peers import ecommerce_peer, operator_peer, side_door
-from tiendas.protocol.records import Stamp
-from tiendas.protocol.sealing import Keyring, Sealer
 from tiendas.store.server import DROP_REPORT_S
+from tiendas.system import udp
+from tiendas.transport.link import Link
+from tiendas.transport.sealing import Keyring, Sealer
 
 DOOR = side_door(0)
 THEFT = Command(1, Sell({"A": 1}), Stamp("thief", ref="theft"))
@@ -88,7 +88,7 @@ def recording(street):
     before = street.state()
     recorded = street.say(operator_peer, DOOR, delivery)
     recorded += street.say(
-        ecommerce_peer, 0, Order(1, "web", 1, [name], Baskets.of([{"B": 1}]), (0,))
+        ecommerce_peer, 0, OrderBatch(1, "web", 1, [name], Baskets.of([{"B": 1}]), (0,))
     )
     recorded += street.say(operator_peer, DOOR, Command(1, Cut(0.0), Stamp("ana")))
     wait_for(lambda: street.state()[1:] == (False, before[2] + 1, (before[3][0] + 1, 0)))

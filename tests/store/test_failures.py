@@ -15,7 +15,7 @@ from tests.store.damage import DAMAGE, on_small_disk
 from tests.support import Shops
 from tiendas.operator.side_doors import SideDoors, stamp
 from tiendas.protocol.commands import ReadStatus, SaleStatus, Sell
-from tiendas.store.fleet import store_command
+from tiendas.store.launcher import store_command
 
 UNITS = 10_000
 

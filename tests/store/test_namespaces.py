@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import COMMANDS, wait_for
-from tiendas.files.scaffold import write_chain
+from tiendas.settings.scaffold import write_chain
 
 pytestmark = pytest.mark.namespaces
 

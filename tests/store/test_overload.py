@@ -1,6 +1,6 @@
 """A store's queues and tables are bounded, and what a bound turns away is served later.
 
-tests/protocol has the link's own bounds.
+tests/transport has the link's own bounds.
 """
 
 import os
@@ -12,30 +12,39 @@ from random import Random
 import pytest
 
 from tests.protocol.shapes import OPERATOR
-from tests.protocol.wire import HERE, KEYS, STORES, Forger, order
 from tests.stock.lone_store import LoneStore
 from tests.support import wait_for
-from tiendas import udp
+from tests.transport.wire import HERE, KEYS, STORES, Forger, order
+from tiendas.model.baskets import Baskets
+from tiendas.model.records import Stamp
+from tiendas.model.values import Mark, Status
 from tiendas.protocol import codec
-from tiendas.protocol.bad_link import MAX_DELAYED, BadLink
-from tiendas.protocol.baskets import Baskets
 from tiendas.protocol.commands import Command, ReadStatus, Sell
-from tiendas.protocol.fragments import split
-from tiendas.protocol.link import Link
-from tiendas.protocol.messages import Denial, Denied, Hello, Keep, Order, Origin, Query, Release
+from tiendas.protocol.messages import (
+    Denial,
+    Denied,
+    Hello,
+    Keep,
+    OrderBatch,
+    Origin,
+    Query,
+    Release,
+)
 from tiendas.protocol.peers import ecommerce_peer, operator_peer, side_door
-from tiendas.protocol.records import Stamp
-from tiendas.protocol.values import Mark, Status
-from tiendas.ring import switchboard
+from tiendas.ring import router
 from tiendas.stock import channels, locks
 from tiendas.stock.ledger import Writes
 from tiendas.stock.stockroom import Step
-from tiendas.store import lobby
+from tiendas.store import side_door as door
 from tiendas.store.log import BURST_LINES, MAX_UNWRITTEN_LINES, Log
+from tiendas.system import udp
+from tiendas.transport.bad_link import MAX_DELAYED, BadLink
+from tiendas.transport.fragments import split
+from tiendas.transport.link import Link
 
 
 def flooded(message, times, first=()):
-    board = switchboard.Switchboard(0, bytes(16), KEYS, STORES)
+    board = router.Router(0, bytes(16), KEYS, STORES)
     forger, number = Forger(board.link), 0
     forger.deliver = lambda datagram: board.receive(datagram, HERE, 0)
     for index, each in enumerate([*first, *[message] * times]):
@@ -56,9 +65,9 @@ def test_orders_past_the_bound_are_shed_and_the_rest_go_a_step_at_a_time(size, i
     board = flooded(order(1, size, id_chars), 50)
     steps = steps_of(board)
     waited = sum(map(len, steps)) * size
-    assert 0 < waited <= switchboard.MAX_WAITING_LINES and waited * id_chars < 4 * 2**20
+    assert 0 < waited <= router.MAX_WAITING_LINES and waited * id_chars < 4 * 2**20
     assert waited + board.counts["orders_shed"] == 50 * size
-    assert max(map(len, steps)) * size <= switchboard.LINES_A_STEP + size
+    assert max(map(len, steps)) * size <= router.LINES_A_STEP + size
 
 
 @pytest.mark.parametrize(("places", "times"), [(None, 3_000), ([*range(10_000)], 100)])
@@ -66,8 +75,8 @@ def test_requests_are_bounded_in_number_and_in_bytes(places, times):
     board = flooded(release := Release((1, 1), places), times)
     waited = sum(map(len, steps_of(board)))
     assert waited + board.counts["requests_shed"] == times
-    assert 0 < waited <= switchboard.MAX_WAITING_REQUESTS
-    assert (waited - 1) * len(codec.encode(release)) < switchboard.MAX_WAITING_REQUEST_BYTES
+    assert 0 < waited <= router.MAX_WAITING_REQUESTS
+    assert (waited - 1) * len(codec.encode(release)) < router.MAX_WAITING_REQUEST_BYTES
 
 
 @pytest.mark.parametrize(
@@ -82,20 +91,18 @@ def test_large_batches_are_reserved_one_a_step(size, wish, steps):
 def test_delegations_and_mail_for_a_slow_store_are_bounded():
     board, batch = flooded(order(1), 0), order(1, 1_000)
     origin = Origin(ecommerce_peer(bytes(16)), *HERE)
-    onward = Order(1, "web", 1, batch.ids, batch.baskets, (1,), origin=origin)
+    onward = OrderBatch(1, "web", 1, batch.ids, batch.baskets, (1,), origin=origin)
     for _ in range(50):
         board.post(1, bytes(100_000))
-    assert 0 < board.link.queued_bytes(1) < switchboard.MAX_MAIL_BACKLOG_BYTES + 110_000
+    assert 0 < board.link.queued_bytes(1) < router.MAX_MAIL_BACKLOG_BYTES + 110_000
     board.dispatch(Step(Writes([], {}), [], [], [onward] * 50, 0))
-    assert board.link.queued_bytes(1) < switchboard.MAX_DELEGATED_BYTES + 110_000
+    assert board.link.queued_bytes(1) < router.MAX_DELEGATED_BYTES + 110_000
     assert board.delegated[1] and board.delegated[1] + board.counts["orders_shed"] == 50_000
 
 
-@pytest.mark.parametrize(
-    ("size", "most"), [(1, lobby.MAX_WAITING_COMMANDS), (2**20, 5), (2**26, 1)]
-)
+@pytest.mark.parametrize(("size", "most"), [(1, door.MAX_WAITING_COMMANDS), (2**20, 5), (2**26, 1)])
 def test_waiting_commands_are_bounded_in_number_and_in_bytes(size, most):
-    waiting = lobby.Lobby()
+    waiting = door.CommandQueue()
     assert sum(waiting.admit((OPERATOR, number), size) for number in range(2_000)) == most
     assert waiting.leave() == (OPERATOR, 0) and waiting.admit((OPERATOR, 0), size)
 
@@ -114,7 +121,7 @@ def test_locks_are_bounded_and_leave_nothing_behind(monkeypatch):
     assert 0 < sum(len(store.offers(batch)) for batch in batches) <= 10
     store.wait(locks.LOCK_S)
     # An emptied table keeps its size, and there is one for each of up to a thousand channels.
-    assert sys.getsizeof(store.keeper.stockroom.locks._by_order["web"]) == sys.getsizeof({})
+    assert sys.getsizeof(store.durable_stock.stockroom.locks._by_order["web"]) == sys.getsizeof({})
     assert store.offers(batches[-1])
 
 
@@ -175,7 +182,7 @@ def test_a_customer_at_the_counter_goes_before_orders_that_came_earlier(open_sho
             wait_for(turn)
             process.send_signal(signal.SIGSTOP)
             os.waitpid(process.pid, os.WUNTRACED)
-            web.send(0, Order(1, "web", 1, [product], Baskets.of([{product: 1}]), (0,)))
+            web.send(0, OrderBatch(1, "web", 1, [product], Baskets.of([{product: 1}]), (0,)))
             till.send(side_door(0), Command(1, Sell({product: 1}), Stamp("ana", ref=product)))
             turn()
             process.send_signal(signal.SIGCONT)

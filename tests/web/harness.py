@@ -10,8 +10,8 @@ import httpx
 
 from ecommerce import Client, Order
 from tests.support import wait_for
-from tiendas.access import credentials
-from tiendas.access.file import AccessFile
+from tiendas.settings import credentials
+from tiendas.settings.users_file import UsersFile
 
 PASSWORD = "open the till, please"
 _numbers = count()
@@ -30,7 +30,7 @@ def quick_hash(password=PASSWORD):
 class Site:
     def __init__(self, shops):
         self.shops = shops
-        self.access = AccessFile(shops.folder)
+        self.access = UsersFile(shops.folder)
         self._stack = ExitStack()
         self._log, self._errors = shops.folder / "web.log", shops.folder / "web.err"
 

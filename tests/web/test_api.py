@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support import wait_for
 from tests.web.harness import unique
 from tiendas.cli.web import web
-from tiendas.errors import TiendasError
+from tiendas.model.errors import TiendasError
 from tiendas.monitor.sales import sold_in
 from tiendas.web import chain_api
 from tiendas.web.app import MAX_BODY_BYTES, make_app

@@ -6,10 +6,10 @@ import httpx
 import pytest
 
 from tests.web.harness import PASSWORD, Site, csrf_in, quick_hash, unique
-from tiendas.access.sessions import GUESSES_AT_A_NAME_FROM_AN_ADDRESS
 from tiendas.web import login
 from tiendas.web.app import make_app
 from tiendas.web.context import Console
+from tiendas.web.sessions import GUESSES_AT_A_NAME_FROM_AN_ADDRESS
 
 
 def operations(site):

@@ -16,10 +16,10 @@ from tests.support import wait_for
 from tests.web.harness import unique
 from tests.web.office import ended
 from tests.webhook_receiver import receiving
-from tiendas.files.config import Config
-from tiendas.files.toml import read_toml
-from tiendas.jobs.installing import read_catalogue
-from tiendas.jobs.toml_files import shaped
+from tiendas.jobs.define.catalogue import read_catalogue
+from tiendas.jobs.define.settings import shaped
+from tiendas.settings.config import Config
+from tiendas.settings.toml import read_toml
 from tiendas.web.app import make_app
 from tiendas.web.context import Console
 from tiendas.web.slack import Settings, is_signed

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.cli.connecting import Yes, confirm, connect
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, StoreOption
-from tiendas.output import Output, counted
+from tiendas.cli.options import Yes, confirm, connect
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, Author, ConfigDir, StoreOption
+from tiendas.system.output import Output, counted
 
 if TYPE_CHECKING:
-    from tiendas.files.config import KeyKind
+    from tiendas.operator.admin.membership import StoreChange
     from tiendas.operator.chain import Chain
-    from tiendas.operator.membership import Changed
+    from tiendas.settings.config import KeyKind
 
 
 class KeyStep(StrEnum):
@@ -39,7 +39,7 @@ def add_store(
     as_json: AsJson = False,
 ) -> None:
     """Add a store to the ring. The others keep running."""
-    from tiendas.operator import membership
+    from tiendas.operator.admin import membership
 
     with connect(config) as chain:
         it = membership.add_store(chain, name.strip(), address, store)
@@ -49,7 +49,7 @@ def add_store(
 
 def pause(store: StoreOption, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Stop a store from taking new web orders. Its counter and its pickups go on."""
-    from tiendas.operator.membership import set_paused
+    from tiendas.operator.admin.membership import set_paused
 
     with connect(config) as chain:
         it = set_paused(chain, store, True)
@@ -58,7 +58,7 @@ def pause(store: StoreOption, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJso
 
 def resume(store: StoreOption, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Let a paused store take web orders again."""
-    from tiendas.operator.membership import set_paused
+    from tiendas.operator.admin.membership import set_paused
 
     with connect(config) as chain:
         it = set_paused(chain, store, False)
@@ -76,7 +76,7 @@ def retire(
     as_json: AsJson = False,
 ) -> None:
     """Take an emptied store out of the ring for good."""
-    from tiendas.operator import membership
+    from tiendas.operator.admin import membership
     from tiendas.operator.side_doors import stamp
 
     with connect(config) as chain:
@@ -90,7 +90,7 @@ def retire(
         _show(Output(as_json), chain, it, "retired", f"is retired.{then}")
 
 
-def _show(out: Output, chain: "Chain", it: "Changed", status: str, told: str) -> None:
+def _show(out: Output, chain: "Chain", it: "StoreChange", status: str, told: str) -> None:
     line = {"store": it.store.id, "status": status, "address": it.store.address}
     out.result(line | {"behind": it.behind}, f"S{it.store.title[1:]} {told}")
     if it.behind or not chain.config.network.on_loopback:
@@ -113,8 +113,8 @@ def keys(
     as_json: AsJson = False,
 ) -> None:
     """Show the keys' fingerprints, or change the keys while the stores run."""
-    from tiendas.files.keys import key_digest
-    from tiendas.operator import rotation
+    from tiendas.operator.admin import rotation
+    from tiendas.settings.keys import key_digest
 
     out = Output(as_json)
     both: tuple[KeyKind, ...] = "orders", "admin"
@@ -148,8 +148,8 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Name what is wrong: a dead link, a wrong key, a differing file, a clock, an old backup."""
-    from tiendas.files.durations import parse_duration
-    from tiendas.operator.doctor import diagnose
+    from tiendas.model.durations import parse_duration
+    from tiendas.operator.admin.doctor import diagnose
 
     out = Output(as_json)
     with connect(config) as chain:

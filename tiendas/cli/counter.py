@@ -6,10 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from tiendas.cli.connecting import Channel, connect, repeated
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Reason, Ref, StoreOption
-from tiendas.errors import BadInput
-from tiendas.output import Output, counted, local_time, shown
+from tiendas.cli.options import Channel, connect, repeated
+from tiendas.model.errors import BadInput
+from tiendas.system.commands import (
+    DEFAULT_CONFIG,
+    AsJson,
+    Author,
+    ConfigDir,
+    Reason,
+    Ref,
+    StoreOption,
+)
+from tiendas.system.output import Output, counted, local_time, shown
 
 if TYPE_CHECKING:
     from tiendas.operator.counter import Parcel

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.cli.connecting import AnyStore, end_if_silent
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Ref, new_app
-from tiendas.jobs.words import parse_arguments, parse_stores
-from tiendas.output import Output
+from tiendas.cli.options import AnyStore, end_if_silent
+from tiendas.jobs.define.arguments import parse_arguments, parse_stores
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Ref, new_app
+from tiendas.system.output import Output
 
 if TYPE_CHECKING:
     from tiendas.jobs import Flow, Jobs, RunOptions
@@ -169,8 +169,8 @@ def run_options(
     *,
     silent: bool = False,
 ) -> "RunOptions":
-    from tiendas.jobs.model import RunOptions, Word
-    from tiendas.jobs.toml_files import shaped
+    from tiendas.jobs.define.settings import shaped
+    from tiendas.jobs.model.specs import RunOptions, Word
     from tiendas.operator.side_doors import stamp
 
     by = stamp(author, None, ref)

@@ -4,11 +4,11 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import cache
 
-from tiendas.errors import NoAnswer
 from tiendas.jobs.client import Jobs, RunState
-from tiendas.jobs.model import FAILURES, OPEN, Status
-from tiendas.jobs.records import SILENT, Event, home_of
-from tiendas.output import Output, Row, make_table, shown
+from tiendas.jobs.model.records import SILENT, JobEvent, home_of
+from tiendas.jobs.model.specs import FAILURES, OPEN, RunStatus
+from tiendas.model.errors import NoAnswer
+from tiendas.system.output import Output, Row, make_table, shown
 
 HEADINGS = "step", "store", "status", "result", "attempts", "detail"
 LIVE_HEADINGS = "step", "status", "stores"
@@ -17,7 +17,7 @@ LIVE_HEADINGS = "step", "status", "stores"
 def follow(jobs: Jobs, runs: list[str], out: Output) -> bool:
     """Whether all went well, as one skipped for an earlier run did. If not, the last line tells."""
     states = [_follow(jobs, run, out) for run in runs]
-    bad = [each for each in states if each.status not in (Status.OK, Status.SKIPPED)]
+    bad = [each for each in states if each.status not in (RunStatus.OK, RunStatus.SKIPPED)]
     for state in [each for each in states if each not in bad] + bad:
         _sum_up(state, out)
     return not bad
@@ -67,17 +67,17 @@ class _Board:
     def __init__(self, jobs: Jobs, run: str, out: Output, stack: ExitStack) -> None:
         from rich.live import Live
 
-        self._statuses = dict.fromkeys(jobs.show(run).steps, Status.WAITING)
+        self._statuses = dict.fromkeys(jobs.show(run).steps, RunStatus.WAITING)
         self._stores: dict[str, dict[int | None, str]] = {name: {} for name in self._statuses}
         self._room = max(1, out.console.height - 8)
         self._live = stack.enter_context(Live(console=out.console, transient=True))
 
-    def update(self, events: list[Event]) -> None:
+    def update(self, events: list[JobEvent]) -> None:
         for it in events:
             if it.kind in ("step_started", "step_ended"):
-                self._statuses[it.step] = it.status or Status.RUNNING
+                self._statuses[it.step] = it.status or RunStatus.RUNNING
             elif it.kind in ("attempt_started", "attempt_ended"):
-                self._stores[it.step][it.store] = it.state or it.status or Status.RUNNING
+                self._stores[it.step][it.store] = it.state or it.status or RunStatus.RUNNING
             elif it.kind == "progress":
                 self._stores[it.step][it.store] = f"{it.data['progress']:.0%} {it.text}".strip()
         statuses = self._statuses
@@ -97,7 +97,7 @@ class _Board:
         self._live.update(make_table(LIVE_HEADINGS, rows))
 
 
-def _tell(events: list[Event], out: Output) -> None:
+def _tell(events: list[JobEvent], out: Output) -> None:
     out.lines(events)
     for event in () if out.as_json else events:
         if words := _in_words(event):
@@ -105,7 +105,7 @@ def _tell(events: list[Event], out: Output) -> None:
             out.say(f"{datetime.fromtimestamp(event.at):%H:%M:%S} {where or event.flow}: {words}")
 
 
-def _in_words(it: Event) -> str:
+def _in_words(it: JobEvent) -> str:
     match it.kind:
         case "run_started":
             return f"run {it.run} started by {it.text}"
@@ -131,7 +131,7 @@ def _sum_up(state: RunState, out: Output) -> None:
             detail = shown(it.outputs) or progress + (it.message or step.message)
             rows.append((step.name, it.store, it.status, it.state, it.attempt + 1, detail))
             result = {"step": step.name, "store": it.store, "status": it.status, "state": it.state}
-            why = {"message": it.message} if it.message and it.status is not Status.OK else {}
+            why = {"message": it.message} if it.message and it.status is not RunStatus.OK else {}
             out.lines([result | {"attempts": it.attempt + 1, "outputs": it.outputs} | why])
         if not step.members:
             rows.append((step.name, None, step.status, None, None, step.message))

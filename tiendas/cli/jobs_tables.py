@@ -3,20 +3,20 @@
 from collections import defaultdict
 from datetime import UTC, datetime
 
-from tiendas.jobs.explaining import Explained
-from tiendas.jobs.model import Catalogue, Param, Plan
-from tiendas.jobs.params import as_text
-from tiendas.jobs.records import Run
-from tiendas.output import Output, local_time, shown
+from tiendas.jobs.model.records import JobRun
+from tiendas.jobs.model.specs import FlowPlan, JobCatalogue, Param
+from tiendas.jobs.planning.dry_run import Explained
+from tiendas.jobs.planning.params import as_text
+from tiendas.system.output import Output, local_time, shown
 
 
-def show_installed(out: Output, catalogues: dict[int, Catalogue]) -> None:
+def show_installed(out: Output, catalogues: dict[int, JobCatalogue]) -> None:
     stores = defaultdict(list)
     for store, catalogue in catalogues.items():
         for name in catalogue.jobs:
             stores[name].append(store)
     jobs = [catalogues[stores[name][0]].jobs[name] for name in sorted(stores)]
-    flows = next(iter(catalogues.values()), Catalogue()).flows
+    flows = next(iter(catalogues.values()), JobCatalogue()).flows
     params = (lambda each: each) if out.as_json else _in_short
     rows = [(job.name, stores[job.name], params(job.params), job.help) for job in jobs]
     out.table(("job", "stores", "params", "help"), rows, "No job is installed.")
@@ -26,7 +26,7 @@ def show_installed(out: Output, catalogues: dict[int, Catalogue]) -> None:
         out.note(problem)
 
 
-def show_runs(out: Output, runs: list[Run]) -> None:
+def show_runs(out: Output, runs: list[JobRun]) -> None:
     rows = []
     for run in sorted(runs, key=lambda each: each.started_at):
         at = datetime.fromtimestamp(run.started_at, UTC)
@@ -38,7 +38,7 @@ def show_runs(out: Output, runs: list[Run]) -> None:
     out.table(headings, rows, "Nothing has run yet.", optional=["message"])
 
 
-def show_explanation(out: Output, plan: Plan, steps: list[Explained]) -> None:
+def show_explanation(out: Output, plan: FlowPlan, steps: list[Explained]) -> None:
     out.lines(steps)
     if out.as_json:
         return

@@ -4,38 +4,37 @@ import sys
 from collections.abc import Callable
 
 from tiendas.cli import (
+    back_room,
+    backups,
     chain,
     counter,
-    disks,
+    demo,
     jobs,
-    looking,
-    running,
+    reports,
     schedules,
-    setting_up,
-    stockroom,
+    stores,
     transfers,
-    trying,
     web,
 )
-from tiendas.cli.launch import command_first, launch, new_app
+from tiendas.system.commands import command_first, launch, new_app
 
 app = new_app("One stock for a chain of shops, sold at the counter and online.")
 
 command: Callable[..., None]
-trying.register(app)
-app.command(rich_help_panel="Getting started")(setting_up.init)
-app.command(rich_help_panel="Running stores")(running.local)
-app.command(rich_help_panel="Running stores")(running.up)
-app.command(rich_help_panel="Running stores")(looking.status)
+demo.register(app)
+app.command(rich_help_panel="Getting started")(stores.init)
+app.command(rich_help_panel="Running stores")(stores.local)
+app.command(rich_help_panel="Running stores")(stores.up)
+app.command(rich_help_panel="Running stores")(reports.status)
 for command in (counter.sell, counter.picklist, counter.ready, counter.pickup, counter.putback):
     app.command(rich_help_panel="The counter")(command)
 app.command("return", rich_help_panel="The counter")(counter.take_return)
-for command in (looking.stock, stockroom.receive, stockroom.count, stockroom.product):
+for command in (reports.stock, back_room.receive, back_room.count, back_room.product):
     app.command(rich_help_panel="Stock")(command)
 app.add_typer(transfers.app, name="transfer", rich_help_panel="Stock")
-for command in (looking.history, looking.export, looking.audit):
+for command in (reports.history, reports.export, reports.audit):
     app.command(rich_help_panel="The books")(command)
-for command in (disks.backup, disks.restore, disks.reset):
+for command in (backups.backup, backups.restore, backups.reset):
     app.command(rich_help_panel="Disks")(command)
 for command in (chain.add_store, chain.pause, chain.resume, chain.retire, chain.keys, chain.doctor):
     app.command(rich_help_panel="The chain")(command)
@@ -51,5 +50,5 @@ def main() -> None:
 
 def local_main() -> None:
     alone = new_app()
-    alone.command()(running.local)
+    alone.command()(stores.local)
     launch(alone, "local", sys.argv[1:])

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tiendas.cli import jobs as common
-from tiendas.cli.connecting import AnyStore, end_if_silent
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Ref, new_app
-from tiendas.errors import BadInput
-from tiendas.jobs.words import parse_arguments, parse_stores
-from tiendas.output import Output, counted
+from tiendas.cli.options import AnyStore, end_if_silent
+from tiendas.jobs.define.arguments import parse_arguments, parse_stores
+from tiendas.model.errors import BadInput
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, Author, ConfigDir, Ref, new_app
+from tiendas.system.output import Output, counted
 
 if TYPE_CHECKING:
     from tiendas.jobs import Jobs, Timetable, When
-    from tiendas.jobs.records import Schedule
+    from tiendas.jobs.model.records import Schedule
 
 schedule_app = new_app("Run jobs and flows later, or again and again.")
 watcher_app = new_app("See who is told of what happens. Watchers are set in watchers.toml.")
@@ -62,7 +62,7 @@ def add(
 ) -> None:
     """Schedule jobs or flows. Of several, NAME:KEY=VALUE gives a value to one alone."""
     from tiendas.jobs import Flow, Jobs, Timetable
-    from tiendas.jobs.flow_files import flow_files
+    from tiendas.jobs.define.flow_files import flow_files
 
     when = _when(at, within, cron, timezone)
     names = [name] if Path(name).is_file() else name.split(",")
@@ -219,7 +219,7 @@ def _found(
 
 
 def _named(which: str, timetable: "Timetable", jobs: "Jobs") -> "Schedule":
-    from tiendas.jobs.scheduling import home_of_schedule
+    from tiendas.jobs.timetable import home_of_schedule
 
     if home_of_schedule(which) is not None:
         return timetable.get(which)
@@ -235,8 +235,8 @@ def _named(which: str, timetable: "Timetable", jobs: "Jobs") -> "Schedule":
 
 
 def _when(at: str | None, within: str | None, cron: str | None, timezone: str | None) -> "When":
-    from tiendas.files.durations import parse_duration
     from tiendas.jobs import When
+    from tiendas.model.durations import parse_duration
 
     if sum(each is not None for each in (at, within, cron)) != 1:
         raise BadInput("say when, with one of --at, --in and --cron")
@@ -261,7 +261,7 @@ def _shared_out(words: list[str] | None, names: list[str]) -> list[dict[str, str
 
 
 def _next(it: "Schedule") -> str:
-    from tiendas.jobs.turns import zone
+    from tiendas.jobs.planning.cron import zone
 
     if it.next_at is None or it.paused:
         return ""

@@ -4,8 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.cli.connecting import AnyStore, connect, end_if_silent, repeated
-from tiendas.cli.launch import (
+from tiendas.cli.back_room import file_among
+from tiendas.cli.options import AnyStore, connect, end_if_silent, repeated
+from tiendas.model.errors import BadInput
+from tiendas.model.lines import in_words
+from tiendas.system.commands import (
     DEFAULT_CONFIG,
     AsJson,
     Author,
@@ -15,10 +18,7 @@ from tiendas.cli.launch import (
     Ref,
     new_app,
 )
-from tiendas.cli.stockroom import file_among
-from tiendas.errors import BadInput
-from tiendas.output import Output
-from tiendas.phrases import in_words
+from tiendas.system.output import Output
 
 if TYPE_CHECKING:
     from tiendas.operator.transfers import Consignment
@@ -47,10 +47,10 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Take goods off a store's shelves, into transit. It prints the id for the slip."""
-    from tiendas.files.headings import parse_map
     from tiendas.operator import stock_files, transfers
     from tiendas.operator.lines import Typed, parse_lines
     from tiendas.operator.side_doors import stamp
+    from tiendas.tables.headings import parse_map
 
     if bool(words) == everything:
         raise BadInput("say what goes: PRODUCT=QTY, a file, or --everything")

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.access.grants import KINDS, parse_grant
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir, new_app
-from tiendas.errors import BadInput
-from tiendas.files.config import Config
-from tiendas.output import Output
+from tiendas.model.errors import BadInput
+from tiendas.settings.config import Config
+from tiendas.settings.grants import KINDS, parse_grant
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir, new_app
+from tiendas.system.output import Output
 
 if TYPE_CHECKING:
-    from tiendas.access.directory import Directory
-    from tiendas.access.file import AccessFile
+    from tiendas.settings.users import Directory
+    from tiendas.settings.users_file import UsersFile
 
 users = new_app("Who may use the web console, its API and Slack.")
 groups = new_app("Sets of grants that users share.")
@@ -108,7 +108,7 @@ def token(
     as_json: AsJson = False,
 ) -> None:
     """Make a bearer token for a till or for Prometheus. It is shown once."""
-    from tiendas.access.credentials import hash_token, new_token
+    from tiendas.settings.credentials import hash_token, new_token
 
     name, label, made = _name(name, "user"), _name(label, "token"), new_token()
     with _file(config).editing() as directory:
@@ -178,21 +178,21 @@ def list_groups(config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> 
     Output(as_json).table(("group", "grants", "members"), rows, "There are no groups yet.")
 
 
-def _file(folder: Path) -> "AccessFile":
-    from tiendas.access.file import AccessFile
+def _file(folder: Path) -> "UsersFile":
+    from tiendas.settings.users_file import UsersFile
 
-    return AccessFile(Config(folder).folder)
+    return UsersFile(Config(folder).folder)
 
 
 def _name(name: str, what: str) -> str:
-    from tiendas.access.directory import clean_name
+    from tiendas.settings.users import clean_name
 
     return clean_name(name, what)
 
 
 def _choose_password(ask: bool) -> tuple[str | None, str]:
     """The password if it has to be shown, and its hash."""
-    from tiendas.access.credentials import MAX_PASSWORD_CHARS, hash_password, new_password
+    from tiendas.settings.credentials import MAX_PASSWORD_CHARS, hash_password, new_password
 
     if not ask:
         made = new_password()

@@ -15,10 +15,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from tiendas.files.config import Config
-from tiendas.monitor.pulse import State, Vitals
-from tiendas.monitor.rounds import rounds
-from tiendas.output import COLOURS, Output, make_table
+from tiendas.monitor.sampler import State, Vitals, rounds
+from tiendas.settings.config import Config
+from tiendas.system.output import COLOURS, Output, make_table
 
 HEADINGS = ("store", "name", "state", "orders/s", "passed on/s", "waiting", "remarks")
 MARKS: dict[State, str] = {"up": "●", "cut": "◌", "down": "✕"}

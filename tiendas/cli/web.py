@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from tiendas.cli import users
-from tiendas.cli.launch import DEFAULT_CONFIG, AsJson, ConfigDir
-from tiendas.files.config import Config
+from tiendas.settings.config import Config
+from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
 
 PANEL = "The web console"
 
@@ -29,13 +29,13 @@ def web(
 
     It needs the extra `web`: pip install 'tiendas[web]'
     """
-    from tiendas.extras import require_extra
+    from tiendas.system.extras import require_extra
 
     require_extra("web", "the console")
-    from tiendas.access.file import FIRST_USER
-    from tiendas.output import Output
     from tiendas.serving.log import start_log
     from tiendas.serving.server import serve
+    from tiendas.settings.users_file import FIRST_USER
+    from tiendas.system.output import Output
     from tiendas.web.app import make_app
     from tiendas.web.context import Console
 

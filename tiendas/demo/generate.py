@@ -6,10 +6,10 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from tiendas.errors import BadInput, Refused
-from tiendas.files.bounds import MAX_ROWS
-from tiendas.files.config import Config
-from tiendas.files.export import Rows, write_table
+from tiendas.model.errors import BadInput, Refused
+from tiendas.model.limits import MAX_ROWS
+from tiendas.settings.config import Config
+from tiendas.tables.writer import Rows, write_table
 
 CARRIED_SHARE = 0.6  # of the products at each store, so that orders have to travel
 UNITS_A_LINE = 5
@@ -23,7 +23,7 @@ class Sizes(NamedTuple):
     sales: int  # at each counter
 
 
-class Table(NamedTuple):
+class Sample(NamedTuple):
     kind: str
     stem: str
     headings: tuple[str, ...]
@@ -78,18 +78,18 @@ def _units(random: Random, max_quantity: int) -> int:
     return random.randint(1, min(UNITS_A_LINE, max_quantity))
 
 
-def _tables(config: Config, sizes: Sizes, seed: int) -> Iterator[Table]:
+def _tables(config: Config, sizes: Sizes, seed: int) -> Iterator[Sample]:
     most = config.network.max_quantity
     for store in config.network.active:
         stem = f"stock{store.id}"
         rows = stock_rows(Random(f"{seed} {stem}"), sizes)
-        yield Table("stock", stem, ("product", "quantity"), rows)
+        yield Sample("stock", stem, ("product", "quantity"), rows)
     for store in config.network.active:
         stem = f"pedidos{store.id}"
         rows = _sale_rows(Random(f"{seed} {stem}"), sizes, most)
-        yield Table("pedidos", stem, ("id_producto", "cantidad"), rows)
+        yield Sample("pedidos", stem, ("id_producto", "cantidad"), rows)
     # Other orders get other ids, so that a chain that ran the last file takes this one too.
     recipe = f"{seed} {sizes.products} {sizes.lines} {most}"
     prefix = blake2s(recipe.encode(), digest_size=3).hexdigest().upper()
     orders = order_rows(Random(recipe), f"W{prefix}", sizes, most)
-    yield Table("orders", "orders", ("order", "product", "quantity"), orders)
+    yield Sample("orders", "orders", ("order", "product", "quantity"), orders)

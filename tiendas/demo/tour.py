@@ -8,14 +8,14 @@ from random import Random
 from typing import Any
 
 from tiendas.demo.generate import Sizes, order_rows, stock_rows
+from tiendas.demo.scratch import ScratchChain
 from tiendas.demo.stage import Stage
-from tiendas.errors import TiendasError
-from tiendas.files.export import write_table
-from tiendas.operator.audit import audit
+from tiendas.model.errors import TiendasError
+from tiendas.operator.audit.checks import audit
 from tiendas.operator.chain import Chain
-from tiendas.operator.scratch import ScratchChain
-from tiendas.output import Output
-from tiendas.store.fleet import interruptible
+from tiendas.store.launcher import interruptible
+from tiendas.system.output import Output
+from tiendas.tables.writer import write_table
 
 CUT = "2"
 RUSH = Sizes(products=40, units=2_400, orders=5_000, lines=2, sales=0)

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tiendas.jobs.authoring import Result, job, resource
     from tiendas.jobs.client import Jobs
-    from tiendas.jobs.context import Context
-    from tiendas.jobs.flow import Flow
-    from tiendas.jobs.model import RunOptions, When
-    from tiendas.jobs.scheduling import Timetable
+    from tiendas.jobs.define.authoring import Result, job, resource
+    from tiendas.jobs.define.context import Context
+    from tiendas.jobs.define.flow import Flow
+    from tiendas.jobs.model.specs import RunOptions, When
+    from tiendas.jobs.timetable import Timetable
 
 __all__ = [
     "Context",
@@ -24,12 +24,12 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Context": "context",
-    "Flow": "flow",
+    "Context": "define.context",
+    "Flow": "define.flow",
     "Jobs": "client",
-    "RunOptions": "model",
-    "Timetable": "scheduling",
-    "When": "model",
+    "RunOptions": "model.specs",
+    "Timetable": "timetable",
+    "When": "model.specs",
 }
 
 
@@ -37,4 +37,4 @@ def __getattr__(name: str) -> object:
     # On demand, so that neither a worker nor a command pays for what the other needs.
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'authoring')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'define.authoring')}"), name)

@@ -11,43 +11,49 @@ from typing import Any, NamedTuple, Self, TypeVar
 from msgspec.msgpack import decode, encode
 from msgspec.structs import replace
 
-from tiendas.errors import BadInput, NoAnswer, Refused
-from tiendas.files.config import Config
-from tiendas.jobs import requests
-from tiendas.jobs.authoring import Job
-from tiendas.jobs.bounds import MAX_SHARED_BYTES, as_data
-from tiendas.jobs.checking import check_run
-from tiendas.jobs.explaining import Explained, explain
-from tiendas.jobs.flow import Flow
-from tiendas.jobs.flow_files import FLOWS, load_flow, load_flows, project
-from tiendas.jobs.graph import Graph
-from tiendas.jobs.installing import read_catalogue
-from tiendas.jobs.letters import Message
-from tiendas.jobs.model import USER_VARIABLE, Catalogue, Plan, RunOptions, Status, Values
-from tiendas.jobs.records import Event, Place, Run, StepRecord, home_of
-from tiendas.jobs.requests import MAX_WAIT_S, EventPage, Reply, RunPage
-from tiendas.jobs.signals import Described
-from tiendas.jobs.toml_files import located
+from tiendas.jobs.define.authoring import Job
+from tiendas.jobs.define.catalogue import read_catalogue
+from tiendas.jobs.define.flow import Flow
+from tiendas.jobs.define.flow_files import FLOWS, load_flow, load_flows, project
+from tiendas.jobs.define.settings import located
+from tiendas.jobs.model import requests
+from tiendas.jobs.model.limits import MAX_SHARED_BYTES, as_data
+from tiendas.jobs.model.peer_messages import Message
+from tiendas.jobs.model.records import JobEvent, JobRun, StepRecord, WatcherPlace, home_of
+from tiendas.jobs.model.requests import MAX_WAIT_S, JobEventPage, JobsReply, RunPage
+from tiendas.jobs.model.specs import (
+    USER_VARIABLE,
+    FlowPlan,
+    JobCatalogue,
+    RunOptions,
+    RunStatus,
+    Values,
+)
+from tiendas.jobs.model.worker_messages import JobsListed
+from tiendas.jobs.planning.dry_run import Explained, check_run, explain
+from tiendas.jobs.planning.graph import Graph
+from tiendas.model.errors import BadInput, NoAnswer, Refused
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol.commands import Answer, Failure
 from tiendas.protocol.mail import MAX_JOBS_REQUEST_BYTES, AskJobs, JobsAnswer
+from tiendas.settings.config import Config
 
 T = TypeVar("T")
 
 
 class RunState(NamedTuple):
-    run: Run
+    run: JobRun
     steps: dict[str, StepRecord]
 
     @property
-    def status(self) -> Status:
+    def status(self) -> RunStatus:
         return self.run.status
 
     def outputs(self, step: str) -> dict[int, Values]:
         """By store, of those where the step ended well."""
         members = self.steps[step].members
-        return {each.store: each.outputs for each in members if each.status is Status.OK}
+        return {each.store: each.outputs for each in members if each.status is RunStatus.OK}
 
 
 class Jobs:
@@ -77,7 +83,7 @@ class Jobs:
         options: RunOptions | None = None,
         *,
         ask_first: bool = True,
-    ) -> list[Run]:
+    ) -> list[JobRun]:
         """Starts a flow or a lone job: one run for each home.
 
         With `ask_first`, what any store that answers would refuse is refused before anything runs.
@@ -86,7 +92,7 @@ class Jobs:
         arguments = as_data(arguments or {}, "the run's arguments", MAX_SHARED_BYTES)
         options = completed(options or RunOptions(stamp().author))
         graph, homes, _ = self.check(flow, arguments, ask=ask_first)
-        runs = self.ask_each(homes, requests.Submit(graph.plan, arguments, options), Run)
+        runs = self.ask_each(homes, requests.Submit(graph.plan, arguments, options), JobRun)
         if silent := [home for home in homes if home not in runs]:
             again = f"no run may have started there (--ref {options.key} starts none twice)"
             started = "".join(f"; run {run.id} has started" for run in runs.values())
@@ -95,7 +101,7 @@ class Jobs:
 
     def check(
         self, flow: Flow, arguments: Values, *, ask: bool = True
-    ) -> tuple[Graph, list[int], dict[int, Catalogue]]:
+    ) -> tuple[Graph, list[int], dict[int, JobCatalogue]]:
         """The flow's graph, its homes, and the catalogues that it has passed."""
         everyone = self.stores
         with located(flow.file):
@@ -104,7 +110,7 @@ class Jobs:
             homes = self.homes(plan)
             used = graph.stores_used(homes, everyone)
         asked = [each for each in everyone if each in used or each in homes] if ask else []
-        catalogues = self.ask_each(asked, requests.ReadCatalogue(), Catalogue, if_able=True)
+        catalogues = self.ask_each(asked, requests.ReadCatalogue(), JobCatalogue, if_able=True)
         if plan.lone and plan.home == "first" and homes[0] not in catalogues:
             homes = list(catalogues or self.chain.statuses())[:1] or homes
         with located(flow.file):
@@ -120,7 +126,7 @@ class Jobs:
         folder, stores = self.chain.config.folder, self.stores
         catalogues = {
             store: answered.get(store)
-            or read_catalogue(folder, store, stores, lambda: Described([], []))
+            or read_catalogue(folder, store, stores, lambda: JobsListed([], []))
             for store in stores
         }
         with located(flow.file):
@@ -135,11 +141,11 @@ class Jobs:
 
     def follow(
         self, run: str, if_silent: Callable[[], None] | None = None
-    ) -> Iterator[list[Event]]:
+    ) -> Iterator[list[JobEvent]]:
         """The run's events from its start to its end, as they come."""
         home, question = self._home(run), requests.ReadEvents(run=run, wait_s=MAX_WAIT_S)
         while True:
-            page = _patiently(lambda: self.ask(home, question, EventPage), if_silent)
+            page = _patiently(lambda: self.ask(home, question, JobEventPage), if_silent)
             question.after = page.cursor
             yield page.events
             if any(each.kind == "run_ended" for each in page.events):
@@ -156,38 +162,38 @@ class Jobs:
             start = page.next
         return RunState(page.run, steps)
 
-    def plan(self, run: str) -> Plan:
-        return self.ask(self._home(run), requests.ReadPlan(run), Plan)
+    def plan(self, run: str) -> FlowPlan:
+        return self.ask(self._home(run), requests.ReadPlan(run), FlowPlan)
 
-    def cancel(self, run: str, author: str | None = None) -> Run:
-        return self.ask(self._home(run), requests.Cancel(run, stamp(author).author), Run)
+    def cancel(self, run: str, author: str | None = None) -> JobRun:
+        return self.ask(self._home(run), requests.Cancel(run, stamp(author).author), JobRun)
 
-    def runs(self, stores: Iterable[int], limit: int = 20) -> dict[int, list[Run]]:
+    def runs(self, stores: Iterable[int], limit: int = 20) -> dict[int, list[JobRun]]:
         """The newest of each home that answers."""
-        return self.ask_each(stores, requests.ReadRuns(limit=limit), list[Run])
+        return self.ask_each(stores, requests.ReadRuns(limit=limit), list[JobRun])
 
-    def events(self, store: int, after: int = 0, run: str | None = None) -> Iterator[Event]:
+    def events(self, store: int, after: int = 0, run: str | None = None) -> Iterator[JobEvent]:
         """A home's event log, from past a position to its end."""
         while True:
-            page = self.ask(store, requests.ReadEvents(after, run), EventPage)
+            page = self.ask(store, requests.ReadEvents(after, run), JobEventPage)
             yield from page.events
             if not page.more:
                 return
             after = page.cursor
 
-    def catalogues(self, stores: Iterable[int]) -> dict[int, Catalogue]:
+    def catalogues(self, stores: Iterable[int]) -> dict[int, JobCatalogue]:
         """What each store that answers has installed, and the flows of this config folder."""
         loaded, faults = load_flows(self.chain.config.folder)
         flows, problems = {name: each.form() for name, each in loaded.items()}, [*faults.values()]
-        found = self.ask_each(stores, requests.ReadCatalogue(), Catalogue)
+        found = self.ask_each(stores, requests.ReadCatalogue(), JobCatalogue)
         return {
             s: replace(c, flows=flows, problems=c.problems + problems) for s, c in found.items()
         }
 
-    def watchers(self, stores: Iterable[int]) -> dict[int, list[Place]]:
-        return self.ask_each(stores, requests.ReadWatchers(), list[Place])
+    def watchers(self, stores: Iterable[int]) -> dict[int, list[WatcherPlace]]:
+        return self.ask_each(stores, requests.ReadWatchers(), list[WatcherPlace])
 
-    def homes(self, plan: Plan) -> list[int]:
+    def homes(self, plan: FlowPlan) -> list[int]:
         if isinstance(plan.home, int):
             if plan.home not in self.stores:
                 raise BadInput(f"home: the chain has no open store {plan.home}")
@@ -220,7 +226,7 @@ class Jobs:
         if isinstance(answer.outcome, Failure):
             raise Refused(f"{self.chain.title(store)}: {answer.outcome.message}")
         assert isinstance(answer.outcome, JobsAnswer)
-        reply = decode(answer.outcome.body, type=Reply)
+        reply = decode(answer.outcome.body, type=JobsReply)
         if reply.error:
             raise (BadInput if reply.bad_input else Refused)(reply.error)
         return decode(reply.value, type=kind)

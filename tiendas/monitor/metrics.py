@@ -7,7 +7,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tiendas.monitor.pulse import State, Vitals
+from tiendas.monitor.sampler import State, Vitals
 from tiendas.protocol.commands import StoreStatus, Traffic
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from tiendas.protocol.records import Changed, Entry, Kept, Moved, Record, Why
-from tiendas.protocol.values import Status
+from tiendas.model.records import Changed, Entry, Kept, Moved, Record, Why
+from tiendas.model.values import Status
 
 SpanName = Literal["5m", "hour", "day", "week"]
 
@@ -23,43 +23,43 @@ SPANS: dict[SpanName, Span] = {
 LONGEST_S = max(span.step_s * span.steps for span in SPANS.values())
 
 
-class Sold(NamedTuple):
+class SalesTotal(NamedTuple):
     """Units that left with a customer. Returns are not taken off."""
 
     counter: int = 0
     web: int = 0
 
 
-def sold_in(record: Record) -> Sold:
+def sold_in(record: Record) -> SalesTotal:
     match record:
         case Moved(why=Why.SALE):
-            return Sold(counter=-sum(record.changes.values()))
+            return SalesTotal(counter=-sum(record.changes.values()))
         case Kept(status=Status.CONFIRMED):
-            return Sold(web=sum(record.baskets.units))
+            return SalesTotal(web=sum(record.baskets.units))
         case Changed():
-            return Sold(web=sum(record.taken.values()))
-    return Sold()
+            return SalesTotal(web=sum(record.taken.values()))
+    return SalesTotal()
 
 
 class Sales:
     """Of one store. One thread adds, and any may read."""
 
     def __init__(self) -> None:
-        self._sums: dict[Span, dict[int, Sold]] = {span: {} for span in SPANS.values()}
+        self._sums: dict[Span, dict[int, SalesTotal]] = {span: {} for span in SPANS.values()}
 
     def add(self, entry: Entry) -> None:
         sold = sold_in(entry.record)
         for span, sums in self._sums.items() if any(sold) else ():
             step = int(entry.at // span.step_s)
-            sums[step] = _sum([sums.get(step, Sold()), sold])
+            sums[step] = _sum([sums.get(step, SalesTotal()), sold])
             if len(sums) > 2 * span.steps:
                 del sums[next(iter(sums))]
 
-    def during(self, span: Span, step: int) -> Sold:
-        return self._sums[span].get(step, Sold())
+    def during(self, span: Span, step: int) -> SalesTotal:
+        return self._sums[span].get(step, SalesTotal())
 
 
-def series(stores: list[Sales], span: Span, now: float) -> dict[int, Sold]:
+def series(stores: list[Sales], span: Span, now: float) -> dict[int, SalesTotal]:
     """By the time at which each step starts, oldest first."""
     last = int(now // span.step_s)
     return {
@@ -68,5 +68,5 @@ def series(stores: list[Sales], span: Span, now: float) -> dict[int, Sold]:
     }
 
 
-def _sum(parts: Iterable[Sold]) -> Sold:
-    return Sold(*map(sum, zip(*parts, strict=True)))
+def _sum(parts: Iterable[SalesTotal]) -> SalesTotal:
+    return SalesTotal(*map(sum, zip(*parts, strict=True)))

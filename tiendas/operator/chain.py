@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec.structs import replace
 
-from tiendas import clock
-from tiendas.errors import NoAnswer, Refused
-from tiendas.files.config import Config
+from tiendas.model.errors import NoAnswer, Refused
+from tiendas.model.records import Entry, Stamp
+from tiendas.model.values import Reservation
 from tiendas.operator.side_doors import SILENCE_S, SideDoors
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Failure, StockRow, StoreStatus
-from tiendas.protocol.records import Entry, Stamp
-from tiendas.protocol.values import Reservation
+from tiendas.settings.config import Config
+from tiendas.system import clock
 
 if TYPE_CHECKING:
-    from tiendas.store.keeper import Keeper
+    from tiendas.store.durable_stock import DurableStock
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Chain:
         self.config = config
         self._from_files = from_files
         self.doors = SideDoors(config)
-        self._stopped: dict[int, Keeper | None] = {}
+        self._stopped: dict[int, DurableStock | None] = {}
         self._files = ExitStack()
 
     def __enter__(self) -> Self:
@@ -83,14 +83,16 @@ class Chain:
         return self._expect(store, answer, expected), answer.replayed
 
     def read(self, store: int, question: commands.Read, expected: type[T]) -> T:
-        keeper = self._keeper_if_stopped(store)
-        if keeper is None:
+        durable_stock = self._durable_stock_if_stopped(store)
+        if durable_stock is None:
             return self._expect(store, self.doors.ask(store, question), expected)
-        with keeper.database.explained():
-            return self._expect(store, Answer(0, keeper.stockroom.reader.read(question)), expected)
+        with durable_stock.database.explained():
+            return self._expect(
+                store, Answer(0, durable_stock.stockroom.reader.read(question)), expected
+            )
 
     def is_read_from_file(self, store: int) -> bool:
-        return self._keeper_if_stopped(store) is not None
+        return self._durable_stock_if_stopped(store) is not None
 
     def stock_pages(self, store: int, search: str = "") -> Iterator[commands.StockPage]:
         start: int | None = 0
@@ -125,7 +127,7 @@ class Chain:
         self, store: int, question: commands.ReadReservations
     ) -> Iterator[Reservation]:
         while True:
-            page = self.read(store, question, commands.Reservations)
+            page = self.read(store, question, commands.ReservationPage)
             yield from page.reservations
             if page.next is None:
                 return
@@ -142,21 +144,21 @@ class Chain:
         if not self._from_files or not os.access(self.config.database(store), os.R_OK):
             return False
         # Imported here so that a sale at the counter does not pay for it.
-        from tiendas.store.tenancy import is_running
+        from tiendas.store.database_lock import is_running
 
         return not is_running(self.config, store)
 
-    def _keeper_if_stopped(self, store: int) -> "Keeper | None":
+    def _durable_stock_if_stopped(self, store: int) -> "DurableStock | None":
         if store not in self._stopped:
             self._stopped[store] = self._open_file(store) if self._is_stopped_here(store) else None
         return self._stopped[store]
 
-    def _open_file(self, store: int) -> "Keeper":
+    def _open_file(self, store: int) -> "DurableStock":
         from tiendas.store.database import Database
-        from tiendas.store.keeper import Keeper
+        from tiendas.store.durable_stock import DurableStock
 
         database = Database(self.config.database(store), store, read_only=True)
         self._files.callback(database.close)
         with database.explained():
             database.sql.execute("BEGIN")  # one view of it, even if the store starts meanwhile
-        return Keeper(database, store, clock.now())
+        return DurableStock(database, store, clock.now())

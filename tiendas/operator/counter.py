@@ -6,14 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tiendas.errors import BadInput
-from tiendas.names import clean_id
+from tiendas.model.errors import BadInput
+from tiendas.model.ids import clean_id
+from tiendas.model.records import Stamp
+from tiendas.model.short_codes import pickup_code
+from tiendas.model.values import CLOSED, Reservation, Status
 from tiendas.operator.chain import Chain
 from tiendas.operator.lines import Typed, basket
 from tiendas.protocol import commands
-from tiendas.protocol.codes import pickup_code
-from tiendas.protocol.records import Stamp
-from tiendas.protocol.values import CLOSED, Reservation, Status
 
 
 class Sold(Struct, frozen=True, omit_defaults=True):
@@ -90,7 +90,7 @@ def parcels(
 
 
 def _act(chain: Chain, store: int, action: commands.CounterAction, by: Stamp) -> list[Parcel]:
-    changed, replayed = chain.write(store, action, by, commands.Reservations)
+    changed, replayed = chain.write(store, action, by, commands.ReservationPage)
     return [_parcel(store, each, replayed) for each in changed.reservations]
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from tiendas.errors import BadInput
-from tiendas.files.cells import read_units
-from tiendas.files.stock import StockTable
-from tiendas.limits import MAX_ORDER_LINES, MAX_UNITS
-from tiendas.names import clean_id, product_key
+from tiendas.model.errors import BadInput
+from tiendas.model.ids import clean_id, product_key
+from tiendas.model.limits import MAX_ORDER_LINES, MAX_UNITS
+from tiendas.tables.cells import read_units
+from tiendas.tables.stock import StockTable
 
 # Units by product, in any spelling. In pairs a product may be repeated, and then adds up.
 Typed = Mapping[str, int] | Iterable[tuple[str, int]]

@@ -5,12 +5,12 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from tiendas.files.export import Cell
-from tiendas.names import product_key
+from tiendas.model.ids import product_key
 from tiendas.operator.chain import Chain
 from tiendas.operator.counter import parcels
-from tiendas.operator.happenings import retell
+from tiendas.operator.history import retell
 from tiendas.operator.transfers import open_transfers
+from tiendas.tables.writer import Cell
 
 Row = tuple[Cell, ...]
 

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tiendas.errors import BadInput, NoAnswer, Refused
-from tiendas.limits import MAX_ID_CHARS
-from tiendas.names import clean_id
+from tiendas.model.errors import BadInput, NoAnswer, Refused
+from tiendas.model.ids import clean_id
+from tiendas.model.limits import MAX_ID_CHARS
+from tiendas.model.lines import in_full
+from tiendas.model.records import Moved, Note, Returned, Stamp, Why, order_subject
+from tiendas.model.values import Reservation, less, total
 from tiendas.operator.chain import Chain
 from tiendas.operator.history import reservations_of
 from tiendas.operator.lines import Typed, basket
 from tiendas.operator.side_doors import stamp
-from tiendas.phrases import in_full
 from tiendas.protocol import commands
-from tiendas.protocol.records import Moved, Note, Returned, Stamp, Why, order_subject
-from tiendas.protocol.values import Reservation, less, total
 
 
 class TakenBack(Struct, frozen=True):

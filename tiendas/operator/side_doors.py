@@ -8,15 +8,15 @@ import time
 from collections.abc import Mapping
 from typing import Self
 
-from tiendas import udp
-from tiendas.errors import NoAnswer
-from tiendas.files.config import Config
-from tiendas.names import clean_id
+from tiendas.model.errors import NoAnswer
+from tiendas.model.ids import clean_id
+from tiendas.model.records import Stamp
 from tiendas.protocol.commands import Action, Answer, Command, NetworkAction
-from tiendas.protocol.link import Link
 from tiendas.protocol.peers import operator_peer, side_door
-from tiendas.protocol.records import Stamp
-from tiendas.protocol.sealing import SESSION_BYTES
+from tiendas.settings.config import Config
+from tiendas.system import udp
+from tiendas.transport.link import Link
+from tiendas.transport.sealing import SESSION_BYTES
 
 SILENCE_S = 2.0
 SLOW_ANSWER_S = 60.0  # for a store that has ACKed the command, and so is working on it

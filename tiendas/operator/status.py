@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tiendas.files.network import Store
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SILENCE_S
 from tiendas.protocol.commands import ReadStatus, StoreStatus, Traffic
-from tiendas.store.tenancy import is_running
+from tiendas.settings.network import Store
+from tiendas.store.database_lock import is_running
 
 RELOAD_S = 10.0  # a store looks at its files twice a second, unless it is very busy
 

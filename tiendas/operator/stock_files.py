@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 from msgspec.msgpack import encode
 from msgspec.structs import replace
 
-from tiendas.errors import BadInput, NoAnswer, Refused, TiendasError
-from tiendas.files.config import Config
-from tiendas.files.stock import StockTable, read_stock
-from tiendas.names import printable
-from tiendas.operator import stockroom
+from tiendas.model.errors import BadInput, NoAnswer, Refused, TiendasError
+from tiendas.model.ids import printable
+from tiendas.model.records import Stamp
+from tiendas.operator import back_room
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
-from tiendas.protocol.records import Stamp
+from tiendas.settings.config import Config
+from tiendas.tables.stock import StockTable, read_stock
 
 MAX_STORE_BYTES = 44 * 2**20  # so that the command, and its longer answer, each fit in a message
 CORRECTION_S = 12 * 3600
@@ -30,7 +30,7 @@ class Loaded(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    booked: list[stockroom.Booked]
+    booked: list[back_room.Booked]
     failures: list[str]
 
 
@@ -94,11 +94,11 @@ def book(
         its = replace(by, ref=prefix + _digest(table, kind)) if own_refs else by
         try:
             if kind == "count":
-                done = stockroom.count(chain, store, table, its, taken_at=taken_at, dry_run=dry_run)
+                done = back_room.count(chain, store, table, its, taken_at=taken_at, dry_run=dry_run)
             else:
                 if own_refs:
                     _refuse_a_correction(chain, store, prefix, its)
-                done = stockroom.receive(chain, store, table, its, dry_run=dry_run)
+                done = back_room.receive(chain, store, table, its, dry_run=dry_run)
             booked.append(done)
         except BadInput:
             raise

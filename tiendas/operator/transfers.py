@@ -6,15 +6,15 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tiendas.errors import BadInput, TiendasError
-from tiendas.names import clean_id
+from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.ids import clean_id
+from tiendas.model.records import Note, Shipment, Shipped, Stamp
+from tiendas.model.short_codes import as_typed, transfer_source
+from tiendas.model.values import Transfer
 from tiendas.operator.chain import Chain
 from tiendas.operator.lines import Typed, stock_table
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
-from tiendas.protocol.codes import as_typed, transfer_source
-from tiendas.protocol.records import Note, Shipment, Shipped, Stamp
-from tiendas.protocol.values import Transfer
 
 
 class Consignment(Struct, frozen=True):
@@ -71,7 +71,7 @@ def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
     """Those that any of these stores has open. The receiver knows best what has arrived."""
     found: dict[str, Transfer] = {}
     for store in stores:
-        for each in chain.read(store, commands.ReadTransfers(), commands.Transfers).transfers:
+        for each in chain.read(store, commands.ReadTransfers(), commands.TransferList).transfers:
             if each.id not in found or each.target == store:
                 known = found.get(each.id, each)
                 found[each.id] = replace(each, lines=each.lines or known.lines)
@@ -104,7 +104,7 @@ def consignment(it: Transfer, replayed: bool = False) -> Consignment:
 
 
 def _act(chain: Chain, store: int, action: commands.Action, by: Stamp) -> Consignment:
-    outcome, replayed = chain.write(store, action, by, commands.Transfers)
+    outcome, replayed = chain.write(store, action, by, commands.TransferList)
     return consignment(outcome.transfers[0], replayed)
 
 
@@ -113,9 +113,9 @@ def _ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:
     if (source := transfer_source(name, store)) is None:
         return
     question = commands.ReadTransfers(name)
-    copies = chain.read(store, question, commands.Transfers).transfers
+    copies = chain.read(store, question, commands.TransferList).transfers
     if not copies or not copies[0].lines:
-        copies = chain.read(source, question, commands.Transfers).transfers
+        copies = chain.read(source, question, commands.TransferList).transfers
         if not copies:
             return
         tell(chain, store, copies[0], by)

@@ -1,1 +1,1 @@
-"""Messages, sealing, fragments and resends. No I/O."""
+"""Messages and their codec. No I/O."""

@@ -6,20 +6,20 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.msgpack import Decoder
 
+from tiendas.model.values import CLOSED, LIVE, WISHES, Status, less
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import BadDatagram, Drop
 from tiendas.protocol.messages import (
     BetweenStores,
     FromEcommerce,
     Keep,
-    Order,
+    OrderBatch,
     Query,
     Settle,
     ToEcommerce,
     Want,
 )
 from tiendas.protocol.peers import Peer, is_ecommerce, is_operator, is_side_door, is_store
-from tiendas.protocol.values import CLOSED, LIVE, WISHES, Status, less
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ def decode(payload: bytes, sender: Peer, recipient: Peer) -> object:
 def _is_coherent(message: object, sender: Peer) -> bool:
     """The checks that span fields; types and ranges are checked as they are decoded."""
     match message:
-        case Order(ids=ids, slots=slots, origin=origin):
+        case OrderBatch(ids=ids, slots=slots, origin=origin):
             return (
                 len(ids) == len(message.baskets) == len(set(ids))
                 and message.baskets.lines <= MAX_MESSAGE_LINES

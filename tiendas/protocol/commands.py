@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from tiendas.limits import MAX_ORDER_LINES
-from tiendas.protocol.mail import AskJobs, JobsAnswer
-from tiendas.protocol.records import Entry, Note, Remembered, Stamp
-from tiendas.protocol.values import (
+from tiendas.model.limits import MAX_ORDER_LINES
+from tiendas.model.records import Entry, Note, Remembered, Stamp
+from tiendas.model.values import (
     Basket,
     Levels,
     Lines,
@@ -24,6 +23,7 @@ from tiendas.protocol.values import (
     Utc,
     Value,
 )
+from tiendas.protocol.mail import AskJobs, JobsAnswer
 
 # The network
 
@@ -137,7 +137,7 @@ class ReadReservations(Value, frozen=True, tag="ReadReservations"):
     order: Name | None = None  # an order id or a pickup code
 
 
-class Reservations(Value, frozen=True, tag="Reservations"):
+class ReservationPage(Value, frozen=True, tag="Reservations"):
     reservations: list[Reservation]
     next: int | None = None
 
@@ -148,7 +148,7 @@ class ReadTransfers(Value, frozen=True, tag="ReadTransfers"):
     id: Name | None = None
 
 
-class Transfers(Value, frozen=True, tag="Transfers"):
+class TransferList(Value, frozen=True, tag="Transfers"):
     transfers: list[Transfer]
 
 
@@ -274,8 +274,8 @@ Outcome = (
     | StoreStatus
     | StockPage
     | LedgerPage
-    | Reservations
-    | Transfers
+    | ReservationPage
+    | TransferList
     | Sale
     | ReturnTaken
     | Adjusted

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from tiendas.protocol.values import Number, StoreId, Value
+from tiendas.model.values import Number, StoreId, Value
 
 MAX_MAIL_BYTES = 2**19
 MAX_JOBS_REQUEST_BYTES = 2**21

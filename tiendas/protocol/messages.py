@@ -5,20 +5,18 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.commands import ReadStock, StockPage
-from tiendas.protocol.mail import Mail
-from tiendas.protocol.records import Entry, Note
-from tiendas.protocol.values import (
+from tiendas.model.baskets import Baskets
+from tiendas.model.records import Entry, Note
+from tiendas.model.values import (
     MAX_BATCH_ORDERS,
     Basket,
     Mark,
     Name,
     Number,
     Places,
-    Plan,
     Reservation,
     Seconds,
+    Split,
     Status,
     StoreIds,
     Text,
@@ -26,6 +24,8 @@ from tiendas.protocol.values import (
     Utc,
     Value,
 )
+from tiendas.protocol.commands import ReadStock, StockPage
+from tiendas.protocol.mail import Mail
 
 _Batch = Meta(min_length=1, max_length=MAX_BATCH_ORDERS)
 
@@ -38,7 +38,7 @@ class Origin(Value, frozen=True):
     port: Annotated[int, Meta(ge=1, le=65535)]
 
 
-class Order(Value, frozen=True, tag="Order"):
+class OrderBatch(Value, frozen=True, tag="Order"):
     """A batch of orders on one lap of the ring. From a store, it is a delegation."""
 
     lap: Number
@@ -103,7 +103,7 @@ class Keep(Value, frozen=True, tag="Keep"):
     hold_s: Seconds
 
 
-class Wish(Value, frozen=True):
+class DesiredState(Value, frozen=True):
     """The whole wanted state of one order's lock or reservation. A repeat only asks for news."""
 
     order: Name
@@ -113,11 +113,11 @@ class Wish(Value, frozen=True):
     hold_s: Seconds
     sequence: Number
     decision: Number
-    plan: Plan | None
+    plan: Split | None
 
 
 class Want(Value, frozen=True, tag="Want"):
-    wishes: Annotated[list[Wish], _Batch]
+    wishes: Annotated[list[DesiredState], _Batch]
 
 
 class ReadFeed(Value, frozen=True, tag="ReadFeed"):
@@ -201,6 +201,6 @@ class Reply(Value, frozen=True, tag="Reply"):
     response: Response
 
 
-FromEcommerce = Order | Release | Query
+FromEcommerce = OrderBatch | Release | Query
 ToEcommerce = Offer | NoStock | Reply
-BetweenStores = Order | Note | NoteTaken | Mail
+BetweenStores = OrderBatch | Note | NoteTaken | Mail

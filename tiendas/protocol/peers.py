@@ -1,6 +1,6 @@
 """Who speaks. A peer is a number that also tells its role, and the role picks the key."""
 
-from tiendas.limits import MAX_STORE_ID
+from tiendas.model.limits import MAX_STORE_ID
 
 Peer = int
 Address = tuple[str, int]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import msgspec
 
-from tiendas.names import printable
+from tiendas.model.ids import printable
 
 _logger = logging.getLogger("tiendas")
 

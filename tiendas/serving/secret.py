@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tiendas.errors import BadInput
-from tiendas.files.keys import new_key, write_keys
+from tiendas.model.errors import BadInput
+from tiendas.settings.keys import new_key, write_keys
 
 MIN_SECRET_CHARS = 16
 

@@ -11,7 +11,7 @@ from ipaddress import ip_address
 
 import uvicorn
 
-from tiendas.errors import BadInput, Refused
+from tiendas.model.errors import BadInput, Refused
 from tiendas.serving.asgi import App
 from tiendas.serving.connection import Connection
 from tiendas.serving.log import log, start_log

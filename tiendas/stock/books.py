@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from tiendas.protocol import records
-from tiendas.protocol.records import Entry, Note
-from tiendas.protocol.values import (
+from tiendas.model import records
+from tiendas.model.records import Entry, Note
+from tiendas.model.values import (
     CLOSED,
     Mark,
     Reservation,

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from tiendas.model.records import Bound, Frozen, Kept, Stamp, Thawed
+from tiendas.model.values import LIVE, Reservation, Split, Status, Token, pick
 from tiendas.protocol import messages
 from tiendas.protocol.commands import ReadStock
-from tiendas.protocol.messages import Denial, Denied, Query, Reports, Response, Wish
-from tiendas.protocol.records import Bound, Frozen, Kept, Stamp, Thawed
-from tiendas.protocol.values import LIVE, Plan, Reservation, Status, Token, pick
+from tiendas.protocol.messages import Denial, Denied, DesiredState, Query, Reports, Response
 from tiendas.stock.books import ANY_CHANNEL
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Lock, Locks
@@ -141,7 +141,7 @@ class Channels:
         hold_s: float,
         sequence: int,
         decision: int,
-        plan: Plan | None,
+        plan: Split | None,
     ) -> None:
         self._locks.take(lock, places)
         kept = Kept(
@@ -160,8 +160,8 @@ class Channels:
         )
         self._reservations.keep(Stamp(lock.channel), kept)
 
-    def _grant(self, channel: str, wishes: list[Wish]) -> list[Reservation]:
-        by_token: defaultdict[Token, dict[int, Wish]] = defaultdict(dict)
+    def _grant(self, channel: str, wishes: list[DesiredState]) -> list[Reservation]:
+        by_token: defaultdict[Token, dict[int, DesiredState]] = defaultdict(dict)
         for wish in wishes:
             by_token[wish.token][wish.place] = wish
         reports = []
@@ -184,8 +184,8 @@ class Channels:
             ]
         return reports
 
-    def _keep_wished(self, lock: Lock, wishes: list[Wish]) -> None:
-        alike: defaultdict[tuple[Status, float, int, int], list[Wish]] = defaultdict(list)
+    def _keep_wished(self, lock: Lock, wishes: list[DesiredState]) -> None:
+        alike: defaultdict[tuple[Status, float, int, int], list[DesiredState]] = defaultdict(list)
         for wish in wishes:
             if lock.holds([wish.place]):
                 alike[wish.wish, wish.hold_s, wish.sequence, wish.decision].append(wish)
@@ -196,7 +196,7 @@ class Channels:
             else:
                 self._keep(lock, places, *terms, group[0].plan)
 
-    def _never_kept(self, channel: str, wish: Wish) -> Reservation:
+    def _never_kept(self, channel: str, wish: DesiredState) -> Reservation:
         """GONE lets the ecommerce decide anew, so it takes a boot of which nothing is forgotten."""
         status = Status.GONE if wish.token[0] in self._books.whole_boots else Status.UNKNOWN
         position = self._books.position

@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
-from tiendas.errors import Refused
-from tiendas.phrases import in_words
-from tiendas.protocol import commands, records
+from tiendas.model import records
+from tiendas.model.errors import Refused
+from tiendas.model.lines import in_words
+from tiendas.model.records import Moved, Stamp, Why
+from tiendas.model.values import Reservation, Status, less, total
+from tiendas.protocol import commands
 from tiendas.protocol.commands import Sale, SaleStatus
-from tiendas.protocol.records import Moved, Stamp, Why
-from tiendas.protocol.values import Reservation, Status, less, total
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.notes import Notes
 from tiendas.stock.reads import Reader
@@ -47,7 +48,7 @@ class Counter:
                 return self._take_back(action, stamp)
             case commands.MarkReady():
                 ready = replace(self._collectable(action.order, action.channel), ready=True)
-                return commands.Reservations(self._reservations.change(stamp, [ready]))
+                return commands.ReservationPage(self._reservations.change(stamp, [ready]))
             case commands.MarkPutBack():
                 return self._put_back(action, stamp)
 
@@ -65,7 +66,7 @@ class Counter:
         self._shelf.mind_losses(too_few)
         return Sale(SaleStatus.SOLD)
 
-    def _hand_over(self, pickup: commands.Pickup, stamp: Stamp) -> commands.Reservations:
+    def _hand_over(self, pickup: commands.Pickup, stamp: Stamp) -> commands.ReservationPage:
         reservation = self._collectable(pickup.order, pickup.channel)
         lines = pickup.only or reservation.remaining
         if less(lines, reservation.remaining):
@@ -77,7 +78,7 @@ class Counter:
                 "hand over what there is with --only, or receive more first"
             )
         changed = self._reservations.change(stamp, [handed_over(reservation, lines)])
-        return commands.Reservations(changed)
+        return commands.ReservationPage(changed)
 
     def _collectable(self, name: str, channel: str | None) -> Reservation:
         found = [each for each in self._reservations.named(name) if channel in (None, each.channel)]
@@ -93,14 +94,14 @@ class Counter:
             raise Refused(f"order {reservation.order} {_NOT_COLLECTABLE[reservation.status]}")
         return reservation
 
-    def _put_back(self, action: commands.MarkPutBack, stamp: Stamp) -> commands.Reservations:
+    def _put_back(self, action: commands.MarkPutBack, stamp: Stamp) -> commands.ReservationPage:
         listed = self._reader.to_put_back(action.order)
         listed = [each for each in listed if action.channel in (None, each.channel)]
         if listed:
             self._ledger.write(stamp, records.PutBack([each.key for each in listed]))
         elif action.order:
             raise Refused(f"order {action.order} is not on the put-back list")
-        return commands.Reservations(listed)
+        return commands.ReservationPage(listed)
 
     def _take_back(self, action: commands.Return, stamp: Stamp) -> commands.ReturnTaken:
         if isinstance(action.sale, str):

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from tiendas.errors import Refused
+from tiendas.model.errors import Refused
+from tiendas.model.records import Entry, Moved, Why, movements
 from tiendas.protocol.commands import Count, Since
-from tiendas.protocol.records import Entry, Moved, Why, movements
 
 UNDATED_S = 24 * 3600  # how old a count might be that does not say when it was taken
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, Protocol, TypeVar
 
-from tiendas.protocol.commands import Outcome
-from tiendas.protocol.records import (
+from tiendas.model.records import (
     Changed,
     Described,
     Entry,
@@ -17,7 +16,8 @@ from tiendas.protocol.records import (
     subject_of,
     token_subject,
 )
-from tiendas.protocol.values import Now, Reservation, Token, tally
+from tiendas.model.values import Now, Reservation, Token, tally
+from tiendas.protocol.commands import Outcome
 from tiendas.stock.books import Books
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Receipt(NamedTuple):
     outcome: Outcome
 
 
-class Page(NamedTuple):
+class EntryPage(NamedTuple):
     entries: list[Entry]
     through: int
 
@@ -43,7 +43,7 @@ class Archive(Protocol):
 
     def about(self, subject: str) -> list[Entry]: ...
     def receipt(self, ref: str) -> Receipt | None: ...
-    def page(self, after: int, mentioning: str = "") -> Page: ...
+    def page(self, after: int, mentioning: str = "") -> EntryPage: ...
     def feed(self, channel: str, after: int) -> list[Entry]: ...
     def newest_first(self) -> Iterator[Entry]: ...
     def position_before(self, utc: float) -> int: ...

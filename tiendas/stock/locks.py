@@ -6,8 +6,8 @@ from itertools import islice, repeat
 from math import inf
 from typing import NamedTuple
 
-from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.values import Token, others, pick, tally
+from tiendas.model.baskets import Baskets
+from tiendas.model.values import Token, others, pick, tally
 from tiendas.stock.ledger import Ledger
 
 LOCK_S = 10.0

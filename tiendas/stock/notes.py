@@ -4,8 +4,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from tiendas.protocol.commands import Done
-from tiendas.protocol.records import (
+from tiendas.model.records import (
     Credit,
     Moved,
     Note,
@@ -15,7 +14,8 @@ from tiendas.protocol.records import (
     Stamp,
     Why,
 )
-from tiendas.protocol.values import Transfer
+from tiendas.model.values import Transfer
+from tiendas.protocol.commands import Done
 from tiendas.stock.ledger import THE_STORE, Ledger, Receipt
 from tiendas.stock.reads import Reader
 

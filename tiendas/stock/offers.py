@@ -4,15 +4,15 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from tiendas.protocol.baskets import Baskets
-from tiendas.protocol.messages import Offer, Order
-from tiendas.protocol.values import others, pick
+from tiendas.model.baskets import Baskets
+from tiendas.model.values import others, pick
+from tiendas.protocol.messages import Offer, OrderBatch
 from tiendas.stock.locks import Lock, Locks
 
 
 def consider(
-    order: Order, store: int, locks: Locks, now: float
-) -> tuple[list[Offer], Order | None]:
+    order: OrderBatch, store: int, locks: Locks, now: float
+) -> tuple[list[Offer], OrderBatch | None]:
     """The offers, and the orders that are left for the next store."""
     order = replace(order, route=order.route[1:], visited=(*order.visited, store))
     if order.partial:
@@ -35,7 +35,7 @@ def consider(
     return offers, _subset(rest, shortfall.refused) if lock else rest
 
 
-def _subset(order: Order, indexes: list[int]) -> Order:
+def _subset(order: OrderBatch, indexes: list[int]) -> OrderBatch:
     slots = pick(order.all_slots(), indexes)
     return replace(
         order,
@@ -46,7 +46,7 @@ def _subset(order: Order, indexes: list[int]) -> Order:
     )
 
 
-def _offer_again(order: Order, locks: Locks) -> tuple[list[Offer], Order | None]:
+def _offer_again(order: OrderBatch, locks: Locks) -> tuple[list[Offer], OrderBatch | None]:
     """While its lock lives, the same order gets the same offer."""
     repeats: defaultdict[Lock, dict[int, int]] = defaultdict(dict)
     for index, (lock, place) in locks.held_for(order.channel, order.ids).items():
@@ -63,7 +63,9 @@ def _offer_again(order: Order, locks: Locks) -> tuple[list[Offer], Order | None]
     return offers, _subset(order, rest) if rest else None
 
 
-def _consider_part(order: Order, locks: Locks, now: float) -> tuple[list[Offer], Order | None]:
+def _consider_part(
+    order: OrderBatch, locks: Locks, now: float
+) -> tuple[list[Offer], OrderBatch | None]:
     for stale, place in locks.held_for(order.channel, order.ids).values():
         locks.free(stale, [place])  # from an earlier lap, which may have asked for less
     part, busy = {}, locks.full

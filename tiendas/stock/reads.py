@@ -4,12 +4,12 @@ from bisect import bisect_left, bisect_right
 from itertools import islice
 from operator import attrgetter
 
+from tiendas.model.records import Kept, Shipped, feed_of, transfer_subject
+from tiendas.model.short_codes import as_typed, pickup_code
+from tiendas.model.values import Reservation, Status, Transfer
 from tiendas.protocol import commands
-from tiendas.protocol.codes import as_typed, pickup_code
 from tiendas.protocol.commands import StockRow
 from tiendas.protocol.messages import Feed, ReadFeed
-from tiendas.protocol.records import Kept, Shipped, feed_of, transfer_subject
-from tiendas.protocol.values import Reservation, Status, Transfer
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations
@@ -40,9 +40,9 @@ class Reader:
             case commands.ReadReservations():
                 return self._reservation_page(question)
             case commands.ReadTransfers(id=None):
-                return commands.Transfers(list(self._books.transfers.values()))
+                return commands.TransferList(list(self._books.transfers.values()))
         transfer = self.transfer(question.id or "")
-        return commands.Transfers([transfer] if transfer else [])
+        return commands.TransferList([transfer] if transfer else [])
 
     def stock(self, question: commands.ReadStock) -> commands.StockPage:
         books, after = self._books, None
@@ -133,7 +133,7 @@ class Reader:
         entries, through = archive.page(after, question.mentioning)
         return commands.LedgerPage(entries, through, through < self._books.position)
 
-    def _reservation_page(self, question: commands.ReadReservations) -> commands.Reservations:
+    def _reservation_page(self, question: commands.ReadReservations) -> commands.ReservationPage:
         if question.which == "to_put_back":
             listed = self.to_put_back(question.order)
         elif question.order:
@@ -149,4 +149,4 @@ class Reader:
         page = listed[first:end]
         if question.which == "to_pick":
             page = [each for each in page if each.status is Status.RESERVED and not each.ready]
-        return commands.Reservations(page, joined_at(listed[end]) if end < len(listed) else None)
+        return commands.ReservationPage(page, joined_at(listed[end]) if end < len(listed) else None)

@@ -7,9 +7,9 @@ from math import inf
 
 from msgspec.structs import replace
 
-from tiendas.protocol.codes import as_typed, pickup_code
-from tiendas.protocol.records import Changed, Kept, Stamp
-from tiendas.protocol.values import (
+from tiendas.model.records import Changed, Kept, Stamp
+from tiendas.model.short_codes import as_typed, pickup_code
+from tiendas.model.values import (
     CLOSED,
     LIVE,
     WISHES,

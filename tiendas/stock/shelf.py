@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from itertools import takewhile
 
-from tiendas.errors import Refused
-from tiendas.limits import MAX_UNITS
+from tiendas.model.errors import Refused
+from tiendas.model.limits import MAX_UNITS
+from tiendas.model.records import Described, Moved, Stamp, Why
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Adjusted
-from tiendas.protocol.records import Described, Moved, Stamp, Why
 from tiendas.stock import counts
 from tiendas.stock.ledger import Ledger, in_parts
 from tiendas.stock.locks import Locks

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from msgspec.msgpack import Encoder
 from msgspec.structs import replace
 
-from tiendas.errors import Refused
+from tiendas.model.errors import Refused
+from tiendas.model.records import Note, Remembered, Stamp, Started, Why
+from tiendas.model.values import Now
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command, Failure, Outcome
-from tiendas.protocol.messages import NoteTaken, Order, Query, Release, Reply
+from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
-from tiendas.protocol.records import Note, Remembered, Stamp, Started, Why
-from tiendas.protocol.values import Now
 from tiendas.stock import offers
 from tiendas.stock.books import Books
 from tiendas.stock.channels import Channels
@@ -38,7 +38,7 @@ class Step(NamedTuple):
     writes: Writes
     sends: list[tuple[Peer, object]]  # on the network
     answers: list[tuple[Peer, Answer]]  # through the side door
-    onward: list[Order]  # what this store could not fill
+    onward: list[OrderBatch]  # what this store could not fill
     deadline: float
 
 
@@ -76,7 +76,7 @@ class Stockroom:
         answers, onward = [], []
         for sender, message in requests:
             match message:
-                case Order():
+                case OrderBatch():
                     onward += self._consider(message, sends)
                 case Query():
                     response = self.channels.answer(message)
@@ -103,7 +103,7 @@ class Stockroom:
             deadline = min(deadline, now.steady + expiry_in_s)
         return deadline
 
-    def _consider(self, order: Order, sends: list[tuple[Peer, object]]) -> list[Order]:
+    def _consider(self, order: OrderBatch, sends: list[tuple[Peer, object]]) -> list[OrderBatch]:
         assert order.origin
         if self.channels.closed or not self.channels.admits(order.channel, order.journal):
             return [replace(order, route=order.route[1:], skipped=(*order.skipped, self.store))]

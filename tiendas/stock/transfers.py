@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from tiendas.errors import Refused
-from tiendas.phrases import in_words
+from tiendas.model.errors import Refused
+from tiendas.model.lines import in_words
+from tiendas.model.records import Shipment, Shipped, Stamp
+from tiendas.model.short_codes import transfer_id, transfer_source
+from tiendas.model.values import Transfer, less, total
 from tiendas.protocol import commands
-from tiendas.protocol.codes import transfer_id, transfer_source
-from tiendas.protocol.records import Shipment, Shipped, Stamp
-from tiendas.protocol.values import Transfer, less, total
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.notes import Notes
 from tiendas.stock.reads import Reader
@@ -24,7 +24,7 @@ class Transfers:
         self._reader = reader
         self._notes = notes
 
-    def send(self, action: commands.SendTransfer, stamp: Stamp) -> commands.Transfers:
+    def send(self, action: commands.SendTransfer, stamp: Stamp) -> commands.TransferList:
         if action.target == self._store or not action.lines:
             raise Refused("a transfer needs some units, and another store to go to")
         if too_few := self._shelf.too_few(action.lines):
@@ -35,7 +35,7 @@ class Transfers:
         changes = {product: -units for product, units in action.lines.items()}
         return self._record(Shipped(transfer, changes), action.target, stamp)
 
-    def receive(self, action: commands.ReceiveTransfer, stamp: Stamp) -> commands.Transfers:
+    def receive(self, action: commands.ReceiveTransfer, stamp: Stamp) -> commands.TransferList:
         source = transfer_source(action.id, self._store)
         if source is None:
             raise Refused(f"{action.id} is not a transfer to this store: check the id on the slip")
@@ -60,7 +60,7 @@ class Transfers:
         )
         return self._record(Shipped(new, received, action.damaged), source, stamp)
 
-    def _record(self, shipped: Shipped, other: int, stamp: Stamp) -> commands.Transfers:
+    def _record(self, shipped: Shipped, other: int, stamp: Stamp) -> commands.TransferList:
         self._ledger.write(stamp, shipped)
         self._notes.tell(other, Shipment(shipped.transfer), stamp)
-        return commands.Transfers([shipped.transfer])
+        return commands.TransferList([shipped.transfer])

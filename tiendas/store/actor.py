@@ -6,7 +6,7 @@ from typing import Any
 
 import pykka
 
-from tiendas.errors import TiendasError
+from tiendas.model.errors import TiendasError
 
 OnFailure = Callable[[BaseException], None]
 

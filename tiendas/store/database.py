@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.msgpack import Decoder
 
-from tiendas import storage
-from tiendas.errors import StorageError
-from tiendas.packing import Damaged, pack, unpack
-from tiendas.protocol.records import Entry, feed_of, subject_of
+from tiendas.model.errors import StorageError
+from tiendas.model.packing import Damaged, pack, unpack
+from tiendas.model.records import Entry, feed_of, subject_of
 from tiendas.stock.books import Books
-from tiendas.stock.ledger import Page, Receipt, Writes
-from tiendas.store.witness import forget
+from tiendas.stock.ledger import EntryPage, Receipt, Writes
+from tiendas.store.high_water_mark import forget
+from tiendas.system import storage
 
 FORMAT = storage.Format(
     what="a store's database",
@@ -144,7 +144,7 @@ class Database:
         packed = self.sql.execute("SELECT receipt FROM receipts WHERE ref = ?", (ref,)).get
         return None if packed is None else unpack(_receipts, packed)
 
-    def page(self, after: int, mentioning: str = "") -> Page:
+    def page(self, after: int, mentioning: str = "") -> EntryPage:
         query = "SELECT position, entry FROM ledger WHERE position > ? ORDER BY position"
         return self._page(query, (after,), after, mentioning.encode())
 
@@ -175,7 +175,7 @@ class Database:
 
     def _page(
         self, query: str, arguments: tuple[str | int, ...], through: int, needle: bytes = b""
-    ) -> Page:
+    ) -> EntryPage:
         entries: list[Entry] = []
         taken_bytes = seen_bytes = 0
         with closing(self.sql.execute(query, arguments)) as rows:
@@ -188,4 +188,4 @@ class Database:
                 full = taken_bytes > PAGE_BYTES or len(entries) == PAGE_ENTRIES
                 if full or seen_bytes > SEARCH_BYTES:
                     break
-        return Page(entries, through)
+        return EntryPage(entries, through)

@@ -7,17 +7,17 @@ from uuid import uuid4
 
 import pykka
 
-from tiendas.errors import TiendasError
-from tiendas.files.batch import BadRows
-from tiendas.files.config import Config
-from tiendas.phrases import in_words
+from tiendas.model.errors import TiendasError
+from tiendas.model.lines import in_words
+from tiendas.model.records import Remembered, Stamp
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command, Sale, SaleStatus
-from tiendas.protocol.records import Remembered, Stamp
+from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Request, Step
 from tiendas.store.actor import OnFailure, StoreActor
 from tiendas.store.guardian import Guardian, Work
 from tiendas.store.log import Log
+from tiendas.tables.rows import BadRows
 
 SALES_A_BATCH = 100  # a customer at the counter waits for at most one batch
 
@@ -79,13 +79,13 @@ class Employee(StoreActor):
         try:
             if (path := self._config.table(stem)) is None:
                 return
-            from tiendas.files import orders, runs  # most stores have no such file
+            from tiendas.tables import orders, rounds
 
             file = orders.read_orders(path, max_quantity=self._config.network.max_quantity)
             (status,) = self._do([(commands.ReadStatus(), Stamp("employee"))])
             assert isinstance(status.outcome, commands.StoreStatus)
             last = status.outcome.memos.get(stem)
-            run = runs.next_run(path.name, file, last, again=again)
+            run = rounds.next_run(path.name, file, last, again=again)
         except TiendasError as error:
             why = error.listing if isinstance(error, BadRows) else str(error)
             for line in f"the counter sales were not run: {why}".splitlines():
@@ -94,7 +94,7 @@ class Employee(StoreActor):
         if run and run.as_text() != last:
             self._do([(Remembered(stem, run.as_text()), Stamp("employee", ref=uuid4().hex))])
         outcomes: Counter[str] = Counter()
-        for ids, baskets in runs.with_ids(stem, file, run, SALES_A_BATCH):
+        for ids, baskets in rounds.with_ids(stem, file, run, SALES_A_BATCH):
             refs = ids if run else [f"{stem}:{order}" for order in ids]
             stamps = [Stamp("employee", path.name, ref) for ref in refs]
             answers = self._do(list(zip(map(commands.Sell, baskets), stamps, strict=True)))

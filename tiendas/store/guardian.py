@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from tiendas import clock
 from tiendas.stock.stockroom import Request, Step
 from tiendas.store.actor import OnFailure, StoreActor
-from tiendas.store.keeper import Keeper
+from tiendas.store.durable_stock import DurableStock
+from tiendas.system import clock
 
 
 class Work(NamedTuple):
@@ -19,15 +19,15 @@ class Pause(NamedTuple):
 
 
 class Guardian(StoreActor):
-    def __init__(self, fail: OnFailure, keeper: Keeper) -> None:
+    def __init__(self, fail: OnFailure, durable_stock: DurableStock) -> None:
         super().__init__(fail)
-        self._keeper = keeper
+        self._durable_stock = durable_stock
 
     def on_receive(self, message: Work | Pause) -> Step | None:
         if isinstance(message, Pause):
-            self._keeper.stockroom.channels.paused = message.paused
+            self._durable_stock.stockroom.channels.paused = message.paused
             return None
-        return self._keeper.step(message.requests, clock.now())
+        return self._durable_stock.step(message.requests, clock.now())
 
     def on_stop(self) -> None:
-        self._keeper.close()
+        self._durable_stock.close()

@@ -10,7 +10,7 @@ from queue import Full, Queue
 
 import msgspec
 
-from tiendas.names import printable
+from tiendas.model.ids import printable
 
 LINES_A_SECOND = 40
 BURST_LINES = 200

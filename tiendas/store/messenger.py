@@ -3,9 +3,9 @@
 import socket
 from typing import NamedTuple
 
-from tiendas import udp
 from tiendas.protocol.peers import Datagram
 from tiendas.store.actor import OnFailure, StoreActor
+from tiendas.system import udp
 
 
 class Send(NamedTuple):

@@ -3,13 +3,13 @@
 import hashlib
 from pathlib import Path
 
-from tiendas.errors import BadInput
-from tiendas.files.batch import BadRows
-from tiendas.files.config import Config
+from tiendas.model.errors import BadInput
+from tiendas.model.records import Remembered
 from tiendas.protocol.commands import Describe, Receive
-from tiendas.protocol.records import Remembered
+from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Stockroom
 from tiendas.store.log import Log
+from tiendas.tables.rows import BadRows
 
 _MEMO = "opening stock"
 
@@ -17,7 +17,7 @@ _MEMO = "opening stock"
 def furnish(room: Stockroom, config: Config, log: Log) -> None:
     path, stock = _find(config, room.store), Receive({})
     if path:
-        from tiendas.files.stock import read_stock  # only a first start needs the readers
+        from tiendas.tables.stock import read_stock  # only a first start needs the readers
 
         try:
             file = read_stock(path, stores=config.network.names)

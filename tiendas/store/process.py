@@ -10,18 +10,18 @@ from typing import Any
 
 import pykka
 
-from tiendas import clock
-from tiendas.errors import TiendasError
-from tiendas.files.config import Config
-from tiendas.store import opening, witness
+from tiendas.model.errors import TiendasError
+from tiendas.settings.config import Config
+from tiendas.store import high_water_mark, opening
 from tiendas.store.database import Database, Vanished
+from tiendas.store.database_lock import lock_database
+from tiendas.store.durable_stock import DurableStock
 from tiendas.store.employee import Employee, RunFile
 from tiendas.store.guardian import Guardian
-from tiendas.store.keeper import Keeper
 from tiendas.store.log import Log
 from tiendas.store.messenger import Messenger
-from tiendas.store.server import Mailbox, Server
-from tiendas.store.tenancy import sole_tenant
+from tiendas.store.server import Server, ServerInbox
+from tiendas.system import clock
 
 ACTOR_STOP_S = 0.4  # each; whatever is cut short was never committed, so nobody was told of it
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -31,11 +31,11 @@ def run_store(config: Config, store: int, *, again: bool = False, as_json: bool 
     """Returns on Ctrl-C or SIGTERM. Call it from the main thread."""
     me = config.network.store(store)
     logging.getLogger("pykka").disabled = True  # a dead actor is reported below, once
-    mailbox = Mailbox()
+    mailbox = ServerInbox()
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        stack.enter_context(sole_tenant(config, store))
+        stack.enter_context(lock_database(config, store))
         log = Log(store, as_json=as_json)
         stack.callback(log.close)
         messenger = Messenger.start(mailbox.stop)
@@ -64,21 +64,21 @@ def run_store(config: Config, store: int, *, again: bool = False, as_json: bool 
         raise TiendasError(f"{me.title} stopped: {cause}{comfort}") from failure
 
 
-def _open_books(config: Config, store: int, mailbox: Mailbox, log: Log) -> Keeper:
+def _open_books(config: Config, store: int, mailbox: ServerInbox, log: Log) -> DurableStock:
     path = config.database(store)
-    if witness.has_seen(path) and not path.exists():
+    if high_water_mark.has_seen(path) and not path.exists():
         log.warn(
             "opening_stock",
             f"{path.name} is missing, though this store has run here before, so it starts over "
             "from its opening stock. Stop it and use `tiendas restore`; with no backup, run "
             "`ecommerce reconcile` and then `tiendas count`",
         )
-    keeper = Keeper(Database(path, store), store, clock.now())
-    keeper.stockroom.channels.paused = config.network.store(store).paused
+    durable_stock = DurableStock(Database(path, store), store, clock.now())
+    durable_stock.stockroom.channels.paused = config.network.store(store).paused
     furnish = partial(opening.furnish, config=config, log=log)
-    mailbox.deliver(keeper.start(secrets.randbits(62), clock.now(), furnish))
-    opening.warn_if_edited(keeper.stockroom, config, log)
-    return keeper
+    mailbox.deliver(durable_stock.start(secrets.randbits(62), clock.now(), furnish))
+    opening.warn_if_edited(durable_stock.stockroom, config, log)
+    return durable_stock
 
 
 def _stop(actor: pykka.ActorRef[Any]) -> None:

@@ -11,49 +11,49 @@ from math import inf
 import pykka
 from msgspec.structs import replace
 
-from tiendas import udp
-from tiendas.errors import BadInput, Refused
-from tiendas.files.config import Config
-from tiendas.files.keys import key_digest
+from tiendas.model.errors import BadInput, Refused
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import Drop
-from tiendas.protocol.link import Link
 from tiendas.protocol.mail import AskJobs
 from tiendas.protocol.peers import Peer, side_door
-from tiendas.protocol.sealing import SESSION_BYTES
+from tiendas.settings.config import Config
+from tiendas.settings.keys import key_digest
 from tiendas.stock.stockroom import Request, Step
-from tiendas.store.back_office import BackOffice
 from tiendas.store.employee import Employee, Serve
 from tiendas.store.guardian import Guardian, Pause, Work
-from tiendas.store.lobby import Lobby
+from tiendas.store.jobs_supervisor import JobsSupervisor
 from tiendas.store.log import Log
 from tiendas.store.messenger import Messenger
-from tiendas.store.narrator import narrate
-from tiendas.store.network_door import NetworkDoor
+from tiendas.store.network_socket import NetworkSocket
+from tiendas.store.side_door import CommandQueue
+from tiendas.store.step_log import log_step
+from tiendas.system import udp
+from tiendas.transport.link import Link
+from tiendas.transport.sealing import SESSION_BYTES
 
 HOUSEKEEPING_S = 0.5
 DROP_REPORT_S = 10.0
 COUNTER_FIRST_S = 0.1  # how long orders wait for the Employee, who may be reading a long file
 
 
-class Mailbox:
+class ServerInbox:
     """How other threads, and signal handlers, reach the server."""
 
     def __init__(self) -> None:
-        self.bell = udp.Bell()
+        self.waker = udp.Waker()
         self.steps: deque[Step] = deque()
         self.stopping = False
         self.failure: BaseException | None = None
 
     def deliver(self, step: Step) -> None:
         self.steps.append(step)
-        self.bell.ring()
+        self.waker.ring()
 
     def stop(self, failure: BaseException | None = None) -> None:
         if not self.stopping:
             self.failure, self.stopping = failure, True
-        self.bell.ring()
+        self.waker.ring()
 
 
 class Server:
@@ -61,7 +61,7 @@ class Server:
         self,
         config: Config,
         store: int,
-        mailbox: Mailbox,
+        mailbox: ServerInbox,
         messenger: pykka.ActorRef[Messenger],
         log: Log,
     ) -> None:
@@ -70,15 +70,15 @@ class Server:
         self._mailbox = mailbox
         self._log = log
         self._selector = selectors.DefaultSelector()
-        self._network = NetworkDoor(config, store, self._selector, messenger, log)
-        self._switchboard = self._network.switchboard
+        self._network = NetworkSocket(config, store, self._selector, messenger, log)
+        self._router = self._network.router
         self._side_socket = udp.bind(config.network.store(store).side_address)
         self._side = Link(side_door(store), os.urandom(SESSION_BYTES), config.keyring, {})
         self._selector.register(self._side_socket, selectors.EVENT_READ)
-        self._selector.register(mailbox.bell, selectors.EVENT_READ)
-        self._office = BackOffice(config, self._switchboard, self._selector, self._side.send, log)
-        self._commands = Lobby()  # for the Guardian
-        self._customers = Lobby()  # the Employee has them, and has not answered yet
+        self._selector.register(mailbox.waker, selectors.EVENT_READ)
+        self._office = JobsSupervisor(config, self._router, self._selector, self._side.send, log)
+        self._commands = CommandQueue()  # for the Guardian
+        self._customers = CommandQueue()  # the Employee has them, and has not answered yet
         self._guardian_at = inf
         self._housekeeping_at = 0.0
         self._drop_report_at = 0.0
@@ -94,12 +94,12 @@ class Server:
             now = time.monotonic()
             self._network.read(now, attend, readable=self._network.socket in readable)
             self._office.turn(readable, now)
-            if mailbox.bell in readable:
-                mailbox.bell.silence()
+            if mailbox.waker in readable:
+                mailbox.waker.silence()
             self._take_employees_steps()
             if now >= self._housekeeping_at:
                 self._keep_house(guardian, now)
-            work = self._switchboard.take_work()
+            work = self._router.take_work()
             if self._commands:  # one at a time: any of them may be a long read
                 work.append(self._commands.leave())
             if work or now >= self._guardian_at:
@@ -130,12 +130,12 @@ class Server:
 
     def _dispatch(self, step: Step) -> None:
         self._guardian_at = min(self._guardian_at, step.deadline)
-        self._switchboard.dispatch(step)
+        self._router.dispatch(step)
         for operator, answer in step.answers:
             if isinstance(answer.outcome, commands.StoreStatus):
                 answer = replace(answer, outcome=replace(answer.outcome, traffic=self._traffic()))
             self._side.send(operator, answer)
-        narrate(step, self._log)
+        log_step(step, self._log)
 
     def _take_employees_steps(self) -> None:
         while self._mailbox.steps:
@@ -161,12 +161,12 @@ class Server:
                 size = self._side.received_bytes - before
                 assert isinstance(command, Command)
                 at_the_counter = isinstance(command.action, commands.CounterAction)
-                lobby = self._customers if at_the_counter else self._commands
+                queue = self._customers if at_the_counter else self._commands
                 if isinstance(command.action, commands.NetworkAction):
                     self._answer(operator, command, self._work_the_network(command.action, now))
                 elif isinstance(command.action, AskJobs):
                     self._office.ask(operator, command.number, command.action, now)
-                elif not lobby.admit((operator, command), size):
+                elif not queue.admit((operator, command), size):
                     self._side.dropped[Drop.OVERFLOW] += 1
                 elif at_the_counter:
                     customers.append((operator, command))
@@ -177,7 +177,7 @@ class Server:
 
     def _work_the_network(self, action: commands.NetworkAction, now: float) -> commands.Outcome:
         if isinstance(action, commands.Probe):
-            self._switchboard.announce()
+            self._router.announce()
             return commands.Done()
         try:
             return commands.Switched(self._network.switch(action, now))
@@ -188,7 +188,7 @@ class Server:
         self._housekeeping_at = now + HOUSEKEEPING_S
         self._log.sum_up()
         self._follow_config(guardian)
-        suspects = set(self._switchboard.link.suspects)
+        suspects = set(self._router.link.suspects)
         for store in sorted(suspects ^ self._reported_suspects):
             news = "does not answer, and is skipped" if store in suspects else "answers again"
             self._log.tell("neighbour", f"store {store} {news}")
@@ -212,30 +212,30 @@ class Server:
             self._log.say("config", "network.toml says that this store is retired")
             self._mailbox.stop()
             return
-        self._switchboard.configure(config.keyring, config.network.addresses)
+        self._router.configure(config.keyring, config.network.addresses)
         self._side.configure(config.keyring, {})
         guardian.tell(Pause(me.paused))
-        self._switchboard.announce()
+        self._router.announce()
         self._log.say("config", "took up the changed network file or keys")
         if me.network_address != self._network.address:
             self._log.warn("config", "this store's new address takes a restart")
 
     def _drops(self) -> Counter[Drop]:
-        return self._switchboard.link.dropped + self._side.dropped
+        return self._router.link.dropped + self._side.dropped
 
     def _traffic(self) -> commands.Traffic:
-        switchboard, link = self._switchboard, self._switchboard.link
+        router, link = self._router, self._router.link
         trips = {store: link.round_trip_s(store) for store in self._config.network.addresses}
         keys = self._config.keyring._asdict()
         return commands.Traffic(
-            cut=switchboard.is_cut,
+            cut=router.is_cut,
             loss=self._network.inward.loss,
             delay_s=self._network.inward.delay_s,
             network_digest=self._config.network.digest,
             key_digests={kind: list(map(key_digest, each)) for kind, each in keys.items()},
             suspects=sorted(link.suspects),
             round_trips_s={store: trip for store, trip in trips.items() if trip is not None},
-            delegated=dict(switchboard.delegated),
+            delegated=dict(router.delegated),
             dropped={str(reason): count for reason, count in self._drops().items()},
-            counts={str(key): n for key, n in (self._log.totals() | switchboard.counts).items()},
+            counts={str(key): n for key, n in (self._log.totals() | router.counts).items()},
         )

@@ -7,18 +7,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from tiendas.access.grants import ADMIN, KINDS, VIEW
-from tiendas.limits import MAX_PRODUCT_CHARS
+from tiendas.model.limits import MAX_PRODUCT_CHARS
+from tiendas.model.records import Kept
 from tiendas.monitor import metrics
-from tiendas.monitor.pulse import Vitals
 from tiendas.monitor.sales import SPANS, SpanName, series
+from tiendas.monitor.sampler import Vitals
 from tiendas.operator.chain import Chain
-from tiendas.operator.happenings import Happening
-from tiendas.operator.history import history
+from tiendas.operator.history import HistoryRow, history
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
-from tiendas.protocol.records import Kept
 from tiendas.serving.log import log
+from tiendas.settings.grants import ADMIN, KINDS, VIEW
 from tiendas.web import models
 from tiendas.web.context import LONG_READ, AtStore, Caller, TheCaller, TheConsole, TheStore
 from tiendas.web.counter_api import level_of, names_at
@@ -154,13 +153,13 @@ def _switch(at: AtStore, action: commands.NetworkAction, done: str) -> models.Sw
     return models.Switched(changed=switched.changed)
 
 
-def _keeping(chain: Chain, row: Happening) -> Kept | None:
+def _keeping(chain: Chain, row: HistoryRow) -> Kept | None:
     """A store's first entry about an order tells which lap brought it there."""
     entry = next(chain.ledger(row.store, row.order, after=row.position - 1), None)
     return entry.record if entry and isinstance(entry.record, Kept) else None
 
 
-def _event(rows: list[Happening], kept: Kept | None) -> models.Event:
+def _event(rows: list[HistoryRow], kept: Kept | None) -> models.Event:
     first = rows[0]
     return models.Event(
         at=first.at,

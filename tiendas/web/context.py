@@ -12,12 +12,12 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.datastructures import Headers
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from tiendas.access.file import AccessFile
-from tiendas.access.grants import covers
-from tiendas.access.sessions import Guesses, Sessions
-from tiendas.files.config import Config
 from tiendas.operator.chain import Chain
+from tiendas.settings.config import Config
+from tiendas.settings.grants import covers
+from tiendas.settings.users_file import UsersFile
 from tiendas.web.models import StoreInPath
+from tiendas.web.sessions import Guesses, Sessions
 from tiendas.web.stores import Stores
 
 CSRF_HEADER = "X-CSRF-Token"
@@ -43,7 +43,7 @@ class Console:
     """Sessions and guesses are touched on the event loop only, so they need no lock."""
 
     def __init__(self, config: Config) -> None:
-        self.access = AccessFile(config.folder)
+        self.access = UsersFile(config.folder)
         self.sessions = Sessions()
         self.guesses = Guesses()
         self.logins_waiting = 0

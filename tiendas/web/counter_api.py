@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 
-from tiendas.access.grants import COUNTER, OVERRIDE, STOCKROOM, VIEW
-from tiendas.names import product_key
-from tiendas.operator import counter, returns, stockroom
+from tiendas.model.ids import product_key
+from tiendas.model.records import Stamp
+from tiendas.operator import back_room, counter, returns
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol.commands import StockRow
-from tiendas.protocol.records import Stamp
+from tiendas.settings.grants import COUNTER, OVERRIDE, STOCKROOM, VIEW
 from tiendas.web import models
 from tiendas.web.context import AtStore, TheStore
 
@@ -109,15 +109,15 @@ def take_back(at: TheStore, back: models.Return) -> returns.TakenBack:
 
 
 @router.post("/deliveries", response_model=models.Booked)
-def receive(at: TheStore, delivery: models.Delivery) -> stockroom.Booked:
+def receive(at: TheStore, delivery: models.Delivery) -> back_room.Booked:
     """Adds units to the stock."""
     with _writing(at, STOCKROOM, delivery) as (chain, by):
-        return stockroom.receive(chain, at.store, delivery.lines, by)
+        return back_room.receive(chain, at.store, delivery.lines, by)
 
 
 @router.post("/counts", response_model=models.Booked)
-def count(at: TheStore, counted: models.Count) -> stockroom.Booked:
+def count(at: TheStore, counted: models.Count) -> back_room.Booked:
     """Sets the units on hand. What has moved since the count was taken still applies."""
     taken_at = time.time() - counted.age_s
     with _writing(at, STOCKROOM, counted) as (chain, by):
-        return stockroom.count(chain, at.store, counted.lines, by, taken_at=taken_at)
+        return back_room.count(chain, at.store, counted.lines, by, taken_at=taken_at)

@@ -11,9 +11,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from tiendas.errors import BadInput, NoAnswer, Refused, TiendasError
-from tiendas.jobs.access import Forbidden
-from tiendas.names import printable
+from tiendas.jobs.planning.rights import Forbidden
+from tiendas.model.errors import BadInput, NoAnswer, Refused, TiendasError
+from tiendas.model.ids import printable
 from tiendas.serving.log import log
 from tiendas.web.pages import render
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tiendas import limits
-from tiendas.jobs.bounds import MAX_TASKS, MAX_TURNS_SKIPPED
-from tiendas.jobs.model import Operation, ParamType, Status
+from tiendas.jobs.model.limits import MAX_TASKS, MAX_TURNS_SKIPPED
+from tiendas.jobs.model.specs import Operation, ParamType, RunStatus
+from tiendas.model import limits
 from tiendas.web.models import Id
 
 Kind = Literal["job", "flow"]
@@ -62,7 +62,7 @@ class Run(Shown):
     id: str
     name: str
     author: str
-    status: Status
+    status: RunStatus
     message: str
     started_at: datetime
     ended_at: datetime | None
@@ -80,7 +80,7 @@ class Link(Shown):
 
 class Member(Shown):
     store: int
-    status: Status
+    status: RunStatus
     attempt: int
     progress: float | None
     state: str
@@ -93,7 +93,7 @@ class Step(Shown):
     job: str | None
     after: list[Link]
     join: Literal["all", "any"]
-    status: Status
+    status: RunStatus
     members: list[Member]
     started_at: datetime | None
     ended_at: datetime | None
@@ -110,7 +110,7 @@ class Event(Shown):
     step: str
     store: int | None
     attempt: int | None
-    status: Status | None
+    status: RunStatus | None
     state: str
     text: str
     data: dict[str, Any]

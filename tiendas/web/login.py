@@ -10,9 +10,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from tiendas.access.credentials import password_matches
-from tiendas.access.directory import MAX_NAME_CHARS, User, folded
 from tiendas.serving.log import log
+from tiendas.settings.credentials import password_matches
+from tiendas.settings.users import MAX_NAME_CHARS, User, folded
 from tiendas.web.context import Console, TheConsole, check_csrf
 from tiendas.web.pages import render, see
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Path
 from pydantic import BaseModel, ConfigDict, Field
 
-from tiendas import limits
-from tiendas.monitor.pulse import State
+from tiendas.model import limits
+from tiendas.model.values import Status
+from tiendas.monitor.sampler import State
 from tiendas.protocol.commands import SaleStatus
-from tiendas.protocol.values import Status
 from tiendas.stock.shelf import MAX_COUNT_AGE_S
 
 StoreInPath = Annotated[int, Path(ge=0, le=limits.MAX_STORE_ID, examples=[0])]

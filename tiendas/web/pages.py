@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 
-from tiendas.access.grants import COUNTER, JOB_GRANTS, STOCKROOM, VIEW, covers_somewhere
+from tiendas.settings.grants import COUNTER, JOB_GRANTS, STOCKROOM, VIEW, covers_somewhere
 from tiendas.web.context import Caller, TheConsole
 
 

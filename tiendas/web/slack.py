@@ -14,13 +14,13 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from msgspec import Meta
 
-from tiendas.errors import BadInput, NoAnswer, Refused, StorageError
-from tiendas.files.toml import read_toml
-from tiendas.jobs.access import Forbidden
-from tiendas.jobs.model import OPEN, Shape
-from tiendas.jobs.toml_files import located, shaped
-from tiendas.names import printable
+from tiendas.jobs.define.settings import located, shaped
+from tiendas.jobs.model.specs import OPEN, Shape
+from tiendas.jobs.planning.rights import Forbidden
+from tiendas.model.errors import BadInput, NoAnswer, Refused, StorageError
+from tiendas.model.ids import printable
 from tiendas.serving.log import log
+from tiendas.settings.toml import read_toml
 from tiendas.web.context import Console
 from tiendas.web.slack_commands import Reply, obey, run_in_words
 from tiendas.web.user_jobs import UserJobs, jobs_of

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from tiendas.errors import BadInput
-from tiendas.files.durations import parse_duration
-from tiendas.jobs.bounds import one_line
-from tiendas.jobs.params import as_text
-from tiendas.jobs.words import parse_arguments, parse_stores
+from tiendas.jobs.define.arguments import parse_arguments, parse_stores
+from tiendas.jobs.model.limits import one_line
+from tiendas.jobs.planning.params import as_text
+from tiendas.model.durations import parse_duration
+from tiendas.model.errors import BadInput
 from tiendas.web import job_models as models
 from tiendas.web.user_jobs import UserJobs
 from tiendas.web.user_schedules import UserSchedules

@@ -9,13 +9,12 @@ from contextlib import contextmanager
 
 from fastapi import HTTPException
 
-from tiendas.files.config import Config
-from tiendas.monitor.follower import Follower
-from tiendas.monitor.pulse import Vitals
-from tiendas.monitor.rounds import rounds
+from tiendas.monitor.ledger_reader import LedgerReader
+from tiendas.monitor.sampler import Vitals, rounds
 from tiendas.operator.chain import Chain
 from tiendas.protocol.commands import StoreStatus
 from tiendas.serving.log import log
+from tiendas.settings.config import Config
 
 FOLLOW_FOR_S = 60.0  # after the last look: a console that nobody watches reads no ledger
 FOLLOW_EVERY_S = 0.25
@@ -30,13 +29,13 @@ class Stores:
         self._stopping = threading.Event()
         self._rounds = rounds(config, _warn, self._stopping.wait)
         self.vitals: dict[int, Vitals] = next(self._rounds)
-        self._follower = Follower()
+        self._follower = LedgerReader()
         self._follow_until = 0.0
         self._idle: deque[Chain] = deque()
 
     @contextmanager
     def kept_current(self) -> Iterator[None]:
-        for work in (self._take_pulse, self._follow):
+        for work in (self._take_sampler, self._follow):
             threading.Thread(target=self._persist, args=[work], daemon=True).start()
         try:
             yield
@@ -47,7 +46,7 @@ class Stores:
     def answering(self) -> dict[int, StoreStatus]:
         return {store: each.status for store, each in self.vitals.items() if each.status}
 
-    def follower(self) -> Follower:
+    def follower(self) -> LedgerReader:
         self._follow_until = time.monotonic() + FOLLOW_FOR_S
         return self._follower
 
@@ -79,7 +78,7 @@ class Stores:
                 _warn(f"following the stores failed, and starts again: {error!r}")
                 self._stopping.wait(RETRY_S)
 
-    def _take_pulse(self) -> None:
+    def _take_sampler(self) -> None:
         try:
             for vitals in self._rounds:
                 self.vitals = vitals

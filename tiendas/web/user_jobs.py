@@ -9,21 +9,21 @@ from typing import TypeVar
 
 from msgspec.structs import asdict
 
-from tiendas.access.grants import ADMIN, JOB_GRANTS, JOBS, RUNS, covers_somewhere
-from tiendas.errors import BadInput
-from tiendas.jobs import requests
-from tiendas.jobs.access import Forbidden, Rights, for_params
-from tiendas.jobs.bounds import MAX_SHARED_BYTES, as_data
-from tiendas.jobs.checking import check_run
 from tiendas.jobs.client import Jobs
-from tiendas.jobs.flow import Flow
-from tiendas.jobs.flow_files import flow_files, load_flow
-from tiendas.jobs.graph import Graph
-from tiendas.jobs.letters import Message
-from tiendas.jobs.model import Catalogue, JobSpec, Param, RunOptions, Values
-from tiendas.jobs.records import Run
+from tiendas.jobs.define.flow import Flow
+from tiendas.jobs.define.flow_files import flow_files, load_flow
+from tiendas.jobs.model import requests
+from tiendas.jobs.model.limits import MAX_SHARED_BYTES, as_data
+from tiendas.jobs.model.peer_messages import Message
+from tiendas.jobs.model.records import JobRun
+from tiendas.jobs.model.specs import JobCatalogue, JobSpec, Param, RunOptions, Values
+from tiendas.jobs.planning.dry_run import check_run
+from tiendas.jobs.planning.graph import Graph
+from tiendas.jobs.planning.rights import Forbidden, Rights, for_params
+from tiendas.model.errors import BadInput
 from tiendas.operator.chain import Chain
 from tiendas.serving.log import log
+from tiendas.settings.grants import ADMIN, JOB_GRANTS, JOBS, RUNS, covers_somewhere
 from tiendas.web import job_models as models
 from tiendas.web.context import Console
 from tiendas.web.stores import Stores
@@ -121,7 +121,7 @@ class UserJobs(Jobs):
     def latest(self) -> models.Runs:
         reads_all = self.rights.has([RUNS])
         asked = requests.ReadRuns(limit=RUNS_LISTED if reads_all else RUNS_SEARCHED)
-        found = self.ask_each(self.stores, asked, list[Run], if_able=True)
+        found = self.ask_each(self.stores, asked, list[JobRun], if_able=True)
         runs = [r for each in found.values() for r in each if reads_all or self._is_own(r)]
         runs.sort(key=lambda run: -run.started_at)
         silent = [store for store in self.stores if store not in found]
@@ -141,7 +141,7 @@ class UserJobs(Jobs):
 
     def log_of(self, run: str, after: int) -> models.Events:
         self._readable(run)
-        page = self.ask(self._home(run), requests.ReadEvents(after, run), requests.EventPage)
+        page = self.ask(self._home(run), requests.ReadEvents(after, run), requests.JobEventPage)
         return models.Events.model_validate(page)
 
     def stop(self, run: str) -> models.Run:
@@ -156,17 +156,17 @@ class UserJobs(Jobs):
         log(event, f"{self.rights.user} {done}", user=self.rights.user)
 
     @cached_property
-    def installed(self) -> dict[int, Catalogue]:
-        return self.ask_each(self.stores, requests.ReadCatalogue(), Catalogue, if_able=True)
+    def installed(self) -> dict[int, JobCatalogue]:
+        return self.ask_each(self.stores, requests.ReadCatalogue(), JobCatalogue, if_able=True)
 
     @property
     def flow_files(self) -> dict[str, Path]:
         return flow_files(self.chain.config.folder)
 
-    def _is_own(self, run: Run) -> bool:
+    def _is_own(self, run: JobRun) -> bool:
         return run.options.user == self.rights.user
 
-    def _readable(self, name: str) -> Run:
+    def _readable(self, name: str) -> JobRun:
         run = self.ask(self._home(name), requests.ReadRun(name, None), requests.RunPage).run
         if not self._is_own(run):
             self.rights.require([RUNS], "see other users' runs")
@@ -184,7 +184,7 @@ class UserJobs(Jobs):
             self.rights.require([ADMIN], f"see why the flow {work.name} did not load")
             raise
 
-    def _offer(self, job: JobSpec, store: int, catalogue: Catalogue) -> models.Offer:
+    def _offer(self, job: JobSpec, store: int, catalogue: JobCatalogue) -> models.Offer:
         guarded, params = for_params(catalogue, job.name), []
         for name, param in job.params.items():
             shown = _param(name, param, locked=not self.rights.has(guarded.get(name, []), store))
@@ -241,5 +241,5 @@ def _param(name: str, param: Param, *, locked: bool) -> models.Param:
     )
 
 
-def _brief(run: Run) -> models.Run:
+def _brief(run: JobRun) -> models.Run:
     return models.Run.model_validate(asdict(run) | {"name": run.flow, "author": run.options.author})

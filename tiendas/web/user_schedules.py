@@ -6,13 +6,13 @@ from typing import Literal
 
 from msgspec.structs import asdict, replace
 
-from tiendas.errors import BadInput
-from tiendas.jobs.access import Forbidden
-from tiendas.jobs.graph import Graph
-from tiendas.jobs.model import Catalogue, Operation, When
-from tiendas.jobs.records import Schedule, Task
-from tiendas.jobs.requests import ReadSchedules
-from tiendas.jobs.scheduling import Timetable, home_of_schedule
+from tiendas.jobs.model.records import Schedule, ScheduleTask
+from tiendas.jobs.model.requests import ReadSchedules
+from tiendas.jobs.model.specs import JobCatalogue, Operation, When
+from tiendas.jobs.planning.graph import Graph
+from tiendas.jobs.planning.rights import Forbidden
+from tiendas.jobs.timetable import Timetable, home_of_schedule
+from tiendas.model.errors import BadInput
 from tiendas.web import job_models as models
 from tiendas.web.user_jobs import UserJobs
 
@@ -76,7 +76,7 @@ class UserSchedules:
         return schedule
 
     def _require(self, operation: Operation, home: int) -> None:
-        catalogue = self._jobs.installed.get(home, Catalogue())
+        catalogue = self._jobs.installed.get(home, JobCatalogue())
         self._jobs.rights.check_schedule(operation, home, catalogue)
 
     def _require_tasks(self, schedule: Schedule) -> None:
@@ -103,7 +103,7 @@ class UserSchedules:
             self._require_tasks(schedule)
         except Forbidden:
             possible = []
-            schedule = replace(schedule, tasks=[Task(each.plan) for each in schedule.tasks])
+            schedule = replace(schedule, tasks=[ScheduleTask(each.plan) for each in schedule.tasks])
         more = {
             "name": schedule.name,
             "state": schedule.state,
@@ -115,7 +115,7 @@ class UserSchedules:
         return models.Schedule.model_validate(asdict(schedule) | more)
 
 
-def _task(task: Task) -> models.Task:
+def _task(task: ScheduleTask) -> models.Task:
     plan = task.plan
     on = plan.steps[0].on if plan.lone else ()
     return models.Task(

@@ -4,14 +4,14 @@ from collections import Counter
 
 from ecommerce.model import Result
 from killer.simulator.checker.model import WAITING, Story
-from killer.simulator.shop import Call
-from tiendas.protocol.values import Status
+from killer.simulator.shop import ShopCall
+from tiendas.model.values import Status
 
 UNSOLD = (Status.CANCELLED, Status.EXPIRED, Status.OUT_OF_STOCK)
 FINAL = (*UNSOLD, Status.CONFIRMED, Status.PARTIAL)
 
 
-def flaw_in(result: Result, call: Call, story: Story, in_service: set[int]) -> str | None:
+def flaw_in(result: Result, call: ShopCall, story: Story, in_service: set[int]) -> str | None:
     """Why the result is untrue, if it is. `in_service` are the stores that were never paused."""
     status = result.status
     if status is Status.REJECTED:
@@ -28,7 +28,7 @@ def flaw_in(result: Result, call: Call, story: Story, in_service: set[int]) -> s
     )
 
 
-def _flaw_in_goods(result: Result, call: Call, story: Story) -> str | None:
+def _flaw_in_goods(result: Result, call: ShopCall, story: Story) -> str | None:
     status, standing, handed = result.status, story.standing, story.handed
     if status in FINAL and any(share.is_waiting for share in standing):
         return "a store still holds units for it"
@@ -65,7 +65,9 @@ def _flaw_in_trail(result: Result, story: Story) -> str | None:
     return None
 
 
-def _flaw_in_verdict(result: Result, call: Call, story: Story, in_service: set[int]) -> str | None:
+def _flaw_in_verdict(
+    result: Result, call: ShopCall, story: Story, in_service: set[int]
+) -> str | None:
     if result.status is not Status.OUT_OF_STOCK or result.replayed or call.terms is None:
         return None
     stores = set(call.terms.stores) or in_service

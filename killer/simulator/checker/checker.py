@@ -7,26 +7,27 @@ from ecommerce.model import Event, Result, Terms
 from killer.simulator.checker.answers import FINAL, flaw_in
 from killer.simulator.checker.model import OPEN, WAITING, Goods, Shelves, Story
 from killer.simulator.checker.stock import StockCheck
-from killer.simulator.shop import Call
-from killer.simulator.store import Store
-from killer.simulator.town import Town
+from killer.simulator.shop import ShopCall
+from killer.simulator.store import SimulatedStore
+from killer.simulator.topology import Topology
 from killer.simulator.world import Promise, Violation
-from tiendas.protocol.values import Status
+from tiendas.model.values import Status
 
 
 class Checker:
-    def __init__(self, town: Town) -> None:
-        self._town = town
-        self._world = town.world
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._world = topology.world
         self.stories: defaultdict[tuple[str, str], Story] = defaultdict(Story)
         self.credits: dict[str, tuple[int, Goods]] = {}
         self.stocks = [
-            StockCheck(store, town.products, self.stories, self.credits) for store in town.stores
+            StockCheck(store, topology.products, self.stories, self.credits)
+            for store in topology.stores
         ]
         self._forgotten_credits: set[str] = set()
-        self.in_service = {store.id for store in town.stores}
+        self.in_service = {store.id for store in topology.stores}
         self.lost_journals: set[str] = set()  # the channels that have yet to be reconciled
-        for shop in town.shops:
+        for shop in topology.shops:
             shop.observers.append(self._hear)
 
     def expect(self, channel: str, order: str, lines: dict[str, int], terms: Terms) -> None:
@@ -52,7 +53,7 @@ class Checker:
                 story.final, story.final_at = None, inf
 
     def lose_journal_tail(self, channel: str, since: float) -> None:
-        """The one unsynced write is the note that a store kept a lot, which it can tell again."""
+        """The one unsynced write, that a store kept a decision, is news that it can repeat."""
         for (its_channel, _), story in self.stories.items():
             is_recent = story.final is Status.CONFIRMED and since <= story.final_at
             story.rests_on_its_store |= its_channel == channel and is_recent
@@ -78,7 +79,7 @@ class Checker:
                 raise Violation(Promise.DURABLE, f"no event says that {order} expired", order)
 
     def verify(self) -> None:
-        for store, stock in zip(self._town.stores, self.stocks, strict=True):
+        for store, stock in zip(self._topology.stores, self.stocks, strict=True):
             if stuck := _left_over(store):
                 raise Violation(Promise.SETTLES, f"{store.name} is left with {stuck}", store.name)
             for hold in stock.shelves.holds.values():
@@ -102,7 +103,7 @@ class Checker:
                 what = f"store {share.store}'s ledger does not show what it handed over of {order}"
                 raise Violation(Promise.DURABLE, what, order)
 
-    def _hear(self, call: Call, result: Result) -> None:
+    def _hear(self, call: ShopCall, result: Result) -> None:
         story, status, order = self.stories[call.channel, result.order], result.status, result.order
         self._world.counts[f"told.{status}"] += 1
         if status is Status.UNAVAILABLE and call.channel in self.lost_journals:
@@ -130,7 +131,7 @@ class Checker:
         return False
 
 
-def _left_over(store: Store) -> str | None:
+def _left_over(store: SimulatedStore) -> str | None:
     room = store.room
     leftovers = {
         "a lock": len(room.locks),

@@ -5,12 +5,12 @@ from math import inf
 from typing import NamedTuple
 
 from killer.simulator.checker.model import Goods, Shelves
-from killer.simulator.store import Store
+from killer.simulator.store import SimulatedStore
 from killer.simulator.world import Promise, Violation
+from tiendas.model.values import Status
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command, Failure, Sale, SaleStatus
-from tiendas.protocol.messages import Order
-from tiendas.protocol.values import Status
+from tiendas.protocol.messages import OrderBatch
 
 LOCK_S = 10.0  # as promised
 
@@ -23,7 +23,7 @@ class Counting(NamedTuple):
 
 
 class CounterCheck:
-    def __init__(self, store: Store, credits: dict[str, tuple[int, Goods]]) -> None:
+    def __init__(self, store: SimulatedStore, credits: dict[str, tuple[int, Goods]]) -> None:
         self.shelves = Shelves()
         self.countings: dict[str, Counting] = {}  # by ref
         self.clock_is_sound = True
@@ -33,7 +33,7 @@ class CounterCheck:
         self._fresh: dict[str, tuple[commands.Action, commands.Outcome]] = {}
         self._refused: list[tuple[commands.Action, str]] = []
 
-    def begin(self, asked: list[Command], answers: list[Answer], orders: list[Order]) -> None:
+    def begin(self, asked: list[Command], answers: list[Answer], orders: list[OrderBatch]) -> None:
         """Takes in a step's commands. Each acts when its first ledger entry is met."""
         world, outcomes = self._store.world, self.shelves.outcomes
         for order in orders:
@@ -51,7 +51,7 @@ class CounterCheck:
                 self._refused += [(action, ref)] * (len(asked) == 1)
             elif ref:
                 world.counts[f"counter.{_kind(action, outcome)}"] += 1
-                world.counts["counter.while_cut"] += self._store.switchboard.is_cut
+                world.counts["counter.while_cut"] += self._store.router.is_cut
                 outcomes[ref], self._fresh[ref] = outcome, (action, outcome)
 
     def end(self, least_free: dict[str, int]) -> None:

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from math import inf
 
+from tiendas.model.values import Status, Token
 from tiendas.protocol.commands import Outcome
-from tiendas.protocol.values import Status, Token
 
 Key = tuple[Token, int]
 Goods = Counter[str]
@@ -55,7 +55,7 @@ class Shelves:
 
 
 @dataclass
-class Share:
+class StoryPart:
     """What a store really set aside for an order and handed over. No disk can undo it."""
 
     store: int
@@ -72,7 +72,7 @@ class Share:
 class Story:
     """One order of one channel."""
 
-    shares: dict[Key, Share] = field(default_factory=dict)
+    shares: dict[Key, StoryPart] = field(default_factory=dict)
     baskets: list[Goods] = field(default_factory=list)  # all that was asked for under its id
     allowed: set[int] = field(default_factory=set)  # stores
     may_split: bool = False
@@ -87,13 +87,13 @@ class Story:
         return sum((share.handed for share in self.shares.values()), Counter())
 
     @property
-    def standing(self) -> list[Share]:
+    def standing(self) -> list[StoryPart]:
         """The shares that take up units."""
         return [share for share in self.shares.values() if share.is_waiting or share.handed]
 
     @property
-    def whole_attempts(self) -> list[list[Share]]:
-        attempts: dict[object, list[Share]] = {}
+    def whole_attempts(self) -> list[list[StoryPart]]:
+        attempts: dict[object, list[StoryPart]] = {}
         for share in self.shares.values():
             attempts.setdefault(share.attempt, []).append(share)
         return [

@@ -4,20 +4,20 @@ from collections import Counter, defaultdict
 from math import inf
 
 from killer.simulator.checker.counter import CounterCheck
-from killer.simulator.checker.model import OPEN, WAITING, Hold, Key, Share, Shelves, Story
-from killer.simulator.store import Store
+from killer.simulator.checker.model import OPEN, WAITING, Hold, Key, Shelves, Story, StoryPart
+from killer.simulator.store import SimulatedStore
 from killer.simulator.world import Promise, Violation
+from tiendas.model.records import Changed, Entry, Kept, Moved, Why
+from tiendas.model.values import Reservation, Status
 from tiendas.protocol.commands import Command
-from tiendas.protocol.messages import Order, Query, Settle
-from tiendas.protocol.records import Changed, Entry, Kept, Moved, Why
-from tiendas.protocol.values import Reservation, Status
+from tiendas.protocol.messages import OrderBatch, Query, Settle
 from tiendas.stock.stockroom import Request, Step
 
 
 class StockCheck:
     def __init__(
         self,
-        store: Store,
+        store: SimulatedStore,
         products: list[str],
         stories: defaultdict[tuple[str, str], Story],
         credits: dict[str, tuple[int, Counter[str]]],
@@ -40,11 +40,11 @@ class StockCheck:
                 if share.store == self._store.id:
                     share.is_waiting, share.lost_its_disk = False, True
 
-    def _observe(self, _: Store, requests: list[Request], step: Step) -> None:
+    def _observe(self, _: SimulatedStore, requests: list[Request], step: Step) -> None:
         if not requests and not step.writes.entries:
             return self._check_expiry()
         shelves, messages = self.shelves, [message for _, message in requests]
-        orders = [each for each in messages if isinstance(each, Order)]
+        orders = [each for each in messages if isinstance(each, OrderBatch)]
         told_of = {
             told.key
             for each in messages
@@ -95,7 +95,7 @@ class StockCheck:
         if new.plan and not story.may_split:
             raise self._broken(Promise.HONEST, "kept only a part of", new)
         attempt = new.plan.id if new.plan else new.key
-        story.shares[new.key] = Share(self._store.id, attempt, whole, Counter(new.lines))
+        story.shares[new.key] = StoryPart(self._store.id, attempt, whole, Counter(new.lines))
         self._world.counts["stores.kept_part_of_a_split" if new.plan else "stores.kept"] += 1
         self._change(new, utc, is_hearsay=False)
 
@@ -127,7 +127,7 @@ class StockCheck:
         if new.key not in story.shares:  # a pending keep that never took place, replayed
             whole = Counter(new.plan.lines if new.plan else new.lines)
             attempt = new.plan.id if new.plan else new.key
-            story.shares[new.key] = Share(self._store.id, attempt, whole, hold.lines)
+            story.shares[new.key] = StoryPart(self._store.id, attempt, whole, hold.lines)
         share = story.shares[new.key]
         share.is_waiting = hold.status in WAITING
         share.closed_at = inf if hold.status in OPEN else self._world.now
@@ -135,7 +135,9 @@ class StockCheck:
             share.handed = share.handed + leaving
         self._check_filled_once(story, share, new, moved=bool(leaving) and not is_hearsay)
 
-    def _check_filled_once(self, story: Story, share: Share, new: Reservation, moved: bool) -> None:
+    def _check_filled_once(
+        self, story: Story, share: StoryPart, new: Reservation, moved: bool
+    ) -> None:
         standing = story.standing
         taken = sum((each.lines for each in standing), Counter[str]())
         if share.handed - share.lines:

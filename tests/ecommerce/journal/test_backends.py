@@ -7,14 +7,14 @@ from itertools import count
 import pytest
 
 from ecommerce import Client, Order, Status, StorageError
-from ecommerce.journal import fates, index
+from ecommerce.journal import index, states
 from ecommerce.journal.journal import Journal
 from ecommerce.journal.postgres import Postgres
-from ecommerce.journal.records import Lot, Standing
+from ecommerce.journal.records import Decision, Standing
 from ecommerce.journal.sqlite import Sqlite
 from tests.ecommerce.ledgers import times_filled
+from tiendas.model.baskets import Baskets
 from tiendas.protocol import commands
-from tiendas.protocol.baskets import Baskets
 
 AT = 1_800_000_000.123456  # too fine for a 32-bit float
 
@@ -34,8 +34,10 @@ def connect(location, tmp_path):
 
 def decide(journal, ids, store=1):
     journal.lock()
-    lot = Lot(AT, Baskets.of([{"Ñ": 2}] * len(ids)), Status.RESERVED, 60.0, store, (2**61, 5))
-    return journal.add_lot(ids, lot)
+    decision = Decision(
+        AT, Baskets.of([{"Ñ": 2}] * len(ids)), Status.RESERVED, 60.0, store, (2**61, 5)
+    )
+    return journal.add_decision(ids, decision)
 
 
 def test_processes_that_start_together_agree_on_one_journal(connect):
@@ -50,12 +52,12 @@ def test_only_what_is_committed_is_seen_or_kept(connect):
     sql = connect()
     writer, reader = Journal(sql, 1), Journal(connect(), 2)
     decide(writer, ["kept"])
-    assert reader.fates(["kept"]) == {}
+    assert reader.states(["kept"]) == {}
     writer.commit()
     decide(writer, ["lost"])
     sql.close()
     reader.commit()
-    assert list(reader.fates(["kept", "lost"])) == ["kept"]
+    assert list(reader.states(["kept", "lost"])) == ["kept"]
     assert decide(reader, ["next"]) == 2
 
 
@@ -64,7 +66,7 @@ def test_the_lock_makes_a_compare_and_set(connect):
         won = []
         for order in map(str, range(40)):
             journal.lock()
-            if not journal.fates([order]):
+            if not journal.states([order]):
                 decide(journal, [order])
                 won.append(order)
             journal.commit()
@@ -75,28 +77,28 @@ def test_the_lock_makes_a_compare_and_set(connect):
     assert sorted(int(order) for share in shares for order in share) == list(range(40))
 
 
-def test_a_lot_is_pending_until_it_is_cleared(connect):
+def test_a_decision_is_pending_until_it_is_cleared(connect):
     journal = Journal(connect(), 1)
     number = decide(journal, ["a", "b?%s'"])
     journal.commit()
-    assert journal.pending_lots() == [(number, 1, AT)]
-    assert fates.status_of(journal.fates(["a"])["a"]) == "pending"
+    assert journal.pending_decisions() == [(number, 1, AT)]
+    assert states.status_of(journal.states(["a"])["a"]) == "pending"
     journal.lock(synced=False)
     journal.clear_pending(number)
     journal.commit()
-    fate = Journal(connect(), 2).fates(["b?%s'"])["b?%s'"]
-    assert (fates.status_of(fate), fate.lines) == ("reserved", {"Ñ": 2})
+    state = Journal(connect(), 2).states(["b?%s'"])["b?%s'"]
+    assert (states.status_of(state), state.lines) == ("reserved", {"Ñ": 2})
 
 
 def test_wishes_are_found_by_the_store_that_they_wait_for(connect):
     journal = Journal(connect(), 1)
     number = decide(journal, ["a", "b", "c"], store=7)
     journal.clear_pending(number)
-    changed = list(journal.fates(["a", "b"]).values())
+    changed = list(journal.states(["a", "b"]).values())
     journal.save([])
     journal.save(changed)
     assert journal.awaited_stores() == []
-    assert all(fates.make_wish(fate, Status.CANCELLED, 0) for fate in changed)
+    assert all(states.make_wish(state, Status.CANCELLED, 0) for state in changed)
     journal.save(changed)
     journal.commit()
     assert (journal.awaited_stores(), journal.rows_in(number)) == ([7], 2)
@@ -124,7 +126,7 @@ def test_old_ids_are_found_through_the_index(connect, monkeypatch):
     for start in range(0, len(ids), 70):
         decide(journal, ids[start : start + 70])
     journal.commit()
-    assert sorted(Journal(connect(), 2).fates([*ids, "absent"])) == sorted(ids)
+    assert sorted(Journal(connect(), 2).states([*ids, "absent"])) == sorted(ids)
 
 
 def test_ids_with_one_hash_are_told_apart(connect, monkeypatch):
@@ -133,18 +135,18 @@ def test_ids_with_one_hash_are_told_apart(connect, monkeypatch):
     journal = Journal(connect(), 1)
     for ids in (["A", "B"], ["C", "A"], ["D", "E"]):
         decide(journal, ids)
-    found, newest = journal.fates([*"ABCDEF"]), {"A": 2, "B": 1, "C": 2, "D": 3, "E": 3}
-    assert {order: fate.lot for order, fate in found.items()} == newest
+    found, newest = journal.states([*"ABCDEF"]), {"A": 2, "B": 1, "C": 2, "D": 3, "E": 3}
+    assert {order: state.decision for order, state in found.items()} == newest
 
 
-def test_the_index_finds_lots_past_the_bits_that_it_keeps(monkeypatch):
+def test_the_index_finds_decisions_past_the_bits_that_it_keeps(monkeypatch):
     monkeypatch.setattr(index, "RUN_IDS", 1)
-    lots, known = [5, index.LOTS, index.LOTS + 5], index.Index()
-    for lot in lots:
-        known.add(lot, [f"W{lot}"])
+    decisions, known = [5, index.LOTS, index.LOTS + 5], index.Index()
+    for decision in decisions:
+        known.add(decision, [f"W{decision}"])
         known.fold()
-    found = known.candidates([f"W{lot}" for lot in lots])
-    assert all(lot in found[place] for place, lot in enumerate(lots))
+    found = known.candidates([f"W{decision}" for decision in decisions])
+    assert all(decision in found[place] for place, decision in enumerate(decisions))
 
 
 def test_a_damaged_value_is_reported_and_not_used(web_shop, location):

@@ -10,7 +10,7 @@ import pytest
 from ecommerce import Client, Order
 from tests.store.damage import DAMAGE, empty, on_small_disk
 from tests.support import COMMANDS, Shops
-from tiendas.errors import TiendasError
+from tiendas.model.errors import TiendasError
 
 UNITS = 100_000
 

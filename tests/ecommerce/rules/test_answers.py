@@ -1,16 +1,16 @@
 from ecommerce.model import Terms
-from ecommerce.rules.roster import Ring
+from ecommerce.rules.store_health import Ring
 from tests.scene import Scene
+from tiendas.model.values import Status
 from tiendas.protocol.commands import Receive, Sell
 from tiendas.protocol.messages import Hello, Keep, Want
-from tiendas.protocol.values import Status
 
 
 def test_a_paused_store_that_is_silent_is_said_to_be_silent():
     scene = Scene({"A": 1}, {})
     scene.place("W1", {"A": 1}, wish=Status.RESERVED, hold_s=60)
     scene.set_ring(Ring((0, 1), paused=frozenset({0})))
-    scene.stores[0].switchboard.cut()
+    scene.stores[0].router.cut()
     assert scene.status("W1").reason == "as last heard: store 0 did not answer"
 
 
@@ -80,16 +80,16 @@ def test_a_confirmation_that_met_a_shortage_says_so_after_the_shortage_too():
 
 def test_a_lost_greeting_does_not_use_up_a_stores_last_chance():
     scene = Scene({}, {"A": 1})
-    scene.stores[1].switchboard.cut()
+    scene.stores[1].router.cut()
     scene.place("W1", {"A": 1}, entry=0)
     scene.wait(2)
     scene.hold_back(1, Hello)
     scene.wire.blocked["10.0.0.0", "10.0.0.1"] = 1  # so store 0 goes on skipping it
     scene.stores[1].reconnect()
-    scene.shop.tracker.roster.ask_after([1])
+    scene.shop.tracker.health.ask_after([1])
     scene.shop.wake()
     scene.wait(0.2)
-    del scene.stores[1].switchboard.take_work  # the greeting that was asked for never comes
+    del scene.stores[1].router.take_work  # the greeting that was asked for never comes
     assert scene.place("W1", {"A": 1}, entry=0).status == "confirmed"
 
 
@@ -124,15 +124,15 @@ def test_a_greeting_from_a_store_that_does_not_hear_us_yet_is_not_its_last_word(
 
     scene = Scene({}, {"A": 1})
     heard_at = scene.world.now + 0.3
-    scene.shop.tracker.desk.link.suspects = Lasting({1})
+    scene.shop.tracker.context.link.suspects = Lasting({1})
     assert scene.place("W1", {"A": 1}, entry=0).status == "confirmed"
 
 
 def test_the_ledger_names_the_stores_that_the_ecommerce_passed_over():
     scene = Scene({}, {"A": 1}, {}, {"A": 1}, {"A": 1})
-    scene.shop.tracker.desk.link.suspects.update({1, 4})
+    scene.shop.tracker.context.link.suspects.update({1, 4})
     for silent in (1, 4):
-        scene.stores[silent].switchboard.cut()
+        scene.stores[silent].router.cut()
     result = scene.place("W1", {"A": 1}, entry=0)
-    kept = next(scene.stores[3].keeper.database.newest_first()).record
+    kept = next(scene.stores[3].durable_stock.database.newest_first()).record
     assert (result.visited, result.skipped) == (kept.visited, kept.skipped) == ((0, 2, 3), (1,))

@@ -3,16 +3,16 @@ from itertools import product
 import pytest
 
 from ecommerce.journal.records import Standing
-from ecommerce.rules.errands import insist
-from ecommerce.rules.rebuild import Rebuilder
-from ecommerce.rules.reconcile import reconcile
-from ecommerce.rules.roster import Ring
+from ecommerce.recovery.rebuild import Rebuilder
+from ecommerce.recovery.reconcile import reconcile
+from ecommerce.rules.procedures import insist
+from ecommerce.rules.store_health import Ring
 from tests.scene import Scene
-from tiendas.errors import Refused
+from tiendas.model.errors import Refused
+from tiendas.model.records import Note, Shipment
+from tiendas.model.values import Status, Transfer
 from tiendas.protocol.commands import Deliver, Pickup, ReceiveTransfer, SendTransfer
 from tiendas.protocol.messages import Fence, Greeting, Hello, Keep, Want
-from tiendas.protocol.records import Note, Shipment
-from tiendas.protocol.values import Status, Transfer
 
 LATER = {"wish": Status.RESERVED, "hold_s": 3600}
 
@@ -28,7 +28,7 @@ def test_a_power_cut_loses_the_journals_note_of_a_sale_and_not_the_sale():
     scene = Scene({"A": 1}, {"A": 1})
     assert scene.place("W1", {"A": 1}, entry=0).status == "confirmed"
     cut_power(scene)
-    scene.stores[0].switchboard.cut()
+    scene.stores[0].router.cut()
     assert scene.place("W1", {"A": 1}, entry=1, timeout_s=15).status == "pending"
     scene.stores[0].reconnect()
     assert scene.place("W1", {"A": 1}, entry=1).status == "confirmed"
@@ -46,7 +46,7 @@ def test_if_the_stores_disk_dies_too_the_sale_is_unknown_and_never_made_again():
 
 def test_an_old_copy_of_a_store_that_is_not_marked_as_a_backup_is_found_out():
     scene = Scene({"A": 1}, {})
-    copy = scene.stores[0].keeper.database.sql.serialize("main")
+    copy = scene.stores[0].durable_stock.database.sql.serialize("main")
     scene.place("W1", {"A": 1})
     scene.replace_disk(0, copy)
     scene.place("W2", {"A": 1})
@@ -88,15 +88,15 @@ def test_two_rebuilds_at_once_learn_a_split_once():
     scene.place("W1", {"A": 2}, wish=Status.HELD, hold_s=1, split=True)
     scene.wait(2)
     scene.replace_journal(None)
-    desk, rebuilders = scene.shop.tracker.desk, []
+    context, rebuilders = scene.shop.tracker.context, []
 
     def read_twice(*_):
         for store in (0, 1):
             _, greeting = yield from insist(store, Hello(bind=False), Greeting)
-            desk.journal.lock()
-            desk.journal.set_standing(store, Standing(greeting.generation + 1))
+            context.journal.lock()
+            context.journal.set_standing(store, Standing(greeting.generation + 1))
             yield from insist(store, Fence(greeting.journal), Greeting)
-        rebuilders.extend([Rebuilder(desk), Rebuilder(desk)])
+        rebuilders.extend([Rebuilder(context), Rebuilder(context)])
         for rebuilder, store in product(rebuilders, (0, 1)):
             yield from rebuilder.read(store)
         for rebuilder in rebuilders:
@@ -157,23 +157,23 @@ def test_a_greeting_from_before_the_rebuild_does_not_bar_the_rebuilt_journal():
     late = scene.other_shop
     late.crash()
     late.start()
-    greetings, let_in = [], late.tracker.desk.settle_query
-    late.tracker.desk.settle_query = lambda *reply: greetings.append(reply)
+    greetings, let_in = [], late.tracker.context.settle_query
+    late.tracker.context.settle_query = lambda *reply: greetings.append(reply)
     scene.wait(0.2)
     let_through()
     scene.wait(0.5)
-    late.tracker.desk.settle_query = let_in
+    late.tracker.context.settle_query = let_in
     assert any(reply.response.journal != late.journal.id for _, _, reply in greetings)
     for reply in greetings:
         let_in(*reply)
-    assert late.tracker.roster.bar is None
+    assert late.tracker.health.bar is None
     assert scene.place("W2", {"A": 1}, late).status == "confirmed"
 
 
 def test_a_new_journal_does_not_call_off_an_order_that_a_store_may_have_filled():
     scene = Scene({"A": 1})
     scene.place("W1", {"A": 1})
-    scene.stores[0].switchboard.cut()
+    scene.stores[0].router.cut()
     scene.replace_journal(None)
     assert scene.place("W1", {"A": 1}).status == "unavailable"
 

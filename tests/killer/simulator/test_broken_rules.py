@@ -5,16 +5,16 @@ from math import inf
 import pytest
 from msgspec.structs import replace
 
-from ecommerce.journal import fates
+from ecommerce.journal import states
 from ecommerce.journal.journal import Journal
-from ecommerce.rules import roster
+from ecommerce.rules import store_health
 from ecommerce.rules.decider import Decider
-from ecommerce.rules.follower import Follower
-from ecommerce.rules.seeker import Seeker
+from ecommerce.rules.offer_search import OfferSearch
+from ecommerce.rules.reservation_sync import ReservationSync
 from killer.simulator.run import run_seed
 from killer.simulator.world import Promise
+from tiendas.model.values import Status, less
 from tiendas.protocol import commands
-from tiendas.protocol.values import Status, less
 from tiendas.stock.channels import Channels
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
@@ -46,12 +46,12 @@ def a_loss_flags_no_reservation(real, reservations, products=()):
     return []
 
 
-@breaks(Promise.ONE_FILL, Follower, "_take_answer")
-def silence_counts_as_gone(real, follower, store, want, number, reply):
+@breaks(Promise.ONE_FILL, ReservationSync, "_take_answer")
+def silence_counts_as_gone(real, sync, store, want, number, reply):
     if reply is None:
         unanswered = [wish.order for wish in want.wishes if wish.sequence == 1]
-        follower._journal.impose(unanswered, store, Status.GONE, 0.0)
-    real(follower, store, want, number, reply)
+        sync._journal.impose(unanswered, store, Status.GONE, 0.0)
+    real(sync, store, want, number, reply)
 
 
 @breaks(Promise.ONE_FILL, Decider, "_claim")
@@ -64,7 +64,9 @@ def a_decision_without_compare_and_set(real, decider, search):
 def keep_is_sent_before_the_decision_is_on_disk(real, journal, sql, fresh_id):
     real(journal, sql, fresh_id)
     begin = sql.begin
-    sql.begin = lambda synced: begin(synced=journal.memo(roster.PHASE) != roster.TRUSTED)
+    sql.begin = lambda synced: begin(
+        synced=journal.memo(store_health.PHASE) != store_health.TRUSTED
+    )
 
 
 @breaks(Promise.ONE_FILL, Ledger, "reservations")
@@ -123,27 +125,27 @@ def the_counter_keeps_back_the_last_unit(real, shelf, lines):
     return real(shelf, {product: units + 1 for product, units in lines.items()})
 
 
-@breaks(Promise.HONEST, Seeker, "take_no_stock")
-def a_locked_unit_counts_as_no_stock(real, seeker, answer):
-    real(seeker, replace(answer, busy=[]))
+@breaks(Promise.HONEST, OfferSearch, "take_no_stock")
+def a_locked_unit_counts_as_no_stock(real, offer_search, answer):
+    real(offer_search, replace(answer, busy=[]))
 
 
-@breaks(Promise.HONEST, Seeker, "take_no_stock")
-def a_skipped_store_counts_as_having_said_no(real, seeker, answer):
-    real(seeker, replace(answer, visited=answer.visited + answer.skipped, skipped=()))
+@breaks(Promise.HONEST, OfferSearch, "take_no_stock")
+def a_skipped_store_counts_as_having_said_no(real, offer_search, answer):
+    real(offer_search, replace(answer, visited=answer.visited + answer.skipped, skipped=()))
 
 
-@breaks(Promise.HONEST, fates, "make_wish")
-def a_cancel_does_not_wait_for_the_store(real, fate, wish, hold_s):
-    changed = real(fate, wish, hold_s)
-    for part in fate.parts if wish is Status.CANCELLED else ():
-        fates.impose(fate, part, Status.CANCELLED)
+@breaks(Promise.HONEST, states, "make_wish")
+def a_cancel_does_not_wait_for_the_store(real, state, wish, hold_s):
+    changed = real(state, wish, hold_s)
+    for part in state.parts if wish is Status.CANCELLED else ():
+        states.impose(state, part, Status.CANCELLED)
     return changed
 
 
-@breaks(Promise.HONEST, fates, "_asked_of_parts")
-def a_split_is_sold_before_every_part_is_held(real, fate):
-    return fate.wish
+@breaks(Promise.HONEST, states, "_asked_of_parts")
+def a_split_is_sold_before_every_part_is_held(real, state):
+    return state.wish
 
 
 @breaks(Promise.SETTLES, Locks, "lapse")
@@ -152,8 +154,8 @@ def a_stray_lock_never_lapses(real, locks, now):
         lock.lapses_at = inf
 
 
-@breaks(Promise.SETTLES, Follower, "_sweep")
-def nobody_finishes_what_a_crash_left_pending(real, follower):
+@breaks(Promise.SETTLES, ReservationSync, "_sweep")
+def nobody_finishes_what_a_crash_left_pending(real, sync):
     pass
 
 

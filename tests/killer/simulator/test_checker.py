@@ -2,8 +2,8 @@
 
 from killer.simulator.checker.counter import CounterCheck
 from tests.scene import Scene
+from tiendas.model.records import Stamp
 from tiendas.protocol.commands import Answer, Command, Describe, Done
-from tiendas.protocol.records import Stamp
 
 
 def test_a_description_that_changed_nothing_does_not_undo_a_later_one():

@@ -1,4 +1,4 @@
-"""The jobs' rules as one object: messages and `now` go in, and a `Turn` comes out."""
+"""The jobs' rules as one object: messages and `now` go in, and a `JobsEffects` comes out."""
 
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
@@ -9,45 +9,45 @@ from msgspec import Raw
 from msgspec.msgpack import Decoder
 from msgspec.structs import replace
 
-from tiendas.errors import BadInput, TiendasError
-from tiendas.jobs.letters import Message
-from tiendas.jobs.requests import Reply
-from tiendas.jobs.rules.desk import Archive, Desk, NotYet, Part, Writes
+from tiendas.jobs.model.peer_messages import Message
+from tiendas.jobs.model.requests import JobsReply
+from tiendas.jobs.model.worker_messages import Installed
+from tiendas.jobs.rules.context import EngineContext, EnginePart, JobsArchive, JobsWrites, NotYet
 from tiendas.jobs.rules.executor import Executor
 from tiendas.jobs.rules.flows import Flows
 from tiendas.jobs.rules.home import Home
-from tiendas.jobs.rules.locks import Claims, LockKeeper
+from tiendas.jobs.rules.locks import LockClaims, LockKeeper
 from tiendas.jobs.rules.schedules import Schedules
-from tiendas.jobs.rules.shop_news import ShopNews
+from tiendas.jobs.rules.store_events import StoreEvents
 from tiendas.jobs.rules.watchers import Watchers
-from tiendas.jobs.signals import Installed
+from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.values import Now
 from tiendas.protocol.codec import encode, parse
 from tiendas.protocol.drops import BadDatagram
 from tiendas.protocol.mail import Call, Posted
-from tiendas.protocol.values import Now
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=EnginePart)
 Caller = tuple[int, int]
 
 BUNDLE_BYTES = 2**14  # letters to one store travel together, up to about this size
 MAX_WAITING_READS = 200
 
 
-class Turn(NamedTuple):
+class JobsEffects(NamedTuple):
     """Commit `writes` first. Only then may anything else here leave the engine."""
 
-    writes: Writes
+    writes: JobsWrites
     actions: list[Message]  # for the pool of workers and the watchers' senders, in this order
     sends: list[Posted | Call]  # for the store to carry
     deadline: float
 
 
-class Engine:
+class JobsEngine:
     """Its first input must be `Installed`. Add any further parts before that."""
 
-    def __init__(self, store: int, archive: Archive, seed: bytes, now: Now) -> None:
-        self.desk = desk = Desk(store, archive, seed, now)
-        self.parts: list[Part] = []
+    def __init__(self, store: int, archive: JobsArchive, seed: bytes, now: Now) -> None:
+        self.desk = desk = EngineContext(store, archive, seed, now)
+        self.parts: list[EnginePart] = []
         self._requests: dict[type, Callable[[Any], object]] = {}
         self._letters: dict[type, Callable[[int, Any], None]] = {}
         self._signals: dict[type, Callable[[Any], None]] = {Installed: self._install}
@@ -56,7 +56,7 @@ class Engine:
         self._sends: list[Posted | Call] = []
         self._outgoing: dict[int, dict[int, Message]] = {}
         self._noticed = 0
-        claims = self.add(Claims(desk))
+        claims = self.add(LockClaims(desk))
         self.add(LockKeeper(desk))
         flows = self.add(Flows(desk, claims))
         self.add(flows.sets)
@@ -64,7 +64,7 @@ class Engine:
         self.home = self.add(Home(desk, flows))
         self.schedules = self.add(Schedules(desk, self.home, flows))
         self.watchers = self.add(Watchers(desk, self.home))
-        self.add(ShopNews(desk))
+        self.add(StoreEvents(desk))
 
     def add(self, part: P) -> P:
         self.parts.append(part)
@@ -77,7 +77,7 @@ class Engine:
     def busy(self) -> bool:
         return any(part.busy for part in self.parts)
 
-    def step(self, inputs: Iterable[Posted | Call | Message], now: Now) -> Turn:
+    def step(self, inputs: Iterable[Posted | Call | Message], now: Now) -> JobsEffects:
         desk = self.desk
         desk.now, position = now, desk.position
         for each in inputs:
@@ -94,8 +94,8 @@ class Engine:
             self._answer(caller, request)
         for store, letters in self._outgoing.items():
             self._sends += [Posted(store, body) for body in _bundles(letters.values())]
-        turn = Turn(desk.writes, desk.actions, self._sends, desk.timers.deadline)
-        desk.writes, desk.actions = Writes({}, [], []), []
+        turn = JobsEffects(desk.writes, desk.actions, self._sends, desk.timers.deadline)
+        desk.writes, desk.actions = JobsWrites({}, [], []), []
         self._sends, self._outgoing, self._noticed = [], {}, 0
         return turn
 
@@ -141,7 +141,7 @@ class Engine:
             request = parse(self._request_decoder, call.body)
         except BadDatagram as bad:
             error = f"the request is not understood: {bad.__cause__}"
-            self._reply(call.caller, Reply(error=error, bad_input=True))
+            self._reply(call.caller, JobsReply(error=error, bad_input=True))
         else:
             self._answer(call.caller, request)
 
@@ -155,12 +155,12 @@ class Engine:
                 answer_anyway = partial(self._answer, caller, replace(request, wait_s=0))
                 self.desk.after(wait_s, ("read", caller), answer_anyway)
         except TiendasError as error:
-            self._reply(caller, Reply(error=str(error), bad_input=isinstance(error, BadInput)))
+            self._reply(caller, JobsReply(error=str(error), bad_input=isinstance(error, BadInput)))
         else:
             self._settle()  # so that a run which is over at once is answered as over
-            self._reply(caller, Reply(Raw(encode(value))))
+            self._reply(caller, JobsReply(Raw(encode(value))))
 
-    def _reply(self, caller: Caller, reply: Reply) -> None:
+    def _reply(self, caller: Caller, reply: JobsReply) -> None:
         self._waiting.pop(caller, None)
         self.desk.timers.cancel(("read", caller))
         self._sends.append(Call(caller, encode(reply)))

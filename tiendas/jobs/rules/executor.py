@@ -4,32 +4,54 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tiendas.errors import TiendasError
-from tiendas.jobs.bounds import KEEP_S
-from tiendas.jobs.letters import Ending, Noted, Peek, Report, Start, Stop, View
-from tiendas.jobs.model import JobSpec, Shape, Status, Values
-from tiendas.jobs.preparing import installed, prepare, scope_of
-from tiendas.jobs.rules.desk import Desk, Part, Table
-from tiendas.jobs.rules.locks import Claims
-from tiendas.jobs.signals import Began, Ended, Kill, Launch, Look, Remember, Remembered, Told
+from tiendas.jobs.model.limits import KEEP_S
+from tiendas.jobs.model.peer_messages import (
+    AttemptReport,
+    Ending,
+    Noted,
+    Peek,
+    RunView,
+    StartAttempt,
+    StopAttempt,
+)
+from tiendas.jobs.model.specs import JobSpec, RunStatus, Shape, Values
+from tiendas.jobs.model.worker_messages import (
+    Began,
+    Ended,
+    KeptValue,
+    Kill,
+    Launch,
+    Look,
+    Remember,
+    Told,
+)
+from tiendas.jobs.planning.params import installed, prepare, scope_of
+from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
+from tiendas.jobs.rules.locks import LockClaims
+from tiendas.model.errors import TiendasError
 
 WORKER_START_S = 120.0
 _CLOCKS = ("idle", "timeout")
 
 
-class Task(Shape):
+class AcceptedAttempt(Shape):
     """An attempt, from when it is accepted until its home has noted its end."""
 
     home: int
-    report: Report
-    pulse_s: float
-    start: Start | None = None  # needed only until it starts
+    report: AttemptReport
+    sampler_s: float
+    start: StartAttempt | None = None  # needed only until it starts
 
 
-class Executor(Part):
-    def __init__(self, desk: Desk, claims: Claims) -> None:
+class Executor(EnginePart):
+    def __init__(self, desk: EngineContext, claims: LockClaims) -> None:
         super().__init__(desk)
-        self.letters = {Start: self._start, Stop: self._stop, Noted: self._noted, View: self._view}
+        self.letters = {
+            StartAttempt: self._start,
+            StopAttempt: self._stop,
+            Noted: self._noted,
+            RunView: self._view,
+        }
         self.signals = {
             Began: self._began,
             Told: self._told,
@@ -37,12 +59,14 @@ class Executor(Part):
             Remember: self._remember,
             Ended: self._ended,
         }
-        self.guards: list[Callable[[Start, JobSpec, Values], None]] = []  # they raise to refuse
+        self.guards: list[
+            Callable[[StartAttempt, JobSpec, Values], None]
+        ] = []  # they raise to refuse
         self._claims = claims
-        self._tasks = Table(desk, "tasks", Task)
-        self._seen = Table(desk, "seen", int)  # the last attempt of each key, from other homes
-        self._memos: Table[list[Any]] = Table(desk, "memos", list)
-        self._live: dict[str, Task] = {}
+        self._tasks = RowTable(desk, "tasks", AcceptedAttempt)
+        self._seen = RowTable(desk, "seen", int)  # the last attempt of each key, from other homes
+        self._memos: RowTable[list[Any]] = RowTable(desk, "memos", list)
+        self._live: dict[str, AcceptedAttempt] = {}
         self._launches: dict[str, Launch] = {}  # of those that have not ended
         self._ready: dict[str, None] = {}  # they have their locks, and wait for a worker
         self._running: set[str] = set()
@@ -54,26 +78,32 @@ class Executor(Part):
                 self._admit(task, task.start)
             elif not task.report.ending:
                 message = f"interrupted: the jobs of store {self.desk.store} were restarted"
-                self._end(task, Ending(Status.FAILED, message=message, interrupted=True))
+                self._end(task, Ending(RunStatus.FAILED, message=message, interrupted=True))
             self._report(task)
 
     @property
     def busy(self) -> bool:
         return bool(self._live)
 
-    def _start(self, home: int, start: Start) -> None:
+    def _start(self, home: int, start: StartAttempt) -> None:
         if self._is_new(home, start.key, start.attempt):
-            task = self._accept(Task(home, Report(start.key, start.attempt), start.pulse_s, start))
+            task = self._accept(
+                AcceptedAttempt(
+                    home, AttemptReport(start.key, start.attempt), start.sampler_s, start
+                )
+            )
             self._admit(task, start)
         if known := self._live.get(start.key):
             self._report(known)
 
-    def _stop(self, home: int, stop: Stop) -> None:
+    def _stop(self, home: int, stop: StopAttempt) -> None:
         if home != self.desk.store and self._is_new(home, stop.key, stop.attempt):
-            self._accept(Task(home, Report(stop.key, stop.attempt), 1.0))  # it overtook its Start
+            self._accept(
+                AcceptedAttempt(home, AttemptReport(stop.key, stop.attempt), 1.0)
+            )  # it overtook its Start
         task = self._task(stop.key, stop.attempt)
         if task and not (stop.only_if_queued and task.report.started):
-            self._end(task, Ending(Status.CANCELLED), kill=True)
+            self._end(task, Ending(RunStatus.CANCELLED), kill=True)
 
     def _is_new(self, home: int, key: str, attempt: int) -> bool:
         if task := self._live.get(key):
@@ -81,10 +111,12 @@ class Executor(Part):
         last = None if home == self.desk.store else self._seen.get(key)
         return last is None or attempt > last
 
-    def _accept(self, task: Task) -> Task:
+    def _accept(self, task: AcceptedAttempt) -> AcceptedAttempt:
         key = task.report.key
         if earlier := self._live.get(key):  # its home has given it up
-            self._end(earlier, Ending(Status.CANCELLED, message="a retry replaced it"), kill=True)
+            self._end(
+                earlier, Ending(RunStatus.CANCELLED, message="a retry replaced it"), kill=True
+            )
             self._report(earlier)
         if task.home != self.desk.store:  # a letter from this store is never repeated
             self._seen.put(key, task.report.attempt)
@@ -93,7 +125,7 @@ class Executor(Part):
         self._tasks.put(key, task)
         return task
 
-    def _admit(self, task: Task, start: Start) -> None:
+    def _admit(self, task: AcceptedAttempt, start: StartAttempt) -> None:
         catalogue = self.desk.catalogue
         try:
             job = installed(catalogue, start.job, self.desk.store)
@@ -102,7 +134,7 @@ class Executor(Part):
             for guard in self.guards:
                 guard(start, job, params)
         except TiendasError as error:
-            self._end(task, Ending(Status.FAILED, message=str(error), refused=True))
+            self._end(task, Ending(RunStatus.FAILED, message=str(error), refused=True))
             return
         task.report.idempotent = job.idempotent
         self._launches[start.key] = Launch(start, job, params)
@@ -135,8 +167,8 @@ class Executor(Part):
         idle_s = self._launches[key].start.idle_s
         self._set_clock(self._live[key], "idle", idle_s, "it was silent for")
 
-    def _set_clock(self, task: Task, clock: str, seconds: float, words: str) -> None:
-        ending = Ending(Status.TIMEOUT, message=f"{words} {seconds:g} s")
+    def _set_clock(self, task: AcceptedAttempt, clock: str, seconds: float, words: str) -> None:
+        ending = Ending(RunStatus.TIMEOUT, message=f"{words} {seconds:g} s")
         ring = partial(self._end, task, ending, kill=True)
         self.desk.after(seconds, (clock, task.report.key), ring)
 
@@ -159,7 +191,7 @@ class Executor(Part):
             self._report(task)
             self.desk.post(task.home, Peek(look.key, task.report.attempt, look.number, notes))
 
-    def _view(self, _: int, view: View) -> None:
+    def _view(self, _: int, view: RunView) -> None:
         if view.key in self._running:
             self.desk.actions.append(view)
 
@@ -169,13 +201,13 @@ class Executor(Part):
         if kept is None and asked.value is not None:
             self._memos.put(name, kept := asked.value)
             self._memos.expire(name, KEEP_S)
-        self.desk.actions.append(Remembered(asked.key, asked.number, kept))
+        self.desk.actions.append(KeptValue(asked.key, asked.number, kept))
 
     def _ended(self, ended: Ended) -> None:
         if ended.key in self._running:
             self._end(self._live[ended.key], ended.ending)
 
-    def _end(self, task: Task, ending: Ending, *, kill: bool = False) -> None:
+    def _end(self, task: AcceptedAttempt, ending: Ending, *, kill: bool = False) -> None:
         key = task.report.key
         if task.report.ending:
             return
@@ -192,10 +224,12 @@ class Executor(Part):
         self._report(task)
         self.desk.chores.append(self._launch)
 
-    def _report(self, task: Task) -> None:
+    def _report(self, task: AcceptedAttempt) -> None:
         self.desk.post(task.home, task.report)
         if task.home != self.desk.store:
-            self.desk.after(task.pulse_s, ("report", task.report.key), partial(self._report, task))
+            self.desk.after(
+                task.sampler_s, ("report", task.report.key), partial(self._report, task)
+            )
 
     def _noted(self, _: int, noted: Noted) -> None:
         if not (task := self._task(noted.key, noted.attempt)):
@@ -211,10 +245,10 @@ class Executor(Part):
             if report.notes:
                 self._report(task)
 
-    def _task(self, key: str, attempt: int) -> Task | None:
+    def _task(self, key: str, attempt: int) -> AcceptedAttempt | None:
         task = self._live.get(key)
         return task if task and task.report.attempt == attempt else None
 
 
-def _holder(task: Task) -> str:
+def _holder(task: AcceptedAttempt) -> str:
     return f"{task.report.key}/{task.report.attempt}"

@@ -8,18 +8,18 @@ from uuid import UUID
 
 from msgspec.msgpack import Encoder, encode
 
-from tiendas.errors import Refused
-from tiendas.jobs import requests
-from tiendas.jobs.bounds import KEEP_S, MAX_OPEN_RUNS, MAX_SHARED_BYTES, as_data
-from tiendas.jobs.checking import check_run
-from tiendas.jobs.graph import Graph
-from tiendas.jobs.model import Plan, RunOptions, Status, Values
-from tiendas.jobs.preparing import run_names
-from tiendas.jobs.records import Run, StepRecord
-from tiendas.jobs.requests import EventPage, RunPage
-from tiendas.jobs.rules.desk import LAST, Desk, NotYet, Part, Table
+from tiendas.jobs.model import requests
+from tiendas.jobs.model.limits import KEEP_S, MAX_OPEN_RUNS, MAX_SHARED_BYTES, as_data
+from tiendas.jobs.model.records import JobRun, StepRecord
+from tiendas.jobs.model.requests import JobEventPage, RunPage
+from tiendas.jobs.model.specs import FlowPlan, RunOptions, RunStatus, Values
+from tiendas.jobs.planning.cron import zone
+from tiendas.jobs.planning.dry_run import check_run
+from tiendas.jobs.planning.graph import Graph
+from tiendas.jobs.planning.params import run_names
+from tiendas.jobs.rules.context import LAST, EngineContext, EnginePart, NotYet, RowTable
 from tiendas.jobs.rules.flows import Flows, run_key
-from tiendas.jobs.turns import zone
+from tiendas.model.errors import Refused
 
 T = TypeVar("T")
 
@@ -28,8 +28,8 @@ PAGE_BYTES = 2**19
 _in_fixed_order = Encoder(order="deterministic").encode
 
 
-class Home(Part):
-    def __init__(self, desk: Desk, flows: Flows) -> None:
+class Home(EnginePart):
+    def __init__(self, desk: EngineContext, flows: Flows) -> None:
         super().__init__(desk)
         self.requests = {
             requests.Submit: lambda asked: self.submit(asked.plan, asked.arguments, asked.options),
@@ -40,12 +40,14 @@ class Home(Part):
             requests.ReadPlan: lambda asked: self.plan(asked.run),
             requests.ReadEvents: self._read_events,
         }
-        self.guards: list[Callable[[Plan, Values, RunOptions], None]] = []  # they raise to refuse
+        self.guards: list[
+            Callable[[FlowPlan, Values, RunOptions], None]
+        ] = []  # they raise to refuse
         self._flows = flows
-        self._counters = Table(desk, "counters", int)
-        self._keys: Table[tuple[str, bytes]] = Table(desk, "keys", tuple[str, bytes])
+        self._counters = RowTable(desk, "counters", int)
+        self._keys: RowTable[tuple[str, bytes]] = RowTable(desk, "keys", tuple[str, bytes])
 
-    def submit(self, plan: Plan, arguments: Values, options: RunOptions) -> Run:
+    def submit(self, plan: FlowPlan, arguments: Values, options: RunOptions) -> JobRun:
         """Every run starts here. If this raises, nothing has changed."""
         desk = self.desk
         arguments = as_data(arguments, "the run's arguments", MAX_SHARED_BYTES)
@@ -64,14 +66,14 @@ class Home(Part):
         name = f"{desk.store}-{number}"
         uuid = str(UUID(bytes=blake2s(desk.seed + name.encode()).digest()[:16], version=4))
         names = run_names(plan, name, uuid, start)
-        run = Run(name, uuid, plan.name, desk.now.utc, options, arguments, names)
+        run = JobRun(name, uuid, plan.name, desk.now.utc, options, arguments, names)
         if options.key:
             self._keys.put(options.key, (name, digest))
             self._keys.expire(options.key, KEEP_S)
         self._flows.begin(run, graph)
         return run
 
-    def check(self, plan: Plan, arguments: Values, options: RunOptions) -> Graph:
+    def check(self, plan: FlowPlan, arguments: Values, options: RunOptions) -> Graph:
         desk = self.desk
         if desk.catalogue.is_broken:
             raise Refused(f"store {desk.store} runs no jobs: {desk.catalogue.problems[0]}")
@@ -81,24 +83,24 @@ class Home(Part):
             guard(plan, arguments, options)
         return graph
 
-    def cancel(self, name: str, author: str) -> Run:
+    def cancel(self, name: str, author: str) -> JobRun:
         run = self.run(name)
         if (course := self._flows.courses.get(name)) and course.open_steps:
-            self._flows.call_off(course, Status.CANCELLED, f"cancelled by {author}")
+            self._flows.call_off(course, RunStatus.CANCELLED, f"cancelled by {author}")
         return run
 
-    def run(self, name: str) -> Run:
+    def run(self, name: str) -> JobRun:
         course = self._flows.courses.get(name)
         if run := course.run if course else self._flows.runs.get(run_key(name)):
             return run
         raise Refused(f"there is no run {name}: `tiendas job list` lists those that are kept")
 
-    def plan(self, name: str) -> Plan:
+    def plan(self, name: str) -> FlowPlan:
         plan = self._flows.plans.get(self.run(name).id)
         assert plan
         return plan
 
-    def _read_runs(self, asked: requests.ReadRuns) -> list[Run]:
+    def _read_runs(self, asked: requests.ReadRuns) -> list[JobRun]:
         end = run_key(asked.before) if asked.before else LAST
         rows = self._flows.runs.scan("", end, asked.limit, backwards=True)
         return one_page([run for _, run in rows])
@@ -119,7 +121,7 @@ class Home(Part):
         end = asked.start + len(page)
         return RunPage(run, page, end if end < len(records) else None)
 
-    def _read_events(self, asked: requests.ReadEvents) -> EventPage:
+    def _read_events(self, asked: requests.ReadEvents) -> JobEventPage:
         desk = self.desk
         found = [*desk.archive.events(asked.after, asked.run, asked.limit)]
         found += [
@@ -131,7 +133,7 @@ class Home(Part):
             raise NotYet
         events = one_page(found[: asked.limit])
         more = len(events) < len(found) or len(events) == asked.limit
-        return EventPage(events, events[-1].position if more else desk.position, more)
+        return JobEventPage(events, events[-1].position if more else desk.position, more)
 
 
 def one_page(items: list[T]) -> list[T]:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from tiendas.jobs.graph import lock_name
-from tiendas.jobs.letters import PULSE_S, Free, Granted, Take
-from tiendas.jobs.model import LockSpec, Shape
-from tiendas.jobs.rules.desk import Desk, Part, Table
+from tiendas.jobs.model.peer_messages import PULSE_S, Free, Granted, Take
+from tiendas.jobs.model.specs import LockSpec, Shape
+from tiendas.jobs.planning.graph import lock_name
+from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
 
 
-class Place(Shape):
+class LockPlace(Shape):
     lock: str
     holder: str
     store: int
@@ -19,14 +19,14 @@ class Place(Shape):
     granted: bool = False
 
 
-class LockKeeper(Part):
+class LockKeeper(EnginePart):
     """First come, first served. All the readers of a lock together use one of its places."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: EngineContext) -> None:
         super().__init__(desk)
         self.letters = {Take: self._take, Free: self._free}
-        self._table = Table(desk, "locks", Place)
-        self._queues: dict[str, dict[str, Place]] = {}
+        self._table = RowTable(desk, "locks", LockPlace)
+        self._queues: dict[str, dict[str, LockPlace]] = {}
         self._last_number = 0
 
     def resume(self) -> None:
@@ -45,7 +45,7 @@ class LockKeeper(Part):
         queue = self._queues.setdefault(take.lock, {})
         if take.holder not in queue:
             self._last_number += 1
-            place = Place(take.lock, take.holder, store, take.shared, self._last_number)
+            place = LockPlace(take.lock, take.holder, store, take.shared, self._last_number)
             queue[take.holder] = place
             self._table.put(f"{place.lock} {place.holder}", place)
             self._grant(take.lock)
@@ -73,14 +73,14 @@ class LockKeeper(Part):
                 self._table.put(f"{place.lock} {place.holder}", place)
                 self._tell(place)
 
-    def _tell(self, place: Place) -> None:
+    def _tell(self, place: LockPlace) -> None:
         """Again and again: the holder answers by renewing the lease, or by freeing the lock."""
         lease_s = self._spec(place.lock).lease_s
         self.desk.post(place.store, Granted(place.lock, place.holder, lease_s))
         again = partial(self._tell, place)
         self.desk.after(min(PULSE_S, lease_s / 4), ("grant", place.lock, place.holder), again)
 
-    def _renew(self, place: Place) -> None:
+    def _renew(self, place: LockPlace) -> None:
         if place.store != self.desk.store:
             lapse = partial(self._free, place.store, Free(place.lock, place.holder))
             lease_s = self._spec(place.lock).lease_s
@@ -98,13 +98,13 @@ class _Claim:
     sure_until: dict[str, float] = field(default_factory=dict)
 
 
-class Claims(Part):
+class LockClaims(EnginePart):
     """Takes a holder's locks one by one, in order of name, so that two cannot block each other.
 
     Claims are not stored: their owners make them again after a restart.
     """
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: EngineContext) -> None:
         super().__init__(desk)
         self.letters = {Granted: self._granted}
         self._claims: dict[str, _Claim] = {}

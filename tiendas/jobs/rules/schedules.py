@@ -8,16 +8,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from tiendas.errors import BadInput, Refused, TiendasError
-from tiendas.jobs.bounds import KEEP_S, MAX_OPEN_RUNS, MAX_SCHEDULES, one_line
-from tiendas.jobs.model import Plan, RunOptions
-from tiendas.jobs.records import Event, Schedule, Task
-from tiendas.jobs.requests import AddSchedule, ChangeSchedule, ReadSchedules
-from tiendas.jobs.rules.desk import Desk, Part, Table, Timers
+from tiendas.jobs.model.limits import KEEP_S, MAX_OPEN_RUNS, MAX_SCHEDULES, one_line
+from tiendas.jobs.model.records import JobEvent, Schedule, ScheduleTask
+from tiendas.jobs.model.requests import AddSchedule, ChangeSchedule, ReadSchedules
+from tiendas.jobs.model.specs import FlowPlan, RunOptions
+from tiendas.jobs.model.worker_messages import Filed
+from tiendas.jobs.planning.cron import next_turn, zone
+from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable, Timers
 from tiendas.jobs.rules.flows import Flows, run_key
 from tiendas.jobs.rules.home import Home, digest_of, one_page
-from tiendas.jobs.signals import Filed
-from tiendas.jobs.turns import next_turn, zone
+from tiendas.model.errors import BadInput, Refused, TiendasError
 
 Operation = Literal["add", "edit", "skip", "pause", "resume", "remove"]
 
@@ -27,8 +27,8 @@ TURNS_A_STEP = 50
 BREATH_S = 0.05
 
 
-class Schedules(Part):
-    def __init__(self, desk: Desk, home: Home, flows: Flows) -> None:
+class Schedules(EnginePart):
+    def __init__(self, desk: EngineContext, home: Home, flows: Flows) -> None:
         super().__init__(desk)
         self.requests = {
             AddSchedule: partial(self._once, self._add),
@@ -38,9 +38,9 @@ class Schedules(Part):
         self.signals = {Filed: self._follow_files}
         self.guards: list[Callable[[Operation, Schedule, RunOptions], None]] = []  # they raise
         self._home, self._flows = home, flows
-        self._rows = Table(desk, "schedules", Schedule)
-        self._counters = Table(desk, "counters", int)
-        self._answers: Table[tuple[bytes, Schedule]] = Table(
+        self._rows = RowTable(desk, "schedules", Schedule)
+        self._counters = RowTable(desk, "counters", int)
+        self._answers: RowTable[tuple[bytes, Schedule]] = RowTable(
             desk, "schedule_keys", tuple[bytes, Schedule]
         )
         self._turns = Timers()  # by the wall clock
@@ -125,7 +125,7 @@ class Schedules(Part):
             self._remove(self._get(self._of_files[name]))
         for name, plan in mine.items():
             assert plan.schedule
-            tasks = [Task(plan, follows_file=True)]
+            tasks = [ScheduleTask(plan, follows_file=True)]
             if name in self._of_files:
                 old = self._get(self._of_files[name])
                 new = replace(old, tasks=tasks, when=plan.schedule)
@@ -225,7 +225,7 @@ class Schedules(Part):
         else:
             if schedule.skip:
                 schedule.skip -= 1
-                self.desk.emit(Event("schedule_skipped", flow=schedule.name, data={"id": name}))
+                self.desk.emit(JobEvent("schedule_skipped", flow=schedule.name, data={"id": name}))
             else:
                 self._start(schedule)
         self._save(schedule)
@@ -242,7 +242,7 @@ class Schedules(Part):
             else:
                 schedule.runs.append(run.id)
 
-    def _plan(self, task: Task) -> Plan:
+    def _plan(self, task: ScheduleTask) -> FlowPlan:
         if not task.follows_file:
             return task.plan
         name = task.plan.name
@@ -250,9 +250,9 @@ class Schedules(Part):
             return plan
         raise Refused(self._filed.problems.get(name, f"the flow file {name} is gone"))
 
-    def _refuse(self, schedule: Schedule, task: Task, error: TiendasError) -> None:
+    def _refuse(self, schedule: Schedule, task: ScheduleTask, error: TiendasError) -> None:
         schedule.problem = one_line(error)
-        event = Event("schedule_refused", flow=task.plan.name, text=schedule.problem)
+        event = JobEvent("schedule_refused", flow=task.plan.name, text=schedule.problem)
         event.data, event.author = {"id": schedule.id}, schedule.options.author
         named = task.plan.watchers
         event.alerts = schedule.options.watchers + (named.failure + named.both if named else [])

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from tiendas.errors import BadInput
-from tiendas.jobs.model import Plan, RunOptions, Values
-from tiendas.jobs.records import Event, EventKind, Filter, Place
-from tiendas.jobs.requests import ReadWatchers
-from tiendas.jobs.rules.desk import Desk, Part, Table
+from tiendas.jobs.model.records import EventKind, Filter, JobEvent, WatcherPlace
+from tiendas.jobs.model.requests import ReadWatchers
+from tiendas.jobs.model.specs import FlowPlan, RunOptions, Values
+from tiendas.jobs.model.worker_messages import EventsSent, SendEvents, Watching
+from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
 from tiendas.jobs.rules.home import Home
-from tiendas.jobs.signals import Deliver, Delivered, Watching
+from tiendas.model.errors import BadInput
 
 GATHER_S = 0.05  # events that come together are sent together
 EVENTS_READ = 500  # at one go
@@ -17,13 +17,13 @@ FIRST_RETRY_S = 1.0
 LAST_RETRY_S = 60.0
 
 
-class Watchers(Part):
-    def __init__(self, desk: Desk, home: Home) -> None:
+class Watchers(EnginePart):
+    def __init__(self, desk: EngineContext, home: Home) -> None:
         super().__init__(desk)
         self.requests = {ReadWatchers: self._read}
-        self.signals = {Watching: self._configure, Delivered: self._move_on}
+        self.signals = {Watching: self._configure, EventsSent: self._move_on}
         self._home = home
-        self._rows = Table(desk, "watchers", Place)
+        self._rows = RowTable(desk, "watchers", WatcherPlace)
         self._places = dict(self._rows.scan())
         self._config = Watching({}, {})
         self._woken: set[str] = set()
@@ -40,7 +40,7 @@ class Watchers(Part):
         """Events past this position must be kept."""
         return min((each.position for each in self._places.values()), default=self.desk.position)
 
-    def notice(self, event: Event) -> None:
+    def notice(self, event: JobEvent) -> None:
         for name, filter in self._config.filters.items():
             place = self._places[name]
             if place.position == event.position - 1 and not wants(name, filter, event):
@@ -50,9 +50,9 @@ class Watchers(Part):
         if event.kind == "run_started" and (named := self._home.plan(event.run).watchers):
             for name in sorted({*named.failure, *named.success, *named.both} - set(self._places)):
                 text = f"nobody is alerted through {name}: its home has no such watcher"
-                self.desk.emit(Event("log", run=event.run, flow=event.flow, text=text))
+                self.desk.emit(JobEvent("log", run=event.run, flow=event.flow, text=text))
 
-    def _check_followers(self, _: Plan, __: Values, options: RunOptions) -> None:
+    def _check_followers(self, _: FlowPlan, __: Values, options: RunOptions) -> None:
         for name in () if options.schedule else options.watchers:
             if name not in self._places:
                 store = self.desk.store
@@ -66,7 +66,7 @@ class Watchers(Part):
             self._rows.delete(name)
         for name in config.filters:
             if name not in self._places:
-                self._places[name] = Place(name, self.desk.store)
+                self._places[name] = WatcherPlace(name, self.desk.store)
                 self._advance(name, self.desk.position)
             self._retry_s.pop(name, None)
             self._wake(name, 0.0)
@@ -82,14 +82,14 @@ class Watchers(Part):
         found = list(self.desk.archive.events(self._places[name].position, None, EVENTS_READ))
         if wanted := [each for each in found if wants(name, filter, each)]:
             self._sending.add(name)
-            self.desk.actions.append(Deliver(name, wanted[:EVENTS_SENT]))
+            self.desk.actions.append(SendEvents(name, wanted[:EVENTS_SENT]))
             return
         if found:
             self._advance(name, found[-1].position)
         if self._places[name].position < self.desk.position:
             self._wake(name, GATHER_S)
 
-    def _move_on(self, done: Delivered) -> None:
+    def _move_on(self, done: EventsSent) -> None:
         name = done.watcher
         self._sending.discard(name)
         if not (place := self._places.get(name)):
@@ -106,7 +106,7 @@ class Watchers(Part):
         place.position = max(place.position, position)
         self._rows.put(name, place)
 
-    def _read(self, _: ReadWatchers) -> list[Place]:
+    def _read(self, _: ReadWatchers) -> list[WatcherPlace]:
         if self._config.problem:
             raise BadInput(self._config.problem)
         for name, place in self._places.items():
@@ -114,7 +114,7 @@ class Watchers(Part):
         return list(self._places.values())
 
 
-def wants(name: str, filter: Filter, event: Event) -> bool:
+def wants(name: str, filter: Filter, event: JobEvent) -> bool:
     if name in event.alerts:
         return True
     tests = (

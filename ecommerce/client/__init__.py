@@ -1,0 +1,1 @@
+"""The clients for programs, and the thread that drives their rules."""

@@ -1,0 +1,203 @@
+"""The thread that drives a tracker with a real socket, clock and journal."""
+
+import os
+import secrets
+import selectors
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from random import Random
+
+from ecommerce.journal.journal import Journal
+from ecommerce.journal.sql import Sql
+from ecommerce.journal.sqlite import FORMAT
+from ecommerce.rules.store_health import Ring
+from ecommerce.rules.tracker import Call, ChainSettings, Tracker
+from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.packing import Damaged
+from tiendas.settings.config import Config
+from tiendas.system import clock, storage, udp
+from tiendas.transport.sealing import SESSION_BYTES
+
+RELOAD_S = 0.5
+FAREWELL_S = 1.0  # on closing, for the orders in flight
+MAYBE_DONE = "it may have been carried out, and is safe to repeat"
+
+
+class Listener:
+    """A caller, as the tracker knows it. `hear` runs on the engine's thread and must not block.
+
+    It is given lists of results, an procedure's value, or an exception.
+    """
+
+    def __init__(self, hear: Callable[[object], None]) -> None:
+        self.hear = hear
+
+
+Request = Callable[[Tracker, Listener], None]  # runs on the engine's thread
+
+
+class Engine:
+    def __init__(self, config: Config, channel: str, sql: Sql) -> None:
+        self.failure: Exception | None = None
+        self._config = config
+        self._sql = sql
+        self._calls: deque[Call] = deque()
+        self._listeners: set[Listener] = set()
+        self._leave_at: float | None = None
+        self._rung = False
+        self._turn = threading.Lock()
+        with _forking, storage.explained(sql.name, FORMAT):
+            try:
+                journal, chain = Journal(sql, secrets.randbits(62)), self._chain()
+                session = os.urandom(SESSION_BYTES)
+                self._tracker = Tracker(channel, chain, journal, session, Random(), clock.now())
+                self._socket = udp.bind_client(config.network.on_loopback)
+                self._waker = udp.Waker()
+            except BaseException:
+                sql.close()
+                raise
+            _engines.add(self)
+        self._thread = threading.Thread(target=self._run, name="ecommerce", daemon=True)
+        self._thread.start()
+
+    def submit(self, listener: Listener, request: Request) -> None:
+        """The listener stays known, to be told if the engine stops, until it is dismissed."""
+        self._listeners.add(listener)
+        self._post(lambda tracker: request(tracker, listener))
+        if self.failure:
+            listener.hear(self.failure)
+
+    def dismiss(self, listener: Listener, *, withdraw: bool = False) -> None:
+        self._listeners.discard(listener)
+        if withdraw:
+            self._post(lambda tracker: tracker.queue.withdraw(listener))
+
+    def leave(self) -> None:
+        """Drops what is not sent yet, and stops once the rest is answered, or after a moment."""
+
+        def take_leave(tracker: Tracker) -> None:
+            tracker.queue.withdraw(None)
+            self._leave_at = self._leave_at or time.monotonic() + FAREWELL_S
+
+        self._post(take_leave)
+
+    def close(self) -> None:
+        self.leave()
+        self._thread.join()
+
+    def _post(self, call: Call) -> None:
+        self._calls.append(call)
+        if not self._rung:  # callers that come together share one system call
+            self._rung = True
+            self._waker.ring()
+
+    def _chain(self) -> ChainSettings:
+        network = self._config.network
+        ring = Ring(
+            tuple(store.id for store in network.active),
+            frozenset(store.id for store in network.active if store.paused),
+            frozenset(store.id for store in network.stores if store.retired),
+        )
+        return ChainSettings(ring, network.addresses, self._config.keyring)
+
+    def _run(self) -> None:
+        try:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self._socket, selectors.EVENT_READ)
+                selector.register(self._waker, selectors.EVENT_READ)
+                self._serve(selector)
+            udp.write(self._socket, self._tracker.context.link.flush(time.monotonic(), hurry=True))
+            self.failure = TiendasError(f"the client was closed during this call: {MAYBE_DONE}")
+        except Damaged as error:
+            self.failure = storage.explain(error, self._sql.name, FORMAT)
+        except Exception as error:
+            self.failure = error
+        with self._turn:
+            self._sql.close()
+        self._end(self.failure)
+
+    def _end(self, failure: Exception) -> None:
+        self.failure = failure
+        self._socket.close()
+        self._waker.close()
+        for listener in self._listeners.copy():
+            listener.hear(failure)
+
+    def _serve(self, selector: selectors.BaseSelector) -> None:
+        tracker, calls = self._tracker, self._calls
+        reload_at = 0.0
+        while True:
+            timeout = udp.timeout(min(tracker.deadline, reload_at), time.monotonic())
+            readable = [key.fileobj for key, _ in selector.select(timeout)]
+            if self._waker in readable:
+                self._waker.silence()
+            self._rung = False
+            datagrams = list(udp.read(self._socket)) if self._socket in readable else []
+            now = clock.now()
+            if now.steady >= reload_at:
+                reload_at = now.steady + RELOAD_S
+                with suppress(BadInput):  # half saved, most likely; the stores' logs report it
+                    if self._config.reload():
+                        tracker.configure(self._chain())
+            with self._turn:
+                try:
+                    output = tracker.step(
+                        [calls.popleft() for _ in range(len(calls))], datagrams, now
+                    )
+                except BaseException:
+                    self._sql.close()
+                    raise
+            udp.write(self._socket, output.datagrams)
+            for listener, news in (*output.results.items(), *output.endings):
+                if isinstance(listener, Listener):
+                    listener.hear(news)
+            if self._leave_at and (now.steady >= self._leave_at or tracker.can_leave):
+                return
+
+    def suspend(self) -> None:
+        """A database connection that is open across a fork is unsafe on both sides."""
+        self._turn.acquire()
+        self._sql.close()
+
+    def resume(self) -> None:
+        self._turn.release()
+
+    def abandon(self) -> None:
+        """In a forked child, which has the engine's sockets but not its thread."""
+        self._end(TiendasError(f"this call was begun before the process forked: {MAYBE_DONE}"))
+
+    @property
+    def is_running(self) -> bool:
+        return self.failure is None
+
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_suspended: list[Engine] = []
+_forking = threading.Lock()
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    _suspended[:] = _engines
+    for engine in _suspended:
+        engine.suspend()
+
+
+def _after_fork(then: Callable[[Engine], None]) -> None:
+    while _suspended:
+        engine = _suspended.pop()
+        engine.resume()
+        then(engine)
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(lambda _: None),
+        after_in_child=lambda: _after_fork(Engine.abandon),
+    )

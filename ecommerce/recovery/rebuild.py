@@ -1,0 +1,192 @@
+"""Rebuilds a lost or outdated journal from the stores' ledgers."""
+
+from collections import defaultdict
+from typing import Protocol
+
+from ecommerce.journal import states
+from ecommerce.journal.journal import Journal
+from ecommerce.journal.records import Decision, OrderState, Part
+from ecommerce.rules.context import StepContext
+from ecommerce.rules.procedures import Procedure, insist
+from tiendas.model.baskets import Baskets
+from tiendas.model.ids import file_rounds
+from tiendas.model.records import Changed, Kept
+from tiendas.model.values import (
+    LIVE,
+    Mark,
+    Reservation,
+    Status,
+    Token,
+    less,
+    others,
+    pick,
+    total,
+)
+from tiendas.protocol.messages import Feed, ReadFeed, Reply
+
+PROMOTED_HOLD_S = 48 * 3600.0  # what was wished for a half-promoted split is lost with the journal
+
+# The latest word on each part of one attempt to fill an order, by store.
+Attempt = dict[int, tuple[Reply, Reservation]]
+
+
+class Retired(Protocol):
+    """The ledgers of retired stores."""
+
+    def has(self, store: int) -> bool:
+        """It refuses instead, if the journal may not do without that one."""
+
+    def page(self, store: int, after: int) -> tuple[Mark, Feed]: ...
+
+
+def round_memo(file: str) -> str:
+    """The memo of a file's latest round in the ledgers. It is blanked when the file is next run."""
+    return f"round {file!a}"
+
+
+def knows_every_keep(journal: Journal, store: int) -> Procedure[bool]:
+    """Reads on from the last check. A count of decisions can miss those of another copy."""
+    standing, more = journal.standing(store), True
+    generation, after = standing.generation, standing.checked
+    while more:
+        _, feed = yield from insist(store, ReadFeed(after, everything=True), Feed)
+        keeps = [entry.record for entry in feed.entries if isinstance(entry.record, Kept)]
+        if not all(_was_decided(journal, kept) for kept in keeps):
+            return False
+        after, more = feed.through, feed.more
+    journal.lock()
+    if (standing := journal.standing(store)).generation == generation:
+        standing.checked = after
+        journal.set_standing(store, standing)
+    return True
+
+
+def _was_decided(journal: Journal, kept: Kept) -> bool:
+    if kept.decision > journal.last_decision:
+        return False
+    if (decision := journal.decision(kept.decision)).store is not None:
+        return decision.token == kept.token
+    split = journal.states_in(kept.decision, kept.ids).values()
+    return any(part.token == kept.token for state in split for part in state.parts)
+
+
+class Rebuilder:
+    def __init__(self, context: StepContext) -> None:
+        self._context = context
+        self._journal = context.journal
+        self.learnt = 0
+        # Splits, and tokens that the journal does not have, are weighed once all is read.
+        self._attempts: defaultdict[str, dict[int | Token, Attempt]] = defaultdict(dict)
+
+    def read(self, store: int, retired: Retired | None = None) -> Procedure[None]:
+        after, more = 0, True
+        while more:
+            if retired:
+                mark, feed = retired.page(store, after)
+                generation = self._journal.standing(store).generation
+                reply = Reply(0, generation, mark, self._context.now.utc, feed)
+            else:
+                reply, feed = yield from insist(store, ReadFeed(after, everything=True), Feed)
+            self._journal.lock()
+            reports: list[Reservation] = []
+            for entry in feed.entries:
+                if isinstance(entry.record, Kept):
+                    self._note_rounds(entry.record.ids)
+                    unplaced = self._add_if_new(store, reply, entry.record, entry.at)
+                    reports += entry.record.reservations(entry.position, unplaced)
+                elif isinstance(entry.record, Changed):
+                    reports += entry.record.reservations
+            self._take(store, reply, reports)
+            after, more = feed.through, feed.more
+        standing = self._journal.standing(store)
+        standing.cursor = standing.checked = after
+        self._journal.set_standing(store, standing)
+
+    def finish(self) -> None:
+        self._journal.lock()
+        known = self._journal.states(self._attempts)
+        for order, attempts in self._attempts.items():
+            best = max(attempts.values(), key=_weight)
+            state = known.get(order)
+            if state and any(
+                states.part_of(state, store, each) for store, (_, each) in best.items()
+            ):
+                continue  # another process that is reconciling got there first
+            if state is None or (_stands_for_nothing(state) and _weight(best) > 0):
+                self._give_up(state)
+                self._adopt(order, best)
+
+    def _note_rounds(self, ids: list[str]) -> None:
+        """A file with no ids that fell back to an earlier round would be sold once more."""
+        for file, number in file_rounds(ids).items():
+            if number > int(self._journal.memo(round_memo(file)) or 0):
+                self._journal.set_memo(round_memo(file), str(number))
+
+    def _add_if_new(self, store: int, reply: Reply, kept: Kept, at: float) -> list[int]:
+        """Adds the whole orders that the journal lacks. Returns the places of the others."""
+        places = kept.places or list(range(len(kept.ids)))
+        if kept.plan or kept.sequence > 1:
+            return places
+        known = self._journal.find(kept.ids)
+        new = others(known, len(places))
+        if ids := pick(kept.ids, new):
+            hold_s, at = kept.expires_at - at, at + self._context.now.utc - reply.at
+            chosen = store, kept.token, pick(places, new)
+            decision = Decision(at, kept.baskets.pick(new), kept.status, hold_s, *chosen)
+            self._journal.add_decision(ids, decision, kept=True)
+            self.learnt += len(ids)
+        return pick(places, list(known))
+
+    def _take(self, store: int, reply: Reply, reports: list[Reservation]) -> None:
+        self._journal.take_reports(store, reply, reports, self._context.now.utc)
+        known = self._journal.states({report.order: None for report in reports})
+        for report in reports:
+            state = known.get(report.order)
+            if state is None or states.part_of(state, store, report) is None:
+                name = report.plan.id if report.plan else report.token
+                self._attempts[report.order].setdefault(name, {})[store] = reply, report
+
+    def _give_up(self, outdated: OrderState | None) -> None:
+        """The stores are fenced, so an old copy's decision that none has kept never will be."""
+        if outdated:
+            for part in outdated.parts:
+                states.impose(outdated, part, Status.GONE)
+            self._journal.save([outdated])
+
+    def _adopt(self, order: str, attempt: Attempt) -> None:
+        reports = [report for _, report in attempt.values()]
+        plan, utc = reports[0].plan, self._context.now.utc
+        lines = plan.lines if plan else reports[0].lines
+        parts = [Part(store, *each.key, each.lines) for store, (_, each) in attempt.items()]
+        missing = less(lines, total(*[part.lines for part in parts]))
+        if missing:
+            parts.append(Part(parts[0].store, (0, 0), 0, missing, Status.GONE))
+        statuses = {report.status for report in reports}
+        # Only a promoted split has a part past `held`, and an unknown part may have been.
+        promoted = bool(statuses - {Status.HELD, Status.CANCELLED, Status.EXPIRED})
+        wish = Status.RESERVED if promoted else Status.HELD
+        hold_s = PROMOTED_HOLD_S if promoted and Status.HELD in statuses else 0.0
+        number = self._journal.add_decision(
+            [order], Decision(utc, Baskets.of([lines]), wish, hold_s)
+        )
+        sequence = 1 + max(report.sequence for report in reports)
+        state = OrderState(order, lines, number, 0, wish, hold_s, parts, sequence=sequence)
+        state.plan, state.formed, state.promoted = plan.id if plan else 0, not missing, promoted
+        self._journal.save([state])
+        for store, (reply, report) in attempt.items():
+            self._journal.take_reports(store, reply, [report], utc)
+        self.learnt += 1
+
+
+def _weight(attempt: Attempt) -> int:
+    """An order has at most one attempt that took units; the rest are splits that fell apart."""
+    reports = [report for _, report in attempt.values()]
+    if any(each.handed or each.status in (*LIVE, Status.UNKNOWN) for each in reports):
+        return 2
+    plan = reports[0].plan
+    return int(not plan or not less(plan.lines, total(*[each.lines for each in reports])))
+
+
+def _stands_for_nothing(state: OrderState) -> bool:
+    """Whether no store holds, or has handed over, anything under the journal's own decision."""
+    return not any(part.handed or part.status in LIVE for part in state.parts)

@@ -1,0 +1,245 @@
+"""Sends undecided orders round the ring until a store offers, all say no, or some stay silent."""
+
+import heapq
+from collections import Counter, deque
+from dataclasses import replace
+from math import inf
+
+from ecommerce.journal.records import Part
+from ecommerce.rules.context import StepContext
+from ecommerce.rules.decider import Decider
+from ecommerce.rules.searches import Gathering, Lap, Search
+from ecommerce.rules.store_health import StoreHealth
+from tiendas.model.errors import Refused
+from tiendas.model.values import Status, less
+from tiendas.protocol.messages import NoStock, Offer, OrderBatch
+
+LAST_CHANCE_S = 0.8  # for silent stores to answer a greeting, before an order is `unavailable`
+BUSY_PAUSE_S = (0.02, 1.0)  # the first and the longest
+MAX_HINTS = 300_000
+BUSY = "busy: other orders have the units locked, or the stores are overloaded"
+
+
+class OfferSearch:
+    def __init__(self, context: StepContext, health: StoreHealth, decider: Decider) -> None:
+        self._context = context
+        self._health = health
+        self._decider = decider
+        self.load: Counter[int] = Counter()  # lines in flight, by entry store
+        self.hints: dict[str, int] = {}  # where a product was found after another store said no
+        self.paused_lines = 0
+        self._laps: dict[int, Lap] = {}
+        self._last_lap = 0
+        self._paused: list[tuple[float, int, Search]] = []
+        self._parked: deque[tuple[float, Search]] = deque()
+        self._health_changes = 0
+
+    @property
+    def idle(self) -> bool:
+        return not self._laps
+
+    @property
+    def deadline(self) -> float:
+        due = [lap.due for lap in self._laps.values()]
+        due += [self._paused[0][0]] if self._paused else []
+        due += [self._parked[0][0] + LAST_CHANCE_S] if self._parked else []
+        return min(due, default=inf)
+
+    def launch(self, search: Search, among: list[int] | None = None) -> None:
+        health, now = self._health, self._context.now.steady
+        unasked = search.unasked
+        route = among or [store for store in unasked if health.is_usable(store)]
+        if bar := health.bar:
+            self._drop_parts(search)
+            self._context.fail(search.batch.callers, Refused(bar))
+        elif not unasked:
+            self._end(search)
+        elif now >= search.give_up_at:
+            self._drop_parts(search)
+            self._decider.conclude(search, Status.UNAVAILABLE, health.excuse(unasked))
+        elif not route:
+            self._park(search)
+        else:
+            if len(route) < len(unasked):
+                health.ask_after(store for store in unasked if store not in route)
+            self._send(search, route[:1] if search.one_by_one or search.gathering else route)
+
+    def take_offer(self, store: int, offer: Offer) -> None:
+        lap = self._laps.get(offer.lap)
+        size = len(offer.slots or lap.search.batch.ids) if lap else 0
+        if not lap or (offer.places is not None and len(offer.places) != size):
+            self._decider.release(store, offer.token, offer.places)
+            return
+        slots, places = self._close(offer.lap, offer.slots), offer.places
+        if slots is not offer.slots:  # some of these have had an answer already
+            place_of = dict(zip(offer.slots or range(size), places or range(size), strict=True))
+            places = [place_of.pop(slot) for slot in slots or ()]
+            self._decider.release(store, offer.token, list(place_of.values()))
+        search = lap.search.narrowed(slots)
+        if search.gathering and search.batch.ids:
+            self._gather(search, search.gathering, store, offer)
+        elif search.batch.ids:
+            if search.said_no or len(offer.visited) > 1:
+                self._learn(search, store)
+            self._decider.accept(search, store, offer, places)
+
+    def take_no_stock(self, answer: NoStock) -> None:
+        if (lap := self._laps.get(answer.lap)) is None:
+            return
+        slots, search = self._close(answer.lap, answer.slots), lap.search
+        if answer.busy and search.gathering and answer.visited:
+            search.gathering.busy = True
+        elif answer.busy:
+            busy = set(answer.busy)
+            slots = list(range(len(search.batch.ids))) if slots is None else slots
+            self._pause(search.narrowed([slot for slot in slots if slot in busy]))
+            slots = [slot for slot in slots if slot not in busy]
+        search = search.narrowed(slots)
+        if search.batch.ids:
+            search.said_no = search.trail(answer.visited)[0]
+            if search.unasked and (not answer.visited or {*search.unasked} <= {*answer.skipped}):
+                self._park(search)
+            else:
+                self.launch(search)
+
+    def take_undelivered(self, number: int) -> None:
+        if lap := self._laps.get(number):
+            self._retry(number, lap, lost=not self._health.is_reachable(lap.entry))
+
+    def tick(self) -> None:
+        now = self._context.now.steady
+        for number, lap in list(self._laps.items()):
+            if lap.due <= now:
+                self._retry(number, lap, lost=False)
+        while self._paused and self._paused[0][0] <= now:
+            search = heapq.heappop(self._paused)[2]
+            self.paused_lines -= search.batch.lines
+            if now < search.give_up_at:
+                self.launch(search)
+            else:
+                self._decider.conclude(replace(search, route=()), Status.UNAVAILABLE, BUSY)
+        if self._parked and self._health_changes != self._health.changes:
+            parked, self._parked = self._parked, deque()
+            waiting = [each for each in parked if not self._has_news(*each)]
+            self._parked.extendleft(reversed(waiting))
+        self._health_changes = self._health.changes
+        while self._parked and self._parked[0][0] + LAST_CHANCE_S <= now:
+            self._end(self._parked.popleft()[1])
+
+    def _send(self, search: Search, route: list[int]) -> None:
+        context = self._context
+        self._last_lap += 1
+        wait_s = context.answer_s(route[0]) * 1.5 ** min(search.setbacks, 4)
+        lap = self._laps[self._last_lap] = Lap(search, route[0], wait_s, context.now.steady)
+        self.load[lap.entry] += lap.lines
+        # Stores that are passed over stay on the way, so that the ledger can say so.
+        unasked = search.unasked
+        first, last = unasked.index(route[0]), unasked.index(route[-1])
+        order = OrderBatch(
+            self._last_lap,
+            context.channel,
+            context.journal.id,
+            search.batch.ids,
+            search.wanted,
+            route=unasked[first : last + 1],
+            partial=search.gathering is not None,
+            skipped=unasked[:first],
+            shunned=tuple(store for store in unasked if store not in route),
+        )
+        context.link.send(lap.entry, order)
+
+    def _close(self, number: int, slots: list[int] | None) -> list[int] | None:
+        lap = self._laps[number]
+        fresh = lap.close(slots)
+        lap.due = max(lap.due, min(self._context.now.steady + lap.wait_s, lap.search.give_up_at))
+        if lap.is_over:
+            del self._laps[number]
+            self.load[lap.entry] -= lap.lines
+        return fresh
+
+    def _retry(self, number: int, lap: Lap, *, lost: bool) -> None:
+        """`lost`: the entry store never took it. Otherwise an answer went missing."""
+        search = lap.search.narrowed(self._close(number, None))
+        if not lost:
+            search.setbacks += 1
+            search.one_by_one = True
+            if not search.terms.stores:  # a store that swallows orders must not hold up the rest
+                after = search.route.index(lap.entry) + 1
+                search.route = search.route[after:] + search.route[:after]
+        self.launch(search)
+
+    def _pause(self, search: Search) -> None:
+        """Starts afresh after a while, with jitter, so that rivals for a unit drift apart."""
+        if search.batch.ids:
+            self._drop_parts(search)
+            first_s, longest_s = BUSY_PAUSE_S
+            pause_s = min(first_s * 2 ** min(search.setbacks, 10), longest_s)
+            due = self._context.now.steady + pause_s * self._context.random.uniform(0.5, 1.5)
+            search = replace(search, said_no=(), gathering=None, setbacks=search.setbacks + 1)
+            self._last_lap += 1
+            self.paused_lines += search.batch.lines
+            heapq.heappush(self._paused, (min(due, search.give_up_at), self._last_lap, search))
+
+    def _park(self, search: Search) -> None:
+        """Gives the silent stores one more try. Parked orders leave the window to others."""
+        self._health.ask_after(search.unasked, LAST_CHANCE_S)
+        self._parked.append((self._context.now.steady, search))
+
+    def _has_news(self, parked_at: float, search: Search) -> bool:
+        health = self._health
+        # A greeting in the very step that parked it is the only one that will come.
+        heard = [each for each in search.unasked if health.greeted_at.get(each, -inf) >= parked_at]
+        usable = [store for store in heard if health.is_usable(store)]
+        if usable or health.bar:
+            self.launch(search, usable)
+        elif len(heard) == len(search.unasked):
+            self._end(search)
+        else:
+            return False
+        return True
+
+    def _end(self, search: Search) -> None:
+        """No store that can be asked is left."""
+        if search.terms.split and not search.gathering and len(search.said_no) > 1:
+            for index in range(len(search.batch.ids)):
+                alone = search.narrowed([index])
+                if sum(alone.batch.baskets[0].values()) > 1:
+                    self.launch(replace(alone, said_no=(), gathering=Gathering()))
+                else:
+                    self._give_verdict(alone)
+        elif search.gathering and search.gathering.busy:
+            self._pause(search)
+        else:
+            self._drop_parts(search)
+            self._give_verdict(search)
+
+    def _give_verdict(self, search: Search) -> None:
+        if search.unasked:
+            self._decider.conclude(search, Status.UNAVAILABLE, self._health.excuse(search.unasked))
+        elif search.route:
+            self._decider.conclude(search, Status.OUT_OF_STOCK)
+        else:
+            self._decider.conclude(search, Status.UNAVAILABLE, "every store is paused")
+
+    def _gather(self, search: Search, gathering: Gathering, store: int, offer: Offer) -> None:
+        if offer.part is None or less(offer.part, search.wanted[0]):
+            self._decider.release(store, offer.token, offer.places)
+            self._pause(search)
+            return
+        gathering.parts.append(Part(store, offer.token, 0, offer.part))
+        gathering.busy |= offer.busy
+        search.said_no += (store,)
+        if search.wanted.lines:
+            self.launch(search)
+        else:
+            self._decider.accept_plan(search, gathering.parts)
+
+    def _drop_parts(self, search: Search) -> None:
+        if search.gathering:
+            self._decider.release_parts(search.gathering.parts)
+
+    def _learn(self, search: Search, store: int) -> None:
+        if not search.terms.stores:
+            if len(self.hints) > MAX_HINTS:
+                self.hints.clear()
+            self.hints.update(dict.fromkeys(search.batch.baskets.first_products(), store))

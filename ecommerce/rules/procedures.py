@@ -1,0 +1,126 @@
+"""Conversations of several steps with the stores, each written as a generator.
+
+An procedure yields its questions by store, and is sent the replies of those that answered.
+"""
+
+from collections.abc import Generator, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
+
+from ecommerce.model import Availability
+from ecommerce.rules.context import Caller, StepContext
+from ecommerce.rules.store_health import StoreHealth
+from tiendas.model.errors import NoAnswer, Refused, StorageError, TiendasError
+from tiendas.model.records import Changed
+from tiendas.protocol.commands import ReadStock, StockPage
+from tiendas.protocol.messages import Denied, Feed, Question, ReadFeed, Reply
+
+T = TypeVar("T")
+Procedure = Generator[Mapping[int, Question], dict[int, Reply], T]
+
+TRIES = 4
+
+
+def run(context: StepContext, caller: Caller, procedure: Procedure[object]) -> None:
+    def advance(replies: dict[int, Reply] | None) -> None:
+        try:
+            questions = next(procedure) if replies is None else procedure.send(replies)
+            while not questions:
+                questions = procedure.send({})
+        except StopIteration as end:
+            context.endings.append((caller, end.value))
+        except StorageError:
+            raise
+        except TiendasError as error:
+            context.fail([caller], error)
+        else:
+            waiting, heard = set(questions), dict[int, Reply]()
+            for store, question in questions.items():
+                context.ask(store, question, partial(collect, store, waiting, heard))
+
+    def collect(
+        store: int, waiting: set[int], heard: dict[int, Reply], reply: Reply | None
+    ) -> None:
+        waiting.remove(store)
+        if reply:
+            heard[store] = reply
+        if not waiting:
+            advance(heard)
+
+    advance(None)
+
+
+def at_once(value: T) -> Procedure[T]:
+    """An procedure that needs no store."""
+    yield {}
+    return value
+
+
+def insist(store: int, question: Question, expected: type[T]) -> Procedure[tuple[Reply, T]]:
+    """Asks until the store answers. The question must be safe to repeat."""
+    for _ in range(TRIES):
+        if reply := (yield {store: question}).get(store):
+            if isinstance(reply.response, Denied):
+                why = reply.response.why
+                raise Refused(f"store {store} refused ({why}): run `ecommerce reconcile`")
+            assert isinstance(reply.response, expected)
+            return reply, reply.response
+    raise NoAnswer(f"store {store} did not answer: start it, then try again")
+
+
+def _responsive(health: StoreHealth) -> list[int]:
+    """The stores that are worth waiting for. The others are greeted, to be asked next time."""
+    stores = health.ring.stores
+    health.ask_after(store for store in stores if not health.is_reachable(store))
+    return [store for store in stores if health.is_reachable(store)]
+
+
+def read_news(context: StepContext, health: StoreHealth) -> Procedure[tuple[int, ...]]:
+    """Brings in what happened at the counters. Returns the stores that could not be read."""
+    journal, stores = context.journal, _responsive(health) if health.is_trusted else []
+    unread = set(health.ring.stores)
+    while stores:
+        replies = yield {store: ReadFeed(journal.standing(store).cursor) for store in stores}
+        stores = []
+        for store, reply in replies.items():
+            if not isinstance(feed := reply.response, Feed):
+                continue
+            changes = [entry.record for entry in feed.entries if isinstance(entry.record, Changed)]
+            reports = [report for change in changes for report in change.reservations]
+            if not feed.more:
+                unread.remove(store)
+            elif journal.take_reports(store, reply, reports, context.now.utc):
+                standing = journal.standing(store)
+                standing.cursor = max(standing.cursor, feed.through)
+                journal.set_standing(store, standing)
+                stores.append(store)
+    return tuple(sorted(unread))
+
+
+def read_availability(
+    context: StepContext, health: StoreHealth, products: list[str]
+) -> Procedure[Availability]:
+    stores = [store for store in _responsive(health) if store not in health.ring.paused]
+    replies = yield dict.fromkeys(stores, ReadStock(products))
+    found = {
+        store: dict.fromkeys(products, 0) | {row.key: row.available_online for row in page.rows}
+        for store in stores
+        if store in replies and isinstance(page := replies[store].response, StockPage)
+    }
+    silent = tuple(store for store in health.open_ring if store not in found)
+    return Availability(found, silent, datetime.fromtimestamp(context.now.utc, UTC))
+
+
+def read_memo(context: StepContext, _: StoreHealth, name: str) -> Procedure[str | None]:
+    return at_once(context.journal.memo(name))
+
+
+def swap_memo(
+    context: StepContext, _: StoreHealth, name: str, old: str | None, new: str
+) -> Procedure[bool]:
+    """A compare-and-set. False if another process has changed the memo."""
+    context.journal.lock()
+    if unchanged := context.journal.memo(name) == old:
+        context.journal.set_memo(name, new)
+    return at_once(unchanged)

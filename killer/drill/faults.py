@@ -1,0 +1,103 @@
+"""Inflicts one process's faults, mends them, and times each recovery."""
+
+import signal
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Literal, NamedTuple
+
+from ecommerce import Client
+from ecommerce.model import Order
+from killer.drill.clerk import insist
+from killer.drill.observations import Observations
+from killer.drill.plan import PROBE, Fault, FaultKind, Target
+from killer.drill.processes import DrillProcesses
+from tiendas.model.errors import TiendasError
+from tiendas.model.values import Status
+from tiendas.operator.side_doors import SideDoors
+from tiendas.protocol.commands import Cut, Failure, Reconnect
+
+PROBE_CHANNEL = "probe"
+RECOVERY_S = 60.0  # a process that takes longer is stuck
+POLL_S = 0.01
+
+
+class Incident(NamedTuple):
+    fault: Fault
+    phase: Literal["fault", "mended", "recovered"]
+    recovery_s: float | None = None  # None for an ecommerce that had no order left to place
+
+
+class FaultRunner:
+    def __init__(
+        self,
+        stage: DrillProcesses,
+        prober: Client,
+        told: Observations,
+        tell: Callable[[Incident], None],
+    ) -> None:
+        self._stage = stage
+        self._prober = prober
+        self._told = told
+        self._tell = tell
+        self._probes = count()
+
+    def carry_out(self, faults: list[Fault]) -> None:
+        stage = self._stage
+        with SideDoors(stage.chain.config) as doors:
+            for fault in faults:
+                stage.closed.wait(stage.began + fault.at_s - time.monotonic())
+                if not stage.is_running(fault.target):
+                    return  # it has placed its last order
+                self._inflict(fault, doors)
+                self._tell(Incident(fault, "fault"))
+                stage.closed.wait(fault.lasts_s)
+                mended_at = time.monotonic()
+                self._mend(fault, doors)
+                self._tell(Incident(fault, "mended"))
+                self._tell(Incident(fault, "recovered", self._time_recovery(fault, mended_at)))
+
+    def _inflict(self, fault: Fault, doors: SideDoors) -> None:
+        match fault.kind:
+            case FaultKind.CUT:
+                _switch(doors, fault.target, Cut())
+            case FaultKind.BAD_LINK:
+                _switch(doors, fault.target, Reconnect(fault.loss, fault.delay_s))
+            case FaultKind.PAUSE:
+                self._stage.signal(fault.target, signal.SIGSTOP)
+            case FaultKind.KILL:
+                self._stage.kill(fault.target)
+
+    def _mend(self, fault: Fault, doors: SideDoors) -> None:
+        match fault.kind:
+            case FaultKind.CUT | FaultKind.BAD_LINK:
+                _switch(doors, fault.target, Reconnect())
+            case FaultKind.PAUSE:
+                self._stage.signal(fault.target, signal.SIGCONT)
+            case FaultKind.KILL:
+                self._stage.start(fault.target)
+
+    def _time_recovery(self, fault: Fault, mended_at: float) -> float | None:
+        stage, target = self._stage, fault.target
+        while time.monotonic() < mended_at + RECOVERY_S:
+            if target.role == "store":
+                if self.takes_an_order(target.id):
+                    return time.monotonic() - mended_at
+            elif stage.heard_at.get(target, 0.0) > mended_at:
+                return time.monotonic() - mended_at
+            elif not stage.is_running(target):
+                return None
+            stage.closed.wait(POLL_S)
+        raise TiendasError(f"{target} had not recovered {RECOVERY_S:g} s after its {fault}")
+
+    def takes_an_order(self, store: int) -> bool:
+        order = Order(f"{PROBE_CHANNEL}-{next(self._probes)}", {PROBE: 1})
+        self._told.expect([order])
+        result = self._prober.place(order, pickup="now", stores=[store], timeout=RECOVERY_S)
+        self._told.hear([result])
+        return result.status is Status.CONFIRMED
+
+
+def _switch(doors: SideDoors, store: Target, action: Cut | Reconnect) -> None:
+    if isinstance(outcome := insist(doors, store.id, action), Failure):
+        raise TiendasError(f"{store}: {outcome.message}")

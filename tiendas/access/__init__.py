@@ -1,1 +1,0 @@
-"""Who may do what: users, groups and grants. It needs none of the extras."""

@@ -1,9 +1,0 @@
-"""The machine's two clocks, read together."""
-
-import time
-
-from tiendas.protocol.values import Now
-
-
-def now() -> Now:
-    return Now(time.monotonic(), time.time())

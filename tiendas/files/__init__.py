@@ -1,1 +1,0 @@
-"""The config folder, and the stock and order files that people bring."""

@@ -1,0 +1,1 @@
+"""How people write jobs and flows."""

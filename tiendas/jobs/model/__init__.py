@@ -1,0 +1,1 @@
+"""What is stored and sent about jobs. No I/O."""

@@ -1,0 +1,1 @@
+"""Watchers' files, templates and destinations."""

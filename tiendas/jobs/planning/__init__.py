@@ -1,0 +1,1 @@
+"""From a flow to what each store launches. No I/O."""

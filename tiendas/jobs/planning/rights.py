@@ -1,0 +1,153 @@
+"""What a console or Slack user may do with jobs. The console, the home and the executor all ask."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from tiendas.jobs.model.peer_messages import StartAttempt
+from tiendas.jobs.model.records import Schedule
+from tiendas.jobs.model.specs import (
+    Access,
+    FlowPlan,
+    JobCatalogue,
+    JobSpec,
+    Operation,
+    RunOptions,
+    Values,
+)
+from tiendas.jobs.planning.graph import Graph
+from tiendas.jobs.planning.params import Scope, scope_of, step_layers, trial_names, typed
+from tiendas.model.errors import BadInput, Refused
+from tiendas.settings.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM, covers
+from tiendas.settings.users import Directory
+
+if TYPE_CHECKING:
+    from tiendas.jobs.rules.engine import JobsEngine
+
+# These move stock or delete backups. A store's own [access] replaces them entry by entry.
+BUILT_IN = Access(
+    jobs={"stock.rebalance": [STOCKROOM], "stock.send": [STOCKROOM]},
+    params={"backup": {"keep": [ADMIN]}},
+)
+
+
+class Forbidden(Refused):
+    """A user lacks a grant."""
+
+
+class Rights(NamedTuple):
+    user: str
+    held: set[str]  # grants, and groups as @NAME
+
+    @classmethod
+    def of(cls, user: str, directory: Directory) -> Self:
+        if user not in directory.users:
+            raise Forbidden(f"there is no user {user} in this store's access.key")
+        groups = {f"@{group}" for group in directory.users[user].groups}
+        return cls(user, directory.grants_of(user) | groups)
+
+    def has(self, any_of: list[str], store: int | None = None) -> bool:
+        return not any_of or any(covers(self.held, each, store) for each in any_of)
+
+    def require(self, any_of: list[str], to: str, store: int | None = None) -> None:
+        if not self.has(any_of, store):
+            where = "" if store is None else f" at store {store}"
+            raise Forbidden(f"{self.user} needs {' or '.join(any_of)} to {to}{where}")
+
+    def check_job(self, job: str, store: int, catalogue: JobCatalogue | None) -> None:
+        """Without the store's catalogue, the rest is left for the store to check."""
+        self.require([JOBS], "run jobs", store)
+        if catalogue:
+            self.require(catalogue.access.store, "run jobs", store)
+            self.require(_for_job(catalogue, job), f"run {job}", store)
+
+    def check_values(self, job: JobSpec, store: int, catalogue: JobCatalogue, scope: Scope) -> None:
+        """It goes by the value, so no template, flow or parent's output can slip one in."""
+        reserved = {n: v for n, (v, layer) in scope.merged.items() if layer.source == "reserved"}
+        own = scope_of(catalogue, job, [], reserved, reserved["job.attempt"])
+        for name, any_of in for_params(catalogue, job.name).items():
+            if _value(scope, job, name) != _value(own, job, name):
+                self.require(any_of, f"set {name} of {job.name}", store)
+
+    def check_run(
+        self,
+        graph: Graph,
+        arguments: Values,
+        home: int,
+        everyone: list[int],
+        catalogues: Mapping[int, JobCatalogue],
+    ) -> None:
+        self.require([JOBS], "run jobs", home)
+        names = trial_names(graph.plan, home)
+        for step in graph.plan.steps:
+            layers = step_layers(graph.plan, step, arguments, {})
+            for store in graph.stores(step, home, everyone):
+                self.check_job(step.job or "", store, catalogue := catalogues.get(store))
+                if catalogue and (job := catalogue.jobs.get(step.job or "")):
+                    scope = scope_of(catalogue, job, layers, names)
+                    self.check_values(job, store, catalogue, scope)
+
+    def check_schedule(self, operation: Operation, home: int, catalogue: JobCatalogue) -> None:
+        to = f"{operation} schedules"
+        self.require([SCHEDULES], to, home)
+        self.require(catalogue.access.schedules.get(operation, []), to, home)
+
+
+def for_params(catalogue: JobCatalogue, job: str) -> dict[str, list[str]]:
+    return BUILT_IN.params.get(job, {}) | catalogue.access.params.get(job, {})
+
+
+def checked_access(access: Access, catalogue: JobCatalogue) -> Access:
+    """A slip in a name would leave open what it was meant to close."""
+    for job in () if catalogue.problems else (*access.jobs, *access.params):
+        if job not in catalogue.jobs:
+            raise BadInput(f'access: there is no job {job}; a name with a dot is written "a.b"')
+        if stray := set(access.params.get(job, ())).difference(catalogue.jobs[job].params):
+            raise BadInput(f"access.params: the job {job} has no parameter {min(stray)}")
+    tables: list[Mapping[Any, list[str]]] = [access.jobs, access.schedules, *access.params.values()]
+    for name in access.store + [n for table in tables for each in table.values() for n in each]:
+        if name not in KINDS and not (name.startswith("@") and name == name.lower()):
+            raise BadInput(f"access: {name!r} is not @group, nor one of {', '.join(KINDS)}")
+    return access
+
+
+def guard(engine: "JobsEngine", directory: Callable[[], Directory]) -> None:
+    """Has the engine check each run of a user, with the grants of that moment."""
+    desk = engine.desk
+
+    def at_home(plan: FlowPlan, arguments: Values, options: RunOptions) -> None:
+        if options.user:
+            rights, own = Rights.of(options.user, directory()), {desk.store: desk.catalogue}
+            rights.check_run(Graph(plan), arguments, desk.store, desk.stores, own)
+            if options.schedule:
+                rights.require([SCHEDULES], "keep a schedule", desk.store)
+
+    def at_schedule(operation: Operation, schedule: Schedule, by: RunOptions) -> None:
+        if by.user:
+            Rights.of(by.user, directory()).check_schedule(operation, desk.store, desk.catalogue)
+            for task in schedule.tasks:
+                at_home(task.plan, task.arguments, by)
+
+    def at_executor(start: StartAttempt, job: JobSpec, _: Values) -> None:
+        if start.options.user:
+            rights = Rights.of(start.options.user, directory())
+            rights.check_job(job.name, desk.store, desk.catalogue)
+            job = desk.catalogue.jobs[job.name]
+            scope = scope_of(desk.catalogue, job, start.layers, start.reserved, start.attempt)
+            rights.check_values(job, desk.store, desk.catalogue, scope)
+
+    engine.home.guards.append(at_home)
+    engine.schedules.guards.append(at_schedule)
+    engine.executor.guards.append(at_executor)
+
+
+def _for_job(catalogue: JobCatalogue, job: str) -> list[str]:
+    return (BUILT_IN.jobs | catalogue.access.jobs).get(job, [])
+
+
+def _value(scope: Scope, job: JobSpec, name: str) -> object:
+    """One that cannot be worked out stops the job anyway."""
+    with suppress(BadInput):
+        if name in job.params and (value := scope.value(name)) is not None:
+            return typed(name, job.params[name], value)
+    return None

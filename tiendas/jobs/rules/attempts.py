@@ -1,0 +1,298 @@
+"""A home's running steps: one member a store, each with its attempts, retries and reports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.msgpack import encode
+
+from tiendas.jobs.model.limits import KEEP_S, MAX_PARAMS_BYTES, MAX_REDOS, MAX_SHARED_BYTES
+from tiendas.jobs.model.peer_messages import (
+    PULSE_S,
+    AttemptNote,
+    AttemptReport,
+    Ending,
+    Noted,
+    Peek,
+    Peer,
+    RunView,
+    StartAttempt,
+    StopAttempt,
+)
+from tiendas.jobs.model.records import SILENT, EventKind, JobEvent, JobRun, StepMember, StepRecord
+from tiendas.jobs.model.specs import FAILURES, OPEN, FlowStep, RunStatus
+from tiendas.jobs.planning.params import step_layers
+from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
+from tiendas.jobs.rules.open_run import OpenRun
+
+MAX_PEERS_SHOWN = 2_000
+MISSED_S = 3.0  # of silence, before a member says so
+
+
+@dataclass
+class _OpenAttempt:
+    course: OpenRun
+    step: FlowStep
+    record: StepRecord
+    member: StepMember
+    heard_at: float = 0.0
+
+    @property
+    def key(self) -> str:
+        return _key(self.course, self.record, self.member)
+
+    @property
+    def sampler_s(self) -> float:
+        return max(0.05, min(PULSE_S, self.step.reach_s / 5))
+
+    def emit(self, kind: EventKind, **fields: object) -> None:
+        store, attempt = self.member.store, self.member.attempt
+        self.course.emit(kind, step=self.step.name, store=store, attempt=attempt, **fields)
+
+
+def _key(course: OpenRun, record: StepRecord, member: StepMember) -> str:
+    return f"{course.run.uuid}/{record.name}/{member.slot}"
+
+
+class Attempts(EnginePart):
+    def __init__(
+        self,
+        desk: EngineContext,
+        save_run: Callable[[JobRun], None],
+        end_step: Callable[[OpenRun, StepRecord, RunStatus, str], None],
+    ) -> None:
+        super().__init__(desk)
+        self.letters = {AttemptReport: self._report, Peek: self._peek}
+        self._save_run = save_run
+        self._end_step = end_step
+        self._open: dict[str, _OpenAttempt] = {}
+        self._lost = RowTable(desk, "lost", JobEvent)  # given up as unreachable, and yet to report
+
+    def begin(self, course: OpenRun, record: StepRecord, stores: list[int]) -> None:
+        record.members = [StepMember(store, store) for store in stores]
+        for member in record.members:
+            self._send(self._track(course, record, member))
+
+    def take_up(self, course: OpenRun, record: StepRecord) -> None:
+        """After a restart. The time that the home was down does not count against `reach`."""
+        for member in [each for each in record.members if each.status in OPEN]:
+            each = self._track(course, record, member)
+            if member.retry_at is not None:
+                self._wait_to_retry(each)
+            elif member.store != self.desk.store:
+                self._chase(each)
+
+    def stop(self, course: OpenRun, record: StepRecord, *, only_if_queued: bool = False) -> None:
+        for member in [each for each in record.members if each.status in OPEN]:
+            each = self._open[_key(course, record, member)]
+            if not only_if_queued:
+                self._close(each, RunStatus.CANCELLED)
+            if member.retry_at is None and not (only_if_queued and member.attempt):
+                self._withdraw(each, only_if_queued=only_if_queued)
+
+    def _withdraw(self, each: _OpenAttempt, *, only_if_queued: bool) -> None:
+        # One that is still on its way was started with the rest, and is left to run.
+        if not only_if_queued or each.member.store == self.desk.store:
+            self.desk.post(
+                each.member.store, StopAttempt(each.key, each.member.attempt, only_if_queued)
+            )
+
+    def _track(self, course: OpenRun, record: StepRecord, member: StepMember) -> _OpenAttempt:
+        each = _OpenAttempt(
+            course, course.graph.steps[record.name], record, member, self.desk.now.steady
+        )
+        self._open[each.key] = each
+        return each
+
+    def _send(self, each: _OpenAttempt) -> None:
+        each.member.retry_at, each.heard_at = None, self.desk.now.steady
+        each.course.save(each.record)
+        self._post_start(each)
+        if each.member.store != self.desk.store:
+            self._watch(each)
+
+    def _post_start(self, each: _OpenAttempt) -> None:
+        course, step, member, run = each.course, each.step, each.member, each.course.run
+        assert step.job
+        layers = step_layers(course.plan, step, run.arguments, course.inherited(step, member.store))
+        if layers and len(encode(layers)) > MAX_PARAMS_BYTES:
+            message = f"its parameters take more than {MAX_PARAMS_BYTES // 1024} KiB"
+            ending = Ending(RunStatus.FAILED, message=message, refused=True)
+            report = AttemptReport(each.key, member.attempt, ending=ending)
+            self.desk.chores.append(partial(self._report, member.store, report))
+            return
+        start = StartAttempt(
+            each.key,
+            member.attempt,
+            step.job,
+            step.name,
+            layers,
+            run.reserved,
+            run.options,
+            step.idle_s,
+            each.sampler_s,
+            step.timeout_s,
+            step.locks,
+            run.shared,
+        )
+        self.desk.post(member.store, start)
+
+    def _watch(self, each: _OpenAttempt) -> None:
+        left_s = each.heard_at + each.step.reach_s - self.desk.now.steady
+        wait_s = min(1.5 * each.sampler_s, left_s + 1e-6)
+        self.desk.after(wait_s, ("member", each.key), partial(self._chase, each))
+
+    def _chase(self, each: _OpenAttempt) -> None:
+        member, reach_s = each.member, each.step.reach_s
+        if self.desk.now.steady < each.heard_at + reach_s:
+            if self.desk.now.steady >= each.heard_at + MISSED_S:
+                member.message = SILENT
+            self._post_start(each)  # a store that has it already answers with its report
+            self._watch(each)
+            return
+        run, name = each.course.run, f"{each.key}/{member.attempt}"
+        late = JobEvent("late", run=run.id, flow=run.flow, step=each.step.name, store=member.store)
+        self._lost.put(name, late)
+        self._lost.expire(name, KEEP_S)
+        if (
+            member.status is RunStatus.QUEUED and not member.idempotent
+        ):  # it may never have answered
+            known = self.desk.catalogue.jobs.get(each.step.job or "")
+            member.idempotent = bool(known and known.idempotent)
+        message = f"no word from store {member.store} for {reach_s:g} s: the outcome is unknown"
+        self._conclude(each, Ending(RunStatus.UNREACHABLE, message=message))
+
+    def _report(self, store: int, report: AttemptReport) -> None:
+        each = self._find(store, report.key, report.attempt)
+        if each is None:
+            self._answer_stray(store, report)
+            return
+        member = each.member
+        each.heard_at, member.idempotent = self.desk.now.steady, report.idempotent
+        if member.message == SILENT:
+            member.message = ""
+        if store != self.desk.store:
+            self._watch(each)
+        if report.started and member.status is RunStatus.QUEUED:
+            member.status = RunStatus.RUNNING
+            each.course.save(each.record)
+            each.emit("attempt_started")
+        if not (report.started or report.ending or member.attempt) and each.course.is_stopping:
+            self.desk.post(store, StopAttempt(report.key, report.attempt, only_if_queued=True))
+        for note in report.notes[max(0, member.notes - report.notes_from) :]:
+            self._take_note(each, note)
+            each.course.save(each.record)
+        member.notes = max(member.notes, report.notes_from + len(report.notes))
+        if report.progress is not None:
+            if member.progress is None or int(100 * member.progress) != int(100 * report.progress):
+                each.emit("progress", text=report.doing, data={"progress": report.progress})
+            member.progress, member.message = report.progress, report.doing
+        if report.notes or report.ending:
+            noted = Noted(report.key, report.attempt, member.notes, report.ending is not None)
+            self.desk.post(store, noted)
+        if report.ending:
+            self._conclude(each, report.ending)
+
+    def _find(self, store: int, key: str, attempt: int) -> _OpenAttempt | None:
+        each = self._open.get(key)
+        return (
+            each if each and (each.member.store, each.member.attempt) == (store, attempt) else None
+        )
+
+    def _answer_stray(self, store: int, report: AttemptReport) -> None:
+        name = f"{report.key}/{report.attempt}"
+        late = None if store == self.desk.store else self._lost.get(name)
+        if ending := report.ending:
+            self.desk.post(store, Noted(report.key, report.attempt, 0, ended=True))
+            if late:
+                late.attempt, late.status, late.state = report.attempt, ending.status, ending.state
+                late.text, late.data = ending.message, ending.outputs
+                self.desk.emit(late)
+                self._lost.delete(name)
+        else:  # one that carried on through a cut may finish, to tell how it went
+            self.desk.post(
+                store, StopAttempt(report.key, report.attempt, only_if_queued=bool(late))
+            )
+
+    def _take_note(self, each: _OpenAttempt, note: AttemptNote) -> None:
+        run = each.course.run
+        if note.kind != "share":
+            each.emit(note.kind, text=note.text, data=note.data)
+        elif len(encode(shared := run.shared | note.data)) <= MAX_SHARED_BYTES:
+            run.shared = shared
+            self._save_run(run)
+        else:
+            each.emit("log", text=f"not shared: the map holds {MAX_SHARED_BYTES // 1024} KiB")
+
+    def _peek(self, store: int, peek: Peek) -> None:
+        each = self._find(store, peek.key, peek.attempt)
+        if each and each.member.notes >= peek.notes:
+            peers = [
+                Peer(record.name, member.store, member.status, member.state, member.progress)
+                for record in each.course.steps.values()
+                for member in record.members
+                if member is not each.member
+            ]
+            shared = each.course.run.shared
+            self.desk.post(store, RunView(peek.key, peek.number, shared, peers[-MAX_PEERS_SHOWN:]))
+
+    def _conclude(self, each: _OpenAttempt, ending: Ending) -> None:
+        member, step = each.member, each.step
+        may_redo = member.attempt - member.failures < MAX_REDOS
+        asks_again = ending.redo or ending.redirect is not None
+        if asks_again and not may_redo:
+            ending = Ending(RunStatus.FAILED, message=f"over {MAX_REDOS} redos", refused=True)
+        elif ending.redirect is not None and ending.redirect not in self.desk.stores:
+            message = f"it asked for store {ending.redirect}, and the chain has no such open store"
+            ending = Ending(RunStatus.FAILED, message=message, refused=True)
+        each.emit("attempt_ended", status=ending.status, state=ending.state, text=ending.message)
+        member.message = ending.message
+        may_retry = member.idempotent or ending.status is not RunStatus.UNREACHABLE
+        if ending.redo or ending.redirect is not None:
+            member.store = member.store if ending.redirect is None else ending.redirect
+            self._again(each, 0)
+        elif ending.interrupted and member.idempotent and may_redo:
+            self._again(each, 0)
+        elif (
+            ending.status in FAILURES
+            and may_retry
+            and not ending.refused
+            and (member.failures < step.retries)
+        ):
+            member.failures += 1
+            self._again(each, step.backoff_s)
+        else:
+            member.state, member.outputs = ending.state, ending.outputs
+            self._close(each, ending.status)
+            if all(other.status not in OPEN for other in each.record.members):
+                self._end_step(each.course, each.record, *_verdict(step, each.record.members))
+
+    def _again(self, each: _OpenAttempt, wait_s: float) -> None:
+        member = each.member
+        member.attempt += 1
+        member.status, member.notes, member.progress = RunStatus.QUEUED, 0, None
+        member.retry_at = self.desk.now.utc + wait_s
+        each.course.save(each.record)
+        self._wait_to_retry(each)
+
+    def _wait_to_retry(self, each: _OpenAttempt) -> None:
+        left_s = min((each.member.retry_at or 0) - self.desk.now.utc, each.step.backoff_s)
+        self.desk.after(max(0.0, left_s), ("member", each.key), partial(self._send, each))
+
+    def _close(self, each: _OpenAttempt, status: RunStatus) -> None:
+        each.member.status = status
+        each.course.save(each.record)
+        self.desk.timers.cancel(("member", each.key))
+        del self._open[each.key]
+
+
+def _verdict(step: FlowStep, members: list[StepMember]) -> tuple[RunStatus, str]:
+    need = {"all": len(members), "any": 1}[step.need] if isinstance(step.need, str) else step.need
+    done = sum(member.status is RunStatus.OK for member in members)
+    if done >= need:
+        return RunStatus.OK, ""
+    for status in (*FAILURES, RunStatus.CANCELLED):
+        for member in members:
+            if member.status is status:
+                return status, member.message and f"store {member.store}: {member.message}"
+    return RunStatus.FAILED, f"it needs {need} stores, and only {done} matched"

@@ -1,0 +1,37 @@
+"""Turns how the store stands into events: one when something changes, restarts or not."""
+
+from tiendas.jobs.model.records import JobEvent
+from tiendas.jobs.model.worker_messages import Contact, Low
+from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
+
+PRODUCTS_NAMED = 50
+
+
+class StoreEvents(EnginePart):
+    def __init__(self, desk: EngineContext) -> None:
+        super().__init__(desk)
+        self.signals = {Contact: self._compare_contact, Low: self._compare_stock}
+        self._contact = RowTable(desk, "contact", Contact)
+        self._low = RowTable(desk, "low", Low)
+
+    def _compare_contact(self, now: Contact) -> None:
+        before, me = self._contact.get("") or Contact(), self.desk.store
+        if now.is_cut:  # the others' silence is then its own doing
+            now = Contact(True, before.silent)
+        if now.is_cut != before.is_cut:
+            self.desk.emit(JobEvent("store_cut" if now.is_cut else "store_restored", store=me))
+        for store in sorted(set(now.silent) ^ set(before.silent)):
+            kind = "store_silent" if store in now.silent else "store_answers"
+            self.desk.emit(JobEvent(kind, store=store))
+        if now != before:
+            self._contact.put("", now)
+
+    def _compare_stock(self, now: Low) -> None:
+        before = self._low.get("") or Low({})
+        if fresh := [each for each in now.products if each not in before.products]:
+            named = {each: now.products[each] for each in fresh[:PRODUCTS_NAMED]}
+            text = ", ".join(f"product {each}: {units} left" for each, units in named.items())
+            text += f", and {len(fresh) - len(named):,} more" * (len(fresh) > len(named))
+            data = {"products": named, "count": len(fresh)}
+            self.desk.emit(JobEvent("stock_low", store=self.desk.store, text=text, data=data))
+        self._low.put("", now)

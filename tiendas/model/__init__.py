@@ -1,0 +1,1 @@
+"""Ids, baskets, reservations, ledger records, limits and errors. No I/O."""

@@ -1,0 +1,241 @@
+"""What a ledger is made of. These are stored, and also sent to whoever reads a ledger."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from tiendas.model.baskets import Baskets
+from tiendas.model.values import (
+    HasLines,
+    Lines,
+    Name,
+    Number,
+    Reservation,
+    Split,
+    Status,
+    StoreId,
+    Text,
+    Token,
+    Transfer,
+    Value,
+)
+
+
+class Why(StrEnum):
+    OPENING = "opening"
+    DELIVERY = "delivery"
+    SALE = "sale"
+    FOUND = "found"  # by an override at the counter
+    COUNT = "count"
+    RETURN = "return"
+
+
+class Stamp(Value, frozen=True):
+    """Who writes and why. A second write under the same ref changes nothing."""
+
+    author: Name
+    reason: Text = ""
+    ref: Text = ""
+
+
+class Started(Value, frozen=True, tag="Started"):
+    boot: int
+
+
+class Moved(Value, frozen=True, tag="Moved"):
+    why: Why
+    changes: dict[str, int]  # to the units on hand
+    damaged: dict[str, int] = {}
+    counted_at: float = 0.0
+
+
+class Described(Value, frozen=True, tag="Described"):
+    labels: dict[str, str] = {}  # a product's spelling, where that is not its key
+    names: dict[str, str] = {}
+    safety: dict[str, int] = {}
+
+
+class Kept(Value, frozen=True, tag="Kept"):
+    """Locked orders that an ecommerce chose, packed as columns."""
+
+    channel: str
+    token: Token
+    places: list[int] | None
+    ids: list[str]
+    baskets: Baskets
+    status: Status
+    expires_at: float
+    sequence: int
+    decision: int  # its number in the channel's journal
+    plan: Split | None = None
+    visited: tuple[int, ...] = ()  # the stores that the batch came through, this one last
+    skipped: tuple[int, ...] = ()
+
+    def reservations(self, position: int, wanted: Iterable[int] | None = None) -> list[Reservation]:
+        """Unpacks the orders at the `wanted` places, or all of them."""
+        places = self.places or range(len(self.ids))
+        chosen = set(places if wanted is None else wanted)
+        sold = self.status is Status.CONFIRMED
+        return [
+            Reservation(
+                *(self.token, place, self.channel, self.ids[index]),
+                lines=(lines := self.baskets[index]),
+                status=self.status,
+                expires_at=self.expires_at,
+                sequence=self.sequence,
+                position=position,
+                handed=lines if sold else {},
+                plan=self.plan,
+                kept_at=position,
+            )
+            for index, place in enumerate(places)
+            if place in chosen
+        ]
+
+
+class Changed(Value, frozen=True, tag="Changed"):
+    """The whole new state of some reservations that share a token."""
+
+    reservations: list[Reservation]
+    taken: dict[str, int] = {}  # the units that left the store with this change
+
+
+class PutBack(Value, frozen=True, tag="PutBack"):
+    keys: list[tuple[Token, int]]
+
+
+class Returned(Value, frozen=True, tag="Returned"):
+    """Uses up the right to return some units. The store that takes them in records a `Moved`."""
+
+    sale: str  # see `sale_subject` and `order_subject`
+    lines: dict[str, int]
+    store: int
+
+
+class Shipped(Value, frozen=True, tag="Shipped"):
+    """The whole new state of a transfer, at either end."""
+
+    transfer: Transfer
+    changes: dict[str, int] = {}
+    damaged: dict[str, int] = {}
+
+
+class Credit(Value, frozen=True, tag="Credit"):
+    """Returned goods, for the store that took them in."""
+
+    lines: Lines
+    damaged: bool
+    stamp: Stamp
+
+
+class Shipment(Value, frozen=True, tag="Shipment"):
+    transfer: Transfer
+
+
+class Note(Value, frozen=True, tag="Note"):
+    """Something that another store must learn. It is resent until that store has it on disk."""
+
+    key: Name
+    to: StoreId
+    news: Credit | Shipment
+
+
+class NoteDelivered(Value, frozen=True, tag="NoteDelivered"):
+    key: Name
+
+
+class Bound(Value, frozen=True, tag="Bound"):
+    """The one journal that speaks for a channel. Each reconciliation raises the generation."""
+
+    channel: Name
+    journal: Number
+    generation: Number
+
+
+class Frozen(Value, frozen=True, tag="Frozen"):
+    """The store has forgotten part of its past, and waits for these channels to reconcile."""
+
+    channels: list[str]
+
+
+class Thawed(Value, frozen=True, tag="Thawed"):
+    channel: str
+
+
+class Remembered(Value, frozen=True, tag="Remembered"):
+    key: Name
+    text: Text
+
+
+Record = (
+    Started
+    | Moved
+    | Described
+    | Kept
+    | Changed
+    | PutBack
+    | Returned
+    | Shipped
+    | Note
+    | NoteDelivered
+    | Bound
+    | Frozen
+    | Thawed
+    | Remembered
+)
+
+
+class Entry(Value, frozen=True):
+    position: int
+    at: float
+    stamp: Stamp
+    record: Record
+
+
+def movements(record: Record) -> tuple[list[HasLines], int]:
+    """What a record does to the units on hand, as the arguments of `tally`."""
+    match record:
+        case Kept(status=Status.CONFIRMED):
+            return [record.baskets], -1
+        case Changed():
+            return [record.taken], -1
+        case Moved() | Shipped():
+            return [record.changes], 1
+    return [], 1
+
+
+def token_subject(token: Token) -> str:
+    # Zero-padded, so that one boot's tokens land at the end of the index.
+    return f"token {token[0]:x} {token[1]:010x}"
+
+
+def order_subject(token: Token, place: int) -> str:
+    return f"{token_subject(token)} {place}"
+
+
+def sale_subject(ref: str) -> str:
+    return f"sale {ref}"
+
+
+def transfer_subject(transfer: str) -> str:
+    return f"transfer {transfer}"
+
+
+def subject_of(entry: Entry) -> str | None:
+    """The name under which an entry can be looked up."""
+    match record := entry.record:
+        case Kept():
+            return token_subject(record.token)
+        case Changed():
+            return token_subject(record.reservations[0].token)
+        case Moved(why=Why.SALE):
+            return sale_subject(entry.stamp.ref)
+        case Returned():
+            return record.sale
+        case Shipped():
+            return transfer_subject(record.transfer.id)
+    return None
+
+
+def feed_of(record: Record) -> str | None:
+    """The channel that has yet to hear of this record."""
+    return record.reservations[0].channel if isinstance(record, Changed) else None

@@ -1,0 +1,1 @@
+"""Looking after a chain: its stores, keys, backups and health."""

@@ -1,0 +1,172 @@
+"""Looks for what is wrong with a chain's links, keys, files, clocks and backups."""
+
+import os
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from tiendas.model.errors import BadInput
+from tiendas.operator.admin import backups
+from tiendas.operator.chain import Chain
+from tiendas.operator.status import reconcile_commands
+from tiendas.protocol.commands import Probe, StoreStatus, Traffic
+from tiendas.protocol.peers import Address
+from tiendas.settings.config import Config, KeyKind
+from tiendas.settings.keys import key_digest, read_keys
+from tiendas.store.database_lock import is_running
+
+MAX_SKEW_S = 5.0
+MAX_BACKUP_AGE_S = 26 * 3600.0  # a nightly backup, with some slack
+MIN_FREE_BYTES = 200 * 2**20
+PROBE_S = 2.0  # a store has given up on a silent neighbour by then
+REFUSAL_S = 0.5
+
+
+class Finding(Struct, frozen=True):
+    status: Literal["fault", "warning"]
+    check: str
+    store: int | None
+    message: str
+
+
+def diagnose(chain: Chain, max_backup_age_s: float = MAX_BACKUP_AGE_S) -> list[Finding]:
+    """Faults first. Nothing is changed."""
+    config = chain.config
+    alive = chain.statuses()
+    if len(alive) > 1:
+        chain.doors.ask_each(dict.fromkeys(alive, Probe()))
+        time.sleep(PROBE_S)
+    asked_at = time.time()
+    statuses = chain.statuses() if alive else {}
+    answered_at = time.time()
+    traffics = {store: each.traffic for store, each in statuses.items() if each.traffic}
+    found = list(_this_folder(config))
+    for store in (each.id for each in config.network.active):
+        if store not in traffics:
+            found.append(_silent(chain, store, alone=not traffics))
+            continue
+        status, traffic = statuses[store], traffics[store]
+        found += _links(chain, store, traffics)
+        found += _settings(config, store, traffic)
+        found += _books(store, status)
+        found += _backup(config, store, status, max_backup_age_s)
+        skew_s = status.at - min(max(status.at, asked_at), answered_at)
+        if abs(skew_s) > MAX_SKEW_S:
+            off = f"{_in_words(abs(skew_s))} {'ahead of' if skew_s > 0 else 'behind'}"
+            text = f"Its clock is {off} this machine's, which muddles histories. Run NTP on both."
+            found.append(Finding("fault", "clock", store, text))
+    return sorted(found, key=lambda each: each.status)
+
+
+def _this_folder(config: Config) -> Iterator[Finding]:
+    for path in map(config.key_file, get_args(KeyKind)):
+        if os.name == "posix" and path.exists() and path.stat().st_mode & 0o077:
+            text = f"Other users have access to {path}. Run `chmod 600` on it."
+            yield Finding("warning", "key", None, text)
+    if config.data.is_dir() and (free := shutil.disk_usage(config.data).free) < MIN_FREE_BYTES:
+        text = (
+            f"The disk of {config.data} has {free // 2**20} MiB free. A store stops when it fills."
+        )
+        yield Finding("warning", "disk", None, text)
+
+
+def _silent(chain: Chain, store: int, alone: bool) -> Finding:
+    host, port = address = chain.config.network.store(store).side_address
+    running = is_running(chain.config, store)
+    if _is_refused(address):
+        if running:
+            text = f"It runs, but not on {host}:{port}. Restart it, for its new address."
+        else:
+            text = (
+                f"It is down: nothing listens on {host}:{port}. Run `tiendas local {store}` there."
+            )
+        return Finding("fault", "down", store, text)
+    whose = "this machine's or its own" if alone else "its"
+    wrong_key = f"{whose} admin.key is the wrong key"
+    if running or host.startswith("127."):
+        text = f"It listens on {host}:{port} and does not answer: {wrong_key}, or it hangs."
+        return Finding("fault", "key", store, text)
+    text = f"No answer from {host}:{port}: its machine or the link to it is dead, or {wrong_key}."
+    return Finding("fault", "link", store, f"{text} Run `tiendas doctor` on its machine.")
+
+
+def _is_refused(address: Address) -> bool:
+    """A store never answers a wrong key, but a machine does say when a port is closed."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.settimeout(REFUSAL_S)
+        try:
+            probe.connect(address)
+            probe.send(b"?")
+            probe.recv(1)
+        except OSError as error:
+            return isinstance(error, ConnectionRefusedError | ConnectionResetError)
+    return False
+
+
+def _links(chain: Chain, store: int, traffics: dict[int, Traffic]) -> Iterator[Finding]:
+    traffic = traffics[store]
+    if traffic.cut:
+        text = f"Its network link is cut. `asesino --id {store}` restores it."
+        yield Finding("fault", "link", store, text)
+        return
+    if traffic.loss or traffic.delay_s:
+        text = f"Its link has been made bad on purpose. `asesino --id {store}` restores it."
+        yield Finding("warning", "link", store, text)
+    for other in traffic.suspects:
+        if other in traffics and not traffics[other].cut:
+            address = chain.config.network.store(other).address
+            text = (
+                f"Dead link: it gets no answer from {chain.title(other)}, which is running. "
+                f"Check that UDP passes both ways between it and {address}."
+            )
+            yield Finding("fault", "link", store, text)
+
+
+def _settings(config: Config, store: int, traffic: Traffic) -> Iterator[Finding]:
+    if traffic.network_digest != config.network.digest:
+        text = "Its network.toml differs from this one. Copy the right file to every machine."
+        yield Finding("fault", "network file", store, text)
+    for kind in get_args(KeyKind):
+        try:
+            ours = list(map(key_digest, read_keys(config.key_file(kind))))
+        except BadInput:  # an operator's machine need not hold the orders key
+            continue
+        theirs = traffic.key_digests[kind]
+        if ours[0] not in theirs or theirs[0] not in ours:
+            text = f"Wrong key: its {kind}.key differs from this one. Copy the right file over."
+            yield Finding("fault", "key", store, text)
+        elif len(ours) > 1 or len(theirs) > 1:
+            text = f"A change of {kind}.key is not finished. `tiendas keys` shows the next step."
+            yield Finding("warning", "key", store, text)
+
+
+def _books(store: int, status: StoreStatus) -> Iterator[Finding]:
+    if status.awaiting:
+        text = f"It lost data, and takes no web orders. Run {reconcile_commands(status.awaiting)}."
+        yield Finding("fault", "frozen", store, text)
+    if status.undelivered_notes:
+        text = f"Transfers or returns yet to reach another store: {status.undelivered_notes}."
+        yield Finding("warning", "notes", store, text)
+
+
+def _backup(config: Config, store: int, status: StoreStatus, most_s: float) -> Iterator[Finding]:
+    times = [backups.taken_at(path) for path in backups.backups_of(config, store)[-1:]]
+    if (memo := status.memos.get(backups.MEMO, "")).isdecimal():
+        times.append(int(memo))
+    if not times:
+        text = "It has no backup. Run `tiendas backup` on its machine."
+        yield Finding("warning", "backup", store, text)
+    elif (age_s := status.at - max(times)) > most_s:
+        text = f"Its last backup is {_in_words(age_s)} old. Run `tiendas backup` on its machine."
+        yield Finding("warning", "backup", store, text)
+
+
+def _in_words(seconds: float) -> str:
+    for unit, size_s in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size_s:
+            return f"{seconds / size_s:.0f} {unit}"
+    return f"{seconds:.0f} s"

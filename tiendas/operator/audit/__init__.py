@@ -1,0 +1,1 @@
+"""Adds up every ledger again, and holds them against each other."""

@@ -1,0 +1,1 @@
+"""The config folder: the network file, keys and users."""

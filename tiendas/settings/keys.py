@@ -1,0 +1,49 @@
+"""Key files: one key a line, in hexadecimal. The first seals, and any of them opens."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tiendas.model.errors import BadInput
+from tiendas.system.files import write_private
+
+KEY_BYTES = 32
+MAX_KEYS = 4
+MAX_FILE_CHARS = 10_000
+
+
+def new_key() -> bytes:
+    return secrets.token_bytes(KEY_BYTES)
+
+
+def key_digest(key: bytes) -> str:
+    """Safe to show: it tells keys apart without giving them away."""
+    return hashlib.blake2s(key, digest_size=4, person=b"tiendas").hexdigest()
+
+
+def read_keys(path: Path) -> tuple[bytes, ...]:
+    return tuple(read_key_file(path))
+
+
+def read_key_file(path: Path) -> dict[bytes, str]:
+    """Each key, with the remark that follows its `#`."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            lines = [line.partition("#") for line in file.read(MAX_FILE_CHARS).splitlines()]
+        keys = {bytes.fromhex(key): remark.strip() for key, _, remark in lines if key.strip()}
+    except FileNotFoundError:
+        raise BadInput(f"{path} is missing: copy it from the machine that made the chain") from None
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        keys = {}
+    if not 0 < len(keys) <= MAX_KEYS or any(len(key) != KEY_BYTES for key in keys):
+        raise BadInput(f"{path} is not a key file: copy it again from another machine of the chain")
+    return keys
+
+
+def write_keys(path: Path, keys: Sequence[bytes] | Mapping[bytes, str], *, replace: bool) -> None:
+    remarks = keys if isinstance(keys, Mapping) else dict.fromkeys(keys, "")
+    text = "".join(f"{key.hex()}{remark and '  # '}{remark}\n" for key, remark in remarks.items())
+    write_private(path, text, replace=replace)

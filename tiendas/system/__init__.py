@@ -1,0 +1,1 @@
+"""Sockets, SQLite, durable files, clocks and the terminal."""

@@ -1,0 +1,26 @@
+"""The optional libraries, and what to tell someone who lacks them."""
+
+from importlib.util import find_spec
+from typing import Literal
+
+from tiendas.model.errors import TiendasError
+
+Extra = Literal["web", "postgres", "notify"]
+
+MODULES: dict[Extra, tuple[str, ...]] = {
+    "web": (
+        *("fastapi", "httptools", "httpx", "jinja2"),
+        *("prometheus_client", "python_multipart", "uvicorn"),
+    ),
+    "notify": ("apprise", "jinja2"),
+    "postgres": ("psycopg",),
+}
+
+
+def require_extra(extra: Extra, what: str) -> None:
+    """Call it before importing anything that needs the extra."""
+    if missing := [module for module in MODULES[extra] if find_spec(module) is None]:
+        raise TiendasError(
+            f"{what} needs the {extra!r} extra ({missing[0]} is missing): "
+            f"pip install 'tiendas[{extra}]'"
+        )

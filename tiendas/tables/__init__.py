@@ -1,0 +1,1 @@
+"""Stock and order files, in and out."""

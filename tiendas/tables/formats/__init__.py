@@ -1,0 +1,1 @@
+"""Each kind of file, turned into rows of text."""

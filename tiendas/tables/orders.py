@@ -1,0 +1,75 @@
+"""Order files, checked whole and then handed out as baskets."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, repeat
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tiendas.model.baskets import Baskets
+from tiendas.tables.headings import ORDERS, fold
+from tiendas.tables.reader import read_batches
+from tiendas.tables.rows import LISTED_ROWS, first_few, refuse_rows
+
+if TYPE_CHECKING:
+    from tiendas.tables.order_groups import OrderGroups
+
+
+@dataclass
+class OrderFile:
+    named: bool  # whether the file has order ids
+    rejected: dict[int, str]  # by place among the orders, from 0
+    notes: list[str]
+    _groups: "OrderGroups"
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def chunks(self, size: int) -> Iterator[tuple[list[str], Baskets]]:
+        """The ids and baskets of all the orders, in file order. A rejected basket is empty."""
+        ids = self._groups.ids() if self.named else repeat("")
+        for start in range(0, len(self), size):
+            baskets = self._groups.baskets(start, min(start + size, len(self)))
+            if self.rejected and not self.rejected.keys().isdisjoint(range(start, start + size)):
+                rows = enumerate(baskets, start)
+                baskets = Baskets.of([{} if at in self.rejected else lines for at, lines in rows])
+            yield list(islice(ids, len(baskets))), baskets
+
+
+def read_orders(
+    path: Path,
+    *,
+    max_quantity: int,
+    columns: Mapping[str, str] | None = None,
+    skip_invalid: bool = False,
+) -> OrderFile:
+    """Read and check a whole file. With `skip_invalid`, a bad row rejects only its own order."""
+    from tiendas.tables.order_groups import OrderGroups
+    from tiendas.tables.order_rows import OrderRows
+
+    rows = OrderRows(max_quantity)
+    for batch in read_batches(path, ORDERS, columns):
+        rows.add(batch)
+    rows.refuse_a_total()
+    groups = OrderGroups(rows)
+    problems = groups.problems()
+    if problems and not skip_invalid:
+        listed = [f"row {number}: {why}" for number, _, why in problems[:LISTED_ROWS]]
+        raise refuse_rows(path, listed, len(problems))
+    rejected: dict[int, str] = {}
+    for number, place, why in problems:
+        rejected.setdefault(place, f"row {number}: {why}")
+    for place, order in enumerate(groups.ids() if rows.doubted else ()):
+        if order and order in rows.doubted:
+            why = f"row {rows.doubted[order]} has no clear order id, and may be part of this order"
+            rejected.setdefault(place, why)
+    notes = []
+    if cancelled := groups.cancelled:
+        notes.append(f"Cancelled orders were left out: {first_few(cancelled, len(cancelled))}.")
+    if not rows.named and "order" not in (columns or {}):
+        notes += [
+            f"Each row is one order. If {heading!r} holds order ids, name it with --map order=..."
+            for heading in rows.headings
+            if any(word in fold(heading) for word in ("order", "pedido", "invoice", "factura"))
+        ][:1]
+    return OrderFile(rows.named, rejected, notes, groups)

@@ -1,0 +1,1 @@
+"""Sealing, fragments and resends. No I/O."""
