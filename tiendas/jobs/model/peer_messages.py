@@ -26,7 +26,7 @@ class StartAttempt(Message, tag="Start"):
     reserved: Values
     options: RunOptions
     idle_s: float
-    sampler_s: float
+    pulse_s: float
     timeout_s: float | None = None
     locks: list[str] = []
     shared: Values = {}

@@ -42,7 +42,7 @@ class _OpenAttempt:
         return _key(self.course, self.record, self.member)
 
     @property
-    def sampler_s(self) -> float:
+    def pulse_s(self) -> float:
         return max(0.05, min(PULSE_S, self.step.reach_s / 5))
 
     def emit(self, kind: EventKind, **fields: object) -> None:
@@ -130,7 +130,7 @@ class Attempts(EnginePart):
             run.reserved,
             run.options,
             step.idle_s,
-            each.sampler_s,
+            each.pulse_s,
             step.timeout_s,
             step.locks,
             run.shared,
@@ -139,7 +139,7 @@ class Attempts(EnginePart):
 
     def _watch(self, each: _OpenAttempt) -> None:
         left_s = each.heard_at + each.step.reach_s - self.desk.now.steady
-        wait_s = min(1.5 * each.sampler_s, left_s + 1e-6)
+        wait_s = min(1.5 * each.pulse_s, left_s + 1e-6)
         self.desk.after(wait_s, ("member", each.key), partial(self._chase, each))
 
     def _chase(self, each: _OpenAttempt) -> None:

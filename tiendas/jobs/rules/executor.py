@@ -39,7 +39,7 @@ class AcceptedAttempt(Shape):
 
     home: int
     report: AttemptReport
-    sampler_s: float
+    pulse_s: float
     start: StartAttempt | None = None  # needed only until it starts
 
 
@@ -88,9 +88,7 @@ class Executor(EnginePart):
     def _start(self, home: int, start: StartAttempt) -> None:
         if self._is_new(home, start.key, start.attempt):
             task = self._accept(
-                AcceptedAttempt(
-                    home, AttemptReport(start.key, start.attempt), start.sampler_s, start
-                )
+                AcceptedAttempt(home, AttemptReport(start.key, start.attempt), start.pulse_s, start)
             )
             self._admit(task, start)
         if known := self._live.get(start.key):
@@ -227,9 +225,7 @@ class Executor(EnginePart):
     def _report(self, task: AcceptedAttempt) -> None:
         self.desk.post(task.home, task.report)
         if task.home != self.desk.store:
-            self.desk.after(
-                task.sampler_s, ("report", task.report.key), partial(self._report, task)
-            )
+            self.desk.after(task.pulse_s, ("report", task.report.key), partial(self._report, task))
 
     def _noted(self, _: int, noted: Noted) -> None:
         if not (task := self._task(noted.key, noted.attempt)):
