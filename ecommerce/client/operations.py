@@ -15,13 +15,14 @@ from ecommerce.model import Availability, EventPage, Order, Result, Terms
 from ecommerce.recovery import reconcile as recovery
 from ecommerce.rules import procedures
 from ecommerce.rules.context import StepContext
-from ecommerce.rules.intake import Checked, check_lines, rejection, rejection_as_given
+from ecommerce.rules.intake import Checked, rejection, rejection_as_given
 from ecommerce.rules.procedures import Procedure
 from ecommerce.rules.store_health import StoreHealth
 from ecommerce.rules.tracker import Tracker
 from tiendas.model.errors import BadInput
 from tiendas.model.ids import clean_id, product_key
-from tiendas.model.limits import MAX_ORDER_LINES, MAX_UNITS
+from tiendas.model.limits import MAX_ORDER_LINES
+from tiendas.model.lines import check_basket
 from tiendas.model.values import Status
 
 T = TypeVar("T")
@@ -141,7 +142,7 @@ def settle(
     """
     if finding not in (Status.CONFIRMED, Status.RESERVED, Status.CANCELLED):
         raise BadInput("an order is settled as confirmed, reserved or cancelled")
-    lines = check_lines(handed, MAX_UNITS) if handed else {}
+    lines = check_basket(handed) if handed else {}
     said = Status(finding), clean_id(author, "author"), _hold_s(core, hold), store, lines
     found = clean_id(order), recovery.Settlement(*said)
     yield from status(core, order)  # the journal may not have heard yet that it is unknown

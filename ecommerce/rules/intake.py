@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from numbers import Real
 from operator import countOf
 from typing import Any
 
 from ecommerce.model import Order, Result
 from tiendas.model.baskets import Baskets
 from tiendas.model.errors import BadInput
-from tiendas.model.ids import are_clean_ids, are_product_keys, clean_id, printable, product_key
+from tiendas.model.ids import are_clean_ids, are_product_keys, clean_id, printable
 from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
+from tiendas.model.lines import check_basket
 from tiendas.model.values import Status
 
 MAX_REMEMBERED_PRODUCTS = 200_000
@@ -36,32 +35,11 @@ def rejection_as_given(order: object, error: BadInput) -> Result:
     return rejection(printable(str(order)[:MAX_ID_CHARS]), str(error))
 
 
-def check_lines(lines: object, max_quantity: int) -> dict[str, int]:
-    if not isinstance(lines, Mapping) or not lines:
-        raise BadInput("an order needs at least one line of product and quantity")
-    if len(lines) > MAX_ORDER_LINES:
-        raise BadInput(f"an order has at most {MAX_ORDER_LINES:,} lines, not {len(lines):,}")
-    basket: dict[str, int] = {}
-    for product, quantity in lines.items():
-        key = product_key(product)
-        basket[key] = basket.get(key, 0) + _whole(quantity, key)
-        if basket[key] > max_quantity:
-            raise BadInput(f"the quantity of {key} is over the limit of {max_quantity:,} a line")
-    return basket
-
-
-def _whole(quantity: Any, product: str) -> int:
-    try:
-        is_number = isinstance(quantity, Real | Decimal) and not isinstance(quantity, bool)
-        if is_number and quantity > 0 and quantity % 1 == 0:
-            return int(quantity)
-    except ArithmeticError:
-        pass
-    raise BadInput(f"the quantity of {product} must be a whole number, 1 or more")
-
-
 class Intake:
-    """Nearly all orders are clean, which whole-column calls show far faster than a loop can."""
+    """Nearly all orders are clean, which whole-column calls show far faster than a loop can.
+
+    Whatever they do not show to be clean is left to `check_basket`, which alone refuses lines.
+    """
 
     def __init__(self) -> None:
         self._keys: set[str] = set()  # products that are already spelt as their key
@@ -80,7 +58,8 @@ class Intake:
         for order, given in zip(ids, lines, strict=True):
             try:
                 order = clean_id(order)
-                good_lines.append(check_lines(given, max_quantity))
+                given = given if isinstance(given, Mapping) else {}
+                good_lines.append(check_basket(given, max_quantity))
                 good_ids.append(order)
             except BadInput as error:
                 rejected.append(rejection_as_given(order, error))

@@ -7,7 +7,7 @@ import typer
 from tiendas.cli.back_room import file_among
 from tiendas.cli.options import AnyStore, connect, end_if_silent, repeated
 from tiendas.model.errors import BadInput
-from tiendas.model.lines import in_words
+from tiendas.model.lines import Typed, in_words
 from tiendas.system.commands import (
     DEFAULT_CONFIG,
     AsJson,
@@ -48,7 +48,7 @@ def send(
 ) -> None:
     """Take goods off a store's shelves, into transit. It prints the id for the slip."""
     from tiendas.operator import stock_files, transfers
-    from tiendas.operator.lines import Typed, parse_lines
+    from tiendas.operator.lines import parse_lines
     from tiendas.operator.side_doors import stamp
     from tiendas.tables.headings import parse_map
 

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from tiendas.model.errors import BadInput, Refused
 from tiendas.model.ids import clean_id, product_key
 from tiendas.model.limits import MAX_TEXT_CHARS
+from tiendas.model.lines import Typed
 from tiendas.model.records import Stamp
 from tiendas.operator.chain import Chain
-from tiendas.operator.lines import Typed, stock_table
+from tiendas.operator.lines import stock_table
 from tiendas.operator.side_doors import SLOW_ANSWER_S, stamp
 from tiendas.protocol import commands
 from tiendas.stock import counts
@@ -88,7 +89,7 @@ def describe(
     if name is not None:
         table.names[key] = name.strip() and clean_id(name, "name", MAX_TEXT_CHARS)
     if safety is not None:
-        table.safety[key] = safety
+        table.safety[key] = table.quantities[key]
     chain.write(store, _description(table), by, commands.Done)
 
 

@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from tiendas.model.errors import BadInput
 from tiendas.model.ids import clean_id
+from tiendas.model.lines import Typed, check_basket
 from tiendas.model.records import Stamp
 from tiendas.model.short_codes import pickup_code
 from tiendas.model.values import CLOSED, Reservation, Status
 from tiendas.operator.chain import Chain
-from tiendas.operator.lines import Typed, basket
 from tiendas.protocol import commands
 
 
@@ -45,7 +45,7 @@ def sell(chain: Chain, store: int, lines: Typed, by: Stamp, *, override: bool = 
     """All of the basket or none of it. With `override`, whatever the books say."""
     if override and not by.reason:
         raise BadInput("an override needs a reason, as in --reason 'found on the shelf'")
-    checked = basket(lines, chain.config.network.max_quantity)
+    checked = check_basket(lines, chain.config.network.max_quantity)
     sale, replayed = chain.write(store, commands.Sell(checked, override), by, commands.Sale)
     return Sold(sale.status, store, by.ref, checked, sale.available, replayed)
 
@@ -60,7 +60,7 @@ def pickup(
     channel: str | None = None,
 ) -> Parcel:
     """`order` is an order id or a pickup code. With `only`, the rest stays reserved."""
-    some = None if only is None else basket(only)
+    some = None if only is None else check_basket(only)
     return _act(chain, store, commands.Pickup(clean_id(order), _channel(channel), some), by)[0]
 
 

@@ -1,15 +1,12 @@
-"""Products and quantities as people type them, checked and put under their keys."""
+"""Products and quantities as people type them at a command."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 from tiendas.model.errors import BadInput
-from tiendas.model.ids import clean_id, product_key
-from tiendas.model.limits import MAX_ORDER_LINES, MAX_UNITS
+from tiendas.model.ids import clean_id
+from tiendas.model.lines import Typed, add_line, as_pairs
 from tiendas.tables.cells import read_units
 from tiendas.tables.stock import StockTable
-
-# Units by product, in any spelling. In pairs a product may be repeated, and then adds up.
-Typed = Mapping[str, int] | Iterable[tuple[str, int]]
 
 
 def parse_lines(words: Sequence[str]) -> list[tuple[str, int]]:
@@ -33,22 +30,11 @@ def parse_pairs(words: Sequence[str]) -> list[tuple[str, int]]:
     return pairs
 
 
-def stock_table(lines: Typed, least: int = 1, most: int = MAX_UNITS) -> StockTable:
+def stock_table(lines: Typed, least: int = 1) -> StockTable:
+    """Lines of any number, with the spelling that each product was first given."""
     table = StockTable()
-    for product, units in lines.items() if isinstance(lines, Mapping) else lines:
-        key = product_key(product)
-        if type(units) is not int or units < least:
-            raise BadInput(f"product {key}: the quantity must be a whole number from {least} up")
-        table.quantities[key] = table.quantities.get(key, 0) + units
-        if table.quantities[key] > most:
-            raise BadInput(f"product {key}: a line holds at most {most:,} units")
+    for product, quantity in as_pairs(lines):
+        key = add_line(table.quantities, product, quantity, least)
         if (label := clean_id(product, "product")) != key:
             table.labels.setdefault(key, label)
     return table
-
-
-def basket(lines: Typed, most: int = MAX_UNITS) -> dict[str, int]:
-    quantities = stock_table(lines, most=most).quantities
-    if not 0 < len(quantities) <= MAX_ORDER_LINES:
-        raise BadInput(f"name 1 to {MAX_ORDER_LINES:,} products, as in A=2 B=1")
-    return quantities

@@ -8,12 +8,11 @@ from msgspec import Struct
 from tiendas.model.errors import BadInput, NoAnswer, Refused
 from tiendas.model.ids import clean_id
 from tiendas.model.limits import MAX_ID_CHARS
-from tiendas.model.lines import in_full
+from tiendas.model.lines import Typed, check_basket, in_full
 from tiendas.model.records import Moved, Note, Returned, Stamp, Why, order_subject
 from tiendas.model.values import Reservation, less, total
 from tiendas.operator.chain import Chain
 from tiendas.operator.history import reservations_of
-from tiendas.operator.lines import Typed, basket
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 
@@ -53,7 +52,7 @@ def take_return(
 ) -> TakenBack:
     """`sale` is an order id or a counter sale's ref. With no `lines`, all that is left of it."""
     sale = clean_id(sale, "order id or ref")
-    wanted = None if lines is None else basket(lines)
+    wanted = None if lines is None else check_basket(lines)
     if not chain.doors.ask_each({store: commands.ReadStatus()}):
         raise chain.no_answer([store], "nothing was returned")
     retired = [each.id for each in chain.config.network.stores if each.retired]

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, TiendasError
 from tiendas.model.ids import clean_id
+from tiendas.model.lines import Typed
 from tiendas.model.records import Note, Shipment, Shipped, Stamp
 from tiendas.model.short_codes import as_typed, transfer_source
 from tiendas.model.values import Transfer
 from tiendas.operator.chain import Chain
-from tiendas.operator.lines import Typed, stock_table
+from tiendas.operator.lines import stock_table
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 from tiendas.model.errors import BadInput
 from tiendas.model.ids import UNPRINTABLE, clean_id, product_key
 from tiendas.model.limits import MAX_TEXT_CHARS, MAX_UNITS
+from tiendas.model.lines import check_units
 
 TOTAL_LABELS = {"TOTAL", "TOTAL:", "TOTALS", "TOTALES", "GRAND TOTAL", "TOTAL GENERAL", "SUMA"}
 # Every cell travels as text. One that is neither text nor a number (a date, a list, an error)
@@ -38,8 +39,8 @@ class Memo(dict[str, T]):
         return value
 
 
-def read_units(cell: str, what: str = "quantity") -> int:
-    """A whole number, 0 or more. Nothing is rounded and nothing is guessed."""
+def read_units(cell: str, what: str = "quantity", least: int = 0, most: int = MAX_UNITS) -> int:
+    """A whole number, as people write it. Nothing is rounded and nothing is guessed."""
     _require_text(cell, what)
     text = cell.strip()
     if not text:
@@ -55,14 +56,10 @@ def read_units(cell: str, what: str = "quantity") -> int:
     number = _NUMBER.fullmatch(text) if len(text) <= 40 else None
     if not number or not (number["whole"] or number["fraction"]):
         raise BadInput(f"the {what} {text[:40]!r} is not a plain number; write it with digits only")
-    if (number["fraction"] or "").strip("0"):
-        raise BadInput(f"the {what} {text!r} is not a whole number; count in whole units")
-    units = int(re.sub("[^0-9]", "", number["whole"]) or 0)
-    if units and number["sign"] not in ("", "+"):
-        raise BadInput(f"the {what} {text} is negative")
-    if units > MAX_UNITS:
-        raise BadInput(f"the {what} {text} is over the limit of {MAX_UNITS}")
-    return units
+    sign = "" if number["sign"] in ("", "+") else "-"
+    digits = sign + (re.sub("[^0-9]", "", number["whole"]) or "0")
+    quantity = Decimal(f"{digits}.{number['fraction']}") if number["fraction"] else int(digits)
+    return check_units(quantity, least, most, what)
 
 
 def read_product(cell: str) -> str:

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiendas.model.baskets import Baskets
+from tiendas.model.errors import BadInput
 from tiendas.model.limits import MAX_ORDER_LINES
-from tiendas.tables.order_rows import OrderRows, over_limit
+from tiendas.model.lines import check_line_count, check_sum
+from tiendas.tables.order_rows import OrderRows
 
 Indexes = NDArray[np.int32]
 Problem = tuple[int, int, str]  # a row's number, its order's place, and what is wrong
@@ -88,10 +90,11 @@ class OrderGroups:
         for row in self._sorted_rows[self._bounds[place] : self._bounds[place + 1]].tolist():
             product = self._rows.products[row]
             units = basket[product] = basket.get(product, 0) + self._rows.quantities[row]
-            if units > limit:
-                return row, f"the order's rows for {product} add up to {units}, {over_limit(limit)}"
-            if len(basket) > MAX_ORDER_LINES:
-                return row, f"the order has more than {MAX_ORDER_LINES} lines; split it"
+            try:
+                check_sum(product, units, limit, "the order's rows")
+                check_line_count(len(basket))
+            except BadInput as error:
+                return row, str(error)
         return None
 
 

@@ -32,7 +32,7 @@ class OrderRows:
         self._run_ids: list[str] = []  # a batch's ids in one string, a line each
         self._last_owner: str | int | None = None
         self._product = Memo(read_product)
-        self._quantity = Memo(self._read_quantity)
+        self._quantity = Memo(lambda cell: read_units(cell, least=1, most=max_quantity))
 
     def add(self, batch: Rows) -> None:
         self.named = "order" in batch.columns
@@ -118,15 +118,3 @@ class OrderRows:
         if self.named and (new_ids := list(compress(ids, starts))):
             self._run_ids.append("\n".join(new_ids))
             self.run_hashes.fromlist(list(map(hash, new_ids)))
-
-    def _read_quantity(self, cell: str) -> int:
-        units = read_units(cell)
-        if units == 0:
-            raise BadInput("the quantity is 0; an order is for 1 or more")
-        if units > self.max_quantity:
-            raise BadInput(f"the quantity {units} is {over_limit(self.max_quantity)}")
-        return units
-
-
-def over_limit(max_quantity: int) -> str:
-    return f"over the limit of {max_quantity} a line (max_quantity in network.toml)"

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tiendas.model.errors import BadInput
-from tiendas.model.limits import MAX_PRODUCTS, MAX_UNITS
+from tiendas.model.limits import MAX_PRODUCTS
+from tiendas.model.lines import check_sum
 from tiendas.tables.cells import TOTAL_LABELS, Memo, read_id, read_name, read_product, read_units
 from tiendas.tables.headings import STOCK, fold
 from tiendas.tables.reader import read_batches
@@ -101,9 +102,7 @@ class _Tally:
         store_id = self._store[store] if self.has_stores else None
         table = self.by_store.get(store_id) or self.by_store.setdefault(store_id, StockTable())
         if key in table.quantities:
-            units += table.quantities[key]
-            if units > MAX_UNITS:
-                raise BadInput(f"the product's rows add up to over the limit of {MAX_UNITS}")
+            units = check_sum(key, units + table.quantities[key], what="the rows")
             if safety_units is not None and table.safety.get(key, safety_units) != safety_units:
                 raise BadInput("an earlier row gives another safety stock; keep one")
             self._repeated.append(f"{key} (row {number})")
