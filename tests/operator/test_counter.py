@@ -31,7 +31,7 @@ def test_a_ref_sells_once_and_only_for_the_same_basket(web_shop, till):
     ("words", "said"),
     [
         (["sell", "--id", 0, "A", 0], "from 1 up"),
-        (["sell", "--id", 0, "A", 257], "at most 256"),
+        (["sell", "--id", 0, "A", 257], "limit of 256"),
         (["sell", "--id", 0, "A", "0.5"], "0.5"),
         (["sell", "--id", 0, "A", "1.200"], "1.200"),
         (["sell", "--id", 0, "A"], "PRODUCT=QTY"),
@@ -49,7 +49,7 @@ def test_a_ref_sells_once_and_only_for_the_same_basket(web_shop, till):
         (["count", "--id", 0, "A=1", "--at", "tuesday"], "--at"),
         (["count", "--id", 0, "A=1", "--at", "40d"], "31 days"),
         (["product", "--id", 0, "A"], "--name"),
-        (["product", "--id", 0, "A", "--safety", 10**13], "at most"),
+        (["product", "--id", 0, "A", "--safety", 10**13], "over the limit"),
         (["transfer", "send", "--id", 0, "--to", 0, "A=1"], "another store"),
         (["transfer", "send", "--id", 0, "--to", 1], "what goes"),
         (["history"], "name one thing"),
