@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from tiendas.model.errors import Refused
+from tiendas.model.errors import ReasonCode, Refused
 from tiendas.model.values import Status
 
 UNFINISHED = frozenset({Status.UNAVAILABLE, Status.PENDING, Status.UNKNOWN})
@@ -15,6 +15,15 @@ OTHER_LINES = "this order id was placed before with other lines"
 
 class UnknownOrder(Refused):
     """The channel's journal has no order of that id."""
+
+    code = ReasonCode.UNKNOWN_ORDER
+
+
+class Explanation(NamedTuple):
+    """A result's `reason` and its `reason_code`."""
+
+    text: str
+    code: ReasonCode
 
 
 class Order(Struct, frozen=True, gc=False):
@@ -41,6 +50,7 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     skipped: tuple[int, ...]
     replayed: bool = False  # the order had been placed before
     reason: str | None = None
+    reason_code: ReasonCode | None = None  # for a program to test: `reason` may be reworded
     code: str | None = None  # for the customer to show at the counter
     expires_at: datetime | None = None
     ready: bool = False  # the staff have picked it

@@ -23,7 +23,17 @@ from tiendas.tables.orders import OrderFile, read_orders
 from tiendas.tables.writer import check_ending, write_table
 
 INTERRUPTED = 130
-REPORT_HEADINGS = ("order", "status", "stores", "visited", "skipped", "replayed", "code", "remarks")
+REPORT_HEADINGS = (
+    "order",
+    "status",
+    "stores",
+    "visited",
+    "skipped",
+    "replayed",
+    "code",
+    "remarks",
+    "reason_code",
+)
 
 
 class PickupChoice(StrEnum):
@@ -127,7 +137,9 @@ def run(
 
 def _row(result: Result) -> tuple[str | bool | None, ...]:
     trail = (" ".join(map(str, each)) for each in (result.stores, result.visited, result.skipped))
-    return result.order, str(result.status), *trail, result.replayed, result.code, remarks(result)
+    reason_code = str(result.reason_code) if result.reason_code else None
+    said = result.replayed, result.code, remarks(result), reason_code
+    return result.order, str(result.status), *trail, *said
 
 
 def _preview(out: Output, client: Client, name: str, orders: OrderFile, again: bool) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ecommerce.cli.shared import show_results
 from ecommerce.model import UNFINISHED, Result
+from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Status
 from tiendas.system.commands import suggest
 from tiendas.system.output import Output, counted
@@ -78,7 +79,7 @@ class Summary:
                 reasons[reason] += 1
             else:
                 self._unlisted[result.status] += 1
-            if result.status is not Status.REJECTED and "did not answer" in reason:
+            if result.reason_code is ReasonCode.NO_ANSWER:
                 self._silent.update(result.stores or result.skipped)
 
     def _with_progress(self, batches: Iterator[list[Result]]) -> Iterator[list[Result]]:

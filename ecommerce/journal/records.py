@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from tiendas.model.baskets import Baskets
+from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Mark, Status, Token
 
 
@@ -38,6 +39,7 @@ class OrderState(Struct, array_like=True, gc=False):
     plan: int = 0  # names a split
     formed: bool = False  # every part of the split was kept
     promoted: bool = False  # so its parts were allowed past `held`
+    reason_code: ReasonCode = ReasonCode.UNSPECIFIED  # the first release stored none
 
 
 class Decision(Struct, frozen=True, array_like=True, gc=False):
@@ -52,6 +54,7 @@ class Decision(Struct, frozen=True, array_like=True, gc=False):
     places: list[int] | None = None
     verdict: Status = Status.UNAVAILABLE
     reason: str = ""
+    reason_code: ReasonCode = ReasonCode.UNSPECIFIED
 
     def state(self, order: str, number: int, slot: int, *, pending: bool) -> OrderState:
         lines, parts = self.baskets[slot], []
@@ -62,7 +65,17 @@ class Decision(Struct, frozen=True, array_like=True, gc=False):
                 part.handed = lines if self.wish is Status.CONFIRMED else {}
             parts.append(part)
         wanted = self.wish, self.hold_s
-        return OrderState(order, lines, number, slot, *wanted, parts, self.verdict, self.reason)
+        return OrderState(
+            order,
+            lines,
+            number,
+            slot,
+            *wanted,
+            parts,
+            self.verdict,
+            self.reason,
+            reason_code=self.reason_code,
+        )
 
 
 class Standing(Struct, array_like=True, gc=False):

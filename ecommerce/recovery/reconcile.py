@@ -20,7 +20,7 @@ from ecommerce.rules.store_health import (
     listing,
     silence,
 )
-from tiendas.model.errors import NoAnswer, Refused
+from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.lines import in_words
 from tiendas.model.values import CLOSED, Reservation, Split, Status, less, total
 from tiendas.protocol.messages import Fence, Greeting, Hello, Reply, Reports, Settle, Thaw
@@ -64,7 +64,8 @@ def reconcile(
     if silent and (rebuilding or journal.memo(PHASE) is None):
         raise NoAnswer(
             f"{silence(silent)}, and a journal can only be rebuilt from every "
-            "ledger. Start what is down; if a store is gone for good, use `tiendas retire`"
+            "ledger. Start what is down; if a store is gone for good, use `tiendas retire`",
+            facts=Facts(stores=silent),
         )
     on_file = [s for s in sorted(health.ring.retired) if rebuilding and retired and retired.has(s)]
     journal.set_memo(PHASE, REBUILDING if rebuilding else TRUSTED)
@@ -108,11 +109,17 @@ def settle(
     journal.lock()
     state = journal.states([order]).get(order)
     if state is None:
-        raise UnknownOrder(f"channel {context.channel!r} has no order {order}")
+        raise UnknownOrder(
+            f"channel {context.channel!r} has no order {order}", facts=Facts(order=order)
+        )
     parts = _parts_found(state, finding)
     retired = [part.store for part in parts if part.store in health.ring.retired]
     if retired and finding.status not in CLOSED:
-        raise Refused(f"store {retired[0]} is retired, so nothing can stay reserved there")
+        raise Refused(
+            f"store {retired[0]} is retired, so nothing can stay reserved there",
+            ReasonCode.CANNOT_SETTLE,
+            Facts(order=order),
+        )
     for part in parts:
         part.handed = total(part.handed, less(finding.handed, part.handed))
     is_whole = finding.handed and not less(parts[0].lines, parts[0].handed)
@@ -134,14 +141,28 @@ def _parts_found(state: OrderState, finding: Settlement) -> list[Part]:
     parts = [part for part in unknown if finding.store in (None, part.store)]
     order, where = f"order {state.order}", listing(p.store for p in unknown) if unknown else ""
     if not unknown:
-        raise Refused(f"{order} is {states.status_of(state)}; only an unknown one is settled")
+        raise Refused(
+            f"{order} is {states.status_of(state)}; only an unknown one is settled",
+            ReasonCode.CANNOT_SETTLE,
+            Facts(order=state.order),
+        )
     if not parts or (finding.handed and len(parts) > 1):
-        raise Refused(f"{order} is unknown at {where}: say which with --store")
+        raise Refused(
+            f"{order} is unknown at {where}: say which with --store",
+            ReasonCode.CANNOT_SETTLE,
+            Facts(order=state.order),
+        )
     if finding.handed and finding.status is Status.CONFIRMED:
-        raise Refused("confirmed means that all was handed over: use reserved or cancelled")
+        raise Refused(
+            "confirmed means that all was handed over: use reserved or cancelled",
+            ReasonCode.CANNOT_SETTLE,
+            Facts(order=state.order),
+        )
     if less(finding.handed, parts[0].lines):
         raise Refused(
-            f"{order} had only this at store {parts[0].store}: {in_words(parts[0].lines)}"
+            f"{order} had only this at store {parts[0].store}: {in_words(parts[0].lines)}",
+            ReasonCode.CANNOT_SETTLE,
+            Facts(order=state.order),
         )
     return parts
 

@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from itertools import repeat
 
+from msgspec.structs import replace
+
 from ecommerce.journal.records import Decision, OrderState, Part
-from ecommerce.model import Result
+from ecommerce.model import Explanation, Result
 from ecommerce.rules.context import StepContext
 from ecommerce.rules.reservation_sync import ReservationSync, Waiter
 from ecommerce.rules.searches import Search
@@ -62,16 +64,16 @@ class Decider:
         trail = search.trail((parts[-1].store,))
         self._sync.watch(order, Waiter(caller, search.give_up_at, terms, lines, trail))
 
-    def conclude(self, search: Search, verdict: Status, reason: str | None = None) -> None:
+    def conclude(self, search: Search, verdict: Status, why: Explanation | None = None) -> None:
         """Records that no store was found, unless the order has been decided meanwhile."""
         batch = search.batch.pick(others(self._claim(search), len(search.batch.ids)))
         if batch.ids:
             wanted = search.terms.wish, search.terms.hold_s
-            decision = Decision(
-                self._context.now.utc, batch.baskets, *wanted, verdict=verdict, reason=reason or ""
-            )
+            decision = Decision(self._context.now.utc, batch.baskets, *wanted, verdict=verdict)
+            if why:
+                decision = replace(decision, reason=why.text, reason_code=why.code)
             self._journal.add_decision(batch.ids, decision)
-            same = map(repeat, (verdict, (), *search.trail(), False, reason))
+            same = map(repeat, (verdict, (), *search.trail(), False, *(why or ())))
             self._context.tell(batch.callers, list(map(Result, batch.ids, *same)))
 
     def release(self, store: int, token: Token, places: list[int] | None) -> None:

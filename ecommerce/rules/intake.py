@@ -7,7 +7,7 @@ from typing import Any
 
 from ecommerce.model import Order, Result
 from tiendas.model.baskets import Baskets
-from tiendas.model.errors import BadInput
+from tiendas.model.errors import BadInput, ReasonCode
 from tiendas.model.ids import are_clean_ids, are_product_keys, clean_id, printable
 from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
 from tiendas.model.lines import check_basket
@@ -26,8 +26,8 @@ class Checked:
         return len(self.ids) + len(self.rejected)
 
 
-def rejection(order: str, reason: str) -> Result:
-    return Result(order, Status.REJECTED, (), (), (), reason=reason)
+def rejection(order: str, reason: str, code: ReasonCode = ReasonCode.BAD_INPUT) -> Result:
+    return Result(order, Status.REJECTED, (), (), (), reason=reason, reason_code=code)
 
 
 def rejection_as_given(order: object, error: BadInput) -> Result:

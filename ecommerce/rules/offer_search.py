@@ -6,18 +6,22 @@ from dataclasses import replace
 from math import inf
 
 from ecommerce.journal.records import Part
+from ecommerce.model import Explanation
 from ecommerce.rules.context import StepContext
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.searches import Gathering, Lap, Search
 from ecommerce.rules.store_health import StoreHealth
-from tiendas.model.errors import Refused
+from tiendas.model.errors import ReasonCode, Refused
 from tiendas.model.values import Status, less
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch
 
 LAST_CHANCE_S = 0.8  # for silent stores to answer a greeting, before an order is `unavailable`
 BUSY_PAUSE_S = (0.02, 1.0)  # the first and the longest
 MAX_HINTS = 300_000
-BUSY = "busy: other orders have the units locked, or the stores are overloaded"
+BUSY = Explanation(
+    "busy: other orders have the units locked, or the stores are overloaded", ReasonCode.BUSY
+)
+ALL_PAUSED = Explanation("every store is paused", ReasonCode.STORES_CLOSED)
 
 
 class OfferSearch:
@@ -51,7 +55,7 @@ class OfferSearch:
         route = among or [store for store in unasked if health.is_usable(store)]
         if bar := health.bar:
             self._drop_parts(search)
-            self._context.fail(search.batch.callers, Refused(bar))
+            self._context.fail(search.batch.callers, Refused(bar, ReasonCode.NEEDS_RECONCILE))
         elif not unasked:
             self._end(search)
         elif now >= search.give_up_at:
@@ -219,7 +223,7 @@ class OfferSearch:
         elif search.route:
             self._decider.conclude(search, Status.OUT_OF_STOCK)
         else:
-            self._decider.conclude(search, Status.UNAVAILABLE, "every store is paused")
+            self._decider.conclude(search, Status.UNAVAILABLE, ALL_PAUSED)
 
     def _gather(self, search: Search, gathering: Gathering, store: int, offer: Offer) -> None:
         if offer.part is None or less(offer.part, search.wanted[0]):

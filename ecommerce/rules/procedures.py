@@ -11,7 +11,7 @@ from typing import TypeVar
 from ecommerce.model import Availability
 from ecommerce.rules.context import Caller, StepContext
 from ecommerce.rules.store_health import StoreHealth
-from tiendas.model.errors import NoAnswer, Refused, StorageError, TiendasError
+from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused, StorageError, TiendasError
 from tiendas.model.records import Changed
 from tiendas.protocol.commands import ReadStock, StockPage
 from tiendas.protocol.messages import Denied, Feed, Question, ReadFeed, Reply
@@ -63,10 +63,16 @@ def insist(store: int, question: Question, expected: type[T]) -> Procedure[tuple
         if reply := (yield {store: question}).get(store):
             if isinstance(reply.response, Denied):
                 why = reply.response.why
-                raise Refused(f"store {store} refused ({why}): run `ecommerce reconcile`")
+                raise Refused(
+                    f"store {store} refused ({why}): run `ecommerce reconcile`",
+                    ReasonCode.NEEDS_RECONCILE,
+                    Facts(stores=(store,)),
+                )
             assert isinstance(reply.response, expected)
             return reply, reply.response
-    raise NoAnswer(f"store {store} did not answer: start it, then try again")
+    raise NoAnswer(
+        f"store {store} did not answer: start it, then try again", facts=Facts(stores=(store,))
+    )
 
 
 def _responsive(health: StoreHealth) -> list[int]:

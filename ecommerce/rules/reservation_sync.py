@@ -10,12 +10,12 @@ from math import inf
 
 from ecommerce.journal import states
 from ecommerce.journal.records import Decision, OrderState
-from ecommerce.model import OTHER_LINES, Result, Terms, UnknownOrder
+from ecommerce.model import OTHER_LINES, Explanation, Result, Terms, UnknownOrder
 from ecommerce.rules.context import Batch, Caller, StepContext
 from ecommerce.rules.intake import rejection
 from ecommerce.rules.results import NO_TRAIL, Trail, result_of
 from ecommerce.rules.store_health import StoreHealth, silence
-from tiendas.model.errors import Refused
+from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.values import LIVE, Status
 from tiendas.protocol.messages import (
     Denial,
@@ -192,7 +192,10 @@ class ReservationSync:
         for order in ids:
             watch = self._watches[order]
             if (state := known.get(order)) is None:
-                error = UnknownOrder(f"channel {self._context.channel!r} has no order {order}")
+                error = UnknownOrder(
+                    f"channel {self._context.channel!r} has no order {order}",
+                    facts=Facts(order=order),
+                )
                 self._context.fail(
                     [waiter.caller for waiter in self._watches.pop(order).waiters], error
                 )
@@ -280,26 +283,27 @@ class ReservationSync:
         if wake_at > now:
             heapq.heappush(self._timers, (wake_at, state.order))
             return True
-        reason = None
+        why = None
         if status is Status.PENDING:
             silent = [part.store for part in state.parts if states.is_unanswered(state, part)]
-            reason = f"decided, but {silence(silent)}"
+            why = Explanation(f"decided, but {silence(silent)}", ReasonCode.NO_ANSWER)
         elif stale:
-            reason = f"as last heard: {silence(stale)}"
-        self._tell(state, waiter, reason)
+            why = Explanation(f"as last heard: {silence(stale)}", ReasonCode.NO_ANSWER)
+        self._tell(state, waiter, why)
         return False
 
-    def _tell(self, state: OrderState, waiter: Waiter, reason: str | None = None) -> None:
+    def _tell(self, state: OrderState, waiter: Waiter, why: Explanation | None = None) -> None:
         if waiter.lines in (None, state.lines):
-            result = result_of(state, waiter.trail, replayed=waiter.replayed, reason=reason)
+            result = result_of(state, waiter.trail, replayed=waiter.replayed, why=why)
         else:
-            result = rejection(state.order, OTHER_LINES)
+            result = rejection(state.order, OTHER_LINES, ReasonCode.OTHER_LINES)
         self._context.results[waiter.caller].append(result)
 
     def _is_refused(self, store: int, watch: _Watch) -> bool:
         if refused := self._health.is_barred_at(store):
             self._context.fail(
-                [waiter.caller for waiter in watch.waiters], Refused(self._health.bar)
+                [waiter.caller for waiter in watch.waiters],
+                Refused(self._health.bar or "", ReasonCode.NEEDS_RECONCILE),
             )
             watch.waiters = []
         return refused

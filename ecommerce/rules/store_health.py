@@ -5,8 +5,9 @@ from functools import partial
 from math import inf
 from typing import NamedTuple
 
+from ecommerce.model import Explanation
 from ecommerce.rules.context import StepContext
-from tiendas.model.errors import NoAnswer, Refused, TiendasError
+from tiendas.model.errors import NoAnswer, ReasonCode, Refused, TiendasError
 from tiendas.protocol.messages import Greeting, Hello, Reply
 
 FIRST_GREETINGS_S = 0.05  # long enough to tell the stores that are up from those that are not
@@ -90,7 +91,7 @@ class StoreHealth:
     def doubt(self) -> TiendasError | None:
         """Why an order that is undecided in this journal may not really be so."""
         if bar := self.bar:
-            return Refused(bar)
+            return Refused(bar, ReasonCode.NEEDS_RECONCILE)
         if self.is_trusted:
             return None
         self.ask_after(self.ring.stores)
@@ -114,7 +115,7 @@ class StoreHealth:
         usable = self._phase == TRUSTED and self.is_reachable(store)
         return usable and store not in self._closed and store not in self.ring.paused
 
-    def excuse(self, stores: Iterable[int]) -> str:
+    def excuse(self, stores: Iterable[int]) -> Explanation:
         """Why these stores could not be asked."""
         closed = {store: why for store, why in self._closed.items() if self.is_reachable(store)}
         closed |= dict.fromkeys(self.ring.paused, "is paused")
@@ -122,7 +123,8 @@ class StoreHealth:
         reasons = [f"store {store} {closed[store]}" for store in stores if store in closed]
         if silent:
             reasons.insert(0, silence(silent))
-        return "; ".join(reasons)
+        code = ReasonCode.NO_ANSWER if silent else ReasonCode.STORES_CLOSED
+        return Explanation("; ".join(reasons), code)
 
     def ask_after(self, stores: Iterable[int], for_s: float = 0.0) -> None:
         """Greets these stores, again and again for that long if they stay silent."""

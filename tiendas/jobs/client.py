@@ -224,7 +224,7 @@ class Jobs:
 
     def _opened(self, store: int, answer: Answer, kind: type[T]) -> T:
         if isinstance(answer.outcome, Failure):
-            raise Refused(f"{self.chain.title(store)}: {answer.outcome.message}")
+            raise self.chain.refusal(store, answer.outcome)
         assert isinstance(answer.outcome, JobsAnswer)
         reply = decode(answer.outcome.body, type=JobsReply)
         if reply.error:

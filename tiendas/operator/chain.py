@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec.structs import replace
 
-from tiendas.model.errors import NoAnswer, Refused
+from tiendas.model.errors import Facts, NoAnswer, Refused
 from tiendas.model.records import Entry, Stamp
 from tiendas.model.values import Reservation
 from tiendas.operator.side_doors import SILENCE_S, SideDoors
@@ -72,8 +72,13 @@ class Chain:
     def no_answer(self, stores: Sequence[int], consequence: str) -> NoAnswer:
         return NoAnswer(
             f"{self.title(*stores)} did not answer, so {consequence}. Start what is down with "
-            "`tiendas local ID`; `tiendas doctor` may tell more"
+            "`tiendas local ID`; `tiendas doctor` may tell more",
+            facts=Facts(stores=tuple(stores)),
         )
+
+    def refusal(self, store: int, failure: Failure) -> Refused:
+        facts = replace(failure.facts, stores=(store,))
+        return Refused(f"{self.title(store)}: {failure.message}", failure.code, facts)
 
     def write(
         self, store: int, action: commands.Action, by: Stamp, expected: type[T]
@@ -135,7 +140,7 @@ class Chain:
 
     def _expect(self, store: int, answer: Answer, expected: type[T]) -> T:
         if isinstance(answer.outcome, Failure):
-            raise Refused(f"{self.title(store)}: {answer.outcome.message}")
+            raise self.refusal(store, answer.outcome)
         assert isinstance(answer.outcome, expected)
         return answer.outcome
 

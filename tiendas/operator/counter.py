@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tiendas.model.errors import BadInput
+from tiendas.model.errors import BadInput, ReasonCode
 from tiendas.model.ids import clean_id
 from tiendas.model.lines import Typed, check_basket
 from tiendas.model.records import Stamp
@@ -44,7 +44,10 @@ class Parcel(Struct, frozen=True):
 def sell(chain: Chain, store: int, lines: Typed, by: Stamp, *, override: bool = False) -> Sold:
     """All of the basket or none of it. With `override`, whatever the books say."""
     if override and not by.reason:
-        raise BadInput("an override needs a reason, as in --reason 'found on the shelf'")
+        raise BadInput(
+            "an override needs a reason, as in --reason 'found on the shelf'",
+            ReasonCode.NEEDS_REASON,
+        )
     checked = check_basket(lines, chain.config.network.max_quantity)
     sale, replayed = chain.write(store, commands.Sell(checked, override), by, commands.Sale)
     return Sold(sale.status, store, by.ref, checked, sale.available, replayed)

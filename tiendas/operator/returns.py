@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tiendas.model.errors import BadInput, NoAnswer, Refused
+from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.ids import clean_id
 from tiendas.model.limits import MAX_ID_CHARS
 from tiendas.model.lines import Typed, check_basket, in_full
@@ -57,8 +57,12 @@ def take_return(
         raise chain.no_answer([store], "nothing was returned")
     retired = [each.id for each in chain.config.network.stores if each.retired]
     instead = _as_a_delivery(store, sale, wanted, damaged)
-    if sold_at in retired:
-        raise Refused(f"{chain.title(sold_at)} is retired, and cannot vouch for {sale}. {instead}")
+    if sold_at is not None and sold_at in retired:
+        raise Refused(
+            f"{chain.title(sold_at)} is retired, and cannot vouch for {sale}. {instead}",
+            ReasonCode.SELLER_RETIRED,
+            Facts(stores=(sold_at,), order=sale),
+        )
     doubt = f". If a retired store sold it, nobody can vouch for it. {instead}" * bool(retired)
     origins = _find(chain, sale, sold_at, channel, doubt)
     shares = {origins[0].store: wanted} if len(origins) == 1 else _share(chain, origins, wanted, by)
@@ -104,13 +108,19 @@ def _find(
     if not origins:
         raise Refused(
             f"nothing was handed over under {sale}: give a web order's id, or a counter sale's "
-            f"ref (`tiendas history PRODUCT` lists them){doubt}"
+            f"ref (`tiendas history PRODUCT` lists them){doubt}",
+            ReasonCode.NOT_SOLD,
+            Facts(order=sale),
         )
     plans = [each.reservation and each.reservation.plan for each in origins]
     if len(origins) > 1 and not all(plan and plan == plans[0] for plan in plans):
+        sellers = tuple(dict.fromkeys(each.store for each in origins))
+        channels = {each.reservation.channel for each in origins if each.reservation}
         raise BadInput(
             f"{sale} names {' and '.join(each.title for each in origins)}: "
-            "choose with --from STORE or --channel NAME"
+            "choose with --from STORE or --channel NAME",
+            ReasonCode.SEVERAL_SALES,
+            Facts(stores=sellers, order=sale, channels=tuple(sorted(channels))),
         )
     found_lines = total(*[each.lines for each in seen if each.plan == plans[0]])
     if plans[0] and less(plans[0].lines, found_lines):
@@ -118,7 +128,7 @@ def _find(
         if silent:
             raise chain.no_answer(silent, unseen)
         if doubt and sold_at is None:
-            raise Refused(unseen + doubt)
+            raise Refused(unseen + doubt, ReasonCode.SELLER_RETIRED, Facts(order=sale))
     return origins
 
 
@@ -137,10 +147,14 @@ def _share(
         returnable[store] = less(reservation.handed, total(*back))
     left = total(*returnable.values())
     if not left:
-        raise Refused("all of that order has been returned already")
+        raise Refused("all of that order has been returned already", ReasonCode.ALREADY_RETURNED)
     wanted = wanted or left
     if less(wanted, left):
-        raise Refused(f"only this can still be returned: {in_full(left)}")
+        raise Refused(
+            f"only this can still be returned: {in_full(left)}",
+            ReasonCode.MORE_THAN_SOLD,
+            Facts(lines=left),
+        )
     shares: dict[int, dict[str, int] | None] = {}
     for store, lines in returnable.items():
         rest = less(wanted, lines)

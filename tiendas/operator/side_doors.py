@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from typing import Self
 
-from tiendas.model.errors import NoAnswer
+from tiendas.model.errors import Facts, NoAnswer
 from tiendas.model.ids import clean_id
 from tiendas.model.records import Stamp
 from tiendas.protocol.commands import Action, Answer, Command, NetworkAction
@@ -70,7 +70,8 @@ class SideDoors:
             )
             raise NoAnswer(
                 f"{who.title} did not answer at {host}:{port}. Start it with `tiendas local "
-                f"{store}`; if it is running, `tiendas doctor` may tell why.{again}"
+                f"{store}`; if it is running, `tiendas doctor` may tell why.{again}",
+                facts=Facts(stores=(store,), ref=by.ref if by and writes else None),
             )
         return answer
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec.msgpack import encode
 from msgspec.structs import replace
 
-from tiendas.model.errors import BadInput, NoAnswer, Refused, TiendasError
+from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused, TiendasError
 from tiendas.model.ids import printable
 from tiendas.model.records import Stamp
 from tiendas.operator import back_room
@@ -127,5 +127,7 @@ def _refuse_a_correction(chain: Chain, store: int, prefix: str, by: Stamp) -> No
     if in_part and all(each.ref != by.ref for each in earlier):
         raise Refused(
             f"{chain.title(store)} has just received the good rows of a file of this name. Put the "
-            "corrected rows in a file of their own, or add --again if all this is a new delivery"
+            "corrected rows in a file of their own, or add --again if all this is a new delivery",
+            ReasonCode.CORRECTED_FILE,
+            Facts(stores=(store,)),
         )

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.limits import MAX_ORDER_LINES
 from tiendas.model.records import Entry, Note, Remembered, Stamp
 from tiendas.model.values import (
@@ -260,6 +261,12 @@ class Done(Value, frozen=True, tag="Done"):
 
 class Failure(Value, frozen=True, tag="Failure"):
     message: str
+    code: ReasonCode = ReasonCode.REFUSED
+    facts: Facts = Facts()
+
+    @classmethod
+    def of(cls, refusal: Refused) -> "Failure":
+        return cls(str(refusal), refusal.code, refusal.facts)
 
 
 NetworkAction = Cut | Reconnect | Probe

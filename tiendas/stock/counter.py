@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tiendas.model import records
-from tiendas.model.errors import Refused
+from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.lines import in_words
 from tiendas.model.records import Moved, Stamp, Why
 from tiendas.model.values import Reservation, Status, less, total
@@ -16,10 +16,13 @@ from tiendas.stock.reservations import Reservations, handed_over
 from tiendas.stock.shelf import Shelf
 
 _NOT_COLLECTABLE = {
-    Status.HELD: "is only held: the web shop has not marked it as paid",
-    Status.UNKNOWN: "is frozen since the store lost data: see `ecommerce settle`",
-    Status.EXPIRED: "has expired",
-    Status.PARTIAL: "has expired",
+    Status.HELD: ("is only held: the web shop has not marked it as paid", ReasonCode.NOT_PAID),
+    Status.UNKNOWN: (
+        "is frozen since the store lost data: see `ecommerce settle`",
+        ReasonCode.DATA_LOST,
+    ),
+    Status.EXPIRED: ("has expired", ReasonCode.EXPIRED),
+    Status.PARTIAL: ("has expired", ReasonCode.EXPIRED),
 }
 
 
@@ -71,11 +74,17 @@ class Counter:
         lines = pickup.only or reservation.remaining
         if less(lines, reservation.remaining):
             waiting = in_words(reservation.remaining)
-            raise Refused(f"order {reservation.order} has only this waiting: {waiting}")
+            raise Refused(
+                f"order {reservation.order} has only this waiting: {waiting}",
+                ReasonCode.MORE_THAN_WAITING,
+                Facts(order=reservation.order, lines=reservation.remaining),
+            )
         if less(lines, less(reservation.remaining, reservation.short)):
             raise Refused(
                 f"order {reservation.order} is short of {in_words(reservation.short)}: "
-                "hand over what there is with --only, or receive more first"
+                "hand over what there is with --only, or receive more first",
+                ReasonCode.SHORT,
+                Facts(order=reservation.order, lines=reservation.short),
             )
         changed = self._reservations.change(stamp, [handed_over(reservation, lines)])
         return commands.ReservationPage(changed)
@@ -84,14 +93,21 @@ class Counter:
         found = [each for each in self._reservations.named(name) if channel in (None, each.channel)]
         if not found:
             raise Refused(
-                f"no order {name} is waiting here; `tiendas history --order` tells its story"
+                f"no order {name} is waiting here; `tiendas history --order` tells its story",
+                ReasonCode.NOT_WAITING,
+                Facts(order=name),
             )
         if len(found) > 1:
-            channels = ", ".join(sorted(each.channel for each in found))
-            raise Refused(f"{name} names several orders: add --channel (one of {channels})")
+            channels = tuple(sorted(each.channel for each in found))
+            raise Refused(
+                f"{name} names several orders: add --channel (one of {', '.join(channels)})",
+                ReasonCode.SEVERAL_ORDERS,
+                Facts(order=name, channels=channels),
+            )
         (reservation,) = self._reservations.expire(found) or found
         if reservation.status is not Status.RESERVED:
-            raise Refused(f"order {reservation.order} {_NOT_COLLECTABLE[reservation.status]}")
+            why, code = _NOT_COLLECTABLE[reservation.status]
+            raise Refused(f"order {reservation.order} {why}", code, Facts(order=reservation.order))
         return reservation
 
     def _put_back(self, action: commands.MarkPutBack, stamp: Stamp) -> commands.ReservationPage:
@@ -100,7 +116,11 @@ class Counter:
         if listed:
             self._ledger.write(stamp, records.PutBack([each.key for each in listed]))
         elif action.order:
-            raise Refused(f"order {action.order} is not on the put-back list")
+            raise Refused(
+                f"order {action.order} is not on the put-back list",
+                ReasonCode.NOT_TO_PUT_BACK,
+                Facts(order=action.order),
+            )
         return commands.ReservationPage(listed)
 
     def _take_back(self, action: commands.Return, stamp: Stamp) -> commands.ReturnTaken:
@@ -115,13 +135,17 @@ class Counter:
             past = [entry.record for entry in self._ledger.about(subject)]
             sold = total(*[r.handed for r in self._ledger.reservations(token, [place]).values()])
         if not sold:
-            raise Refused("this store handed over nothing under that sale")
+            raise Refused("this store handed over nothing under that sale", ReasonCode.NOT_SOLD)
         left = less(sold, total(*[e.lines for e in past if isinstance(e, records.Returned)]))
         lines = action.lines or left
         if not left:
-            raise Refused("all of that sale has been returned already")
+            raise Refused("all of that sale has been returned already", ReasonCode.ALREADY_RETURNED)
         if less(lines, left):
-            raise Refused(f"only this can still be returned: {in_words(left)}")
+            raise Refused(
+                f"only this can still be returned: {in_words(left)}",
+                ReasonCode.MORE_THAN_SOLD,
+                Facts(lines=left),
+            )
         self._ledger.write(stamp, records.Returned(subject, lines, action.store))
         note = self._notes.tell(action.store, records.Credit(lines, action.damaged, stamp), stamp)
         return commands.ReturnTaken(lines, note)

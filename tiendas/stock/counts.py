@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from tiendas.model.errors import Refused
+from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.records import Entry, Moved, Why, movements
 from tiendas.protocol.commands import Count, Since
 
@@ -43,5 +43,7 @@ def _needs_a_time(entry: Entry, product: str, change: int) -> Refused:
     when = f"{datetime.fromtimestamp(entry.at, UTC):%Y-%m-%d %H:%M:%S} UTC"
     return Refused(
         f"a {what} changed {product} by {change:+} at {when}. Say when the count was taken, so "
-        "that it comes before or after: --at 09:30, --at 20m or --at now"
+        "that it comes before or after: --at 09:30, --at 20m or --at now",
+        ReasonCode.COUNT_NEEDS_TIME,
+        Facts(lines={product: change}),
     )

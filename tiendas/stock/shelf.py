@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from itertools import takewhile
 
-from tiendas.model.errors import Refused
+from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.limits import MAX_UNITS
 from tiendas.model.records import Described, Moved, Stamp, Why
 from tiendas.protocol import commands
@@ -56,8 +56,14 @@ class Shelf:
             for product, units in delivery.lines.items()
             if units
         }
-        if any(after > MAX_ON_HAND for _, after in levels.values()):
-            raise Refused(f"a store holds at most {MAX_ON_HAND:,} units of a product")
+        if over := {
+            product: after for product, (_, after) in levels.items() if after > MAX_ON_HAND
+        }:
+            raise Refused(
+                f"a store holds at most {MAX_ON_HAND:,} units of a product",
+                ReasonCode.TOO_MANY_UNITS,
+                Facts(lines=over),
+            )
         self.add(Why.DELIVERY, delivery, stamp)
         return Adjusted(levels)
 
@@ -68,9 +74,14 @@ class Shelf:
 
     def count(self, count: commands.Count, stamp: Stamp) -> Adjusted:
         if self._books.awaiting:
-            raise Refused("run `ecommerce reconcile` first, or lost sales would be deducted twice")
+            raise Refused(
+                "run `ecommerce reconcile` first, or lost sales would be deducted twice",
+                ReasonCode.NEEDS_RECONCILE,
+            )
         if (count.age_s or 0) > MAX_COUNT_AGE_S:
-            raise Refused("that count is more than 31 days old: count again")
+            raise Refused(
+                "that count is more than 31 days old: count again", ReasonCode.COUNT_TOO_OLD
+            )
         since = count.since or commands.Since(self._ledger.now.utc - (count.age_s or 0))
         start, read = counts.start_of(count, since), since.position
         unread = takewhile(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.msgpack import Encoder
 from msgspec.structs import replace
 
-from tiendas.model.errors import Refused
+from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.records import Note, Remembered, Stamp, Started, Why
 from tiendas.model.values import Now
 from tiendas.protocol import commands
@@ -116,16 +116,23 @@ class Stockroom:
         if isinstance(action, commands.Read):
             return Answer(command.number, self.reader.read(action))
         if not ref:
-            return Answer(command.number, Failure("a write needs a ref"))
+            return Answer(command.number, Failure("a write needs a ref", ReasonCode.NEEDS_REF))
         digest = blake2s(_in_fixed_order(_intent(action)), digest_size=16).digest()
         if receipt := self._ledger.receipt(ref):
             if receipt.digest == digest:
                 return Answer(command.number, receipt.outcome, replayed=True)
-            return Answer(command.number, Failure(f"the ref {ref} was used for something else"))
+            return Answer(
+                command.number,
+                Failure(
+                    f"the ref {ref} was used for something else",
+                    ReasonCode.REF_REUSED,
+                    Facts(ref=ref),
+                ),
+            )
         try:
             outcome = self._write(action, command.stamp)
         except Refused as refusal:
-            return Answer(command.number, Failure(str(refusal)))
+            return Answer(command.number, Failure.of(refusal))
         if not (isinstance(action, commands.Count) and action.dry_run):
             self._ledger.keep_receipt(ref, Receipt(digest, outcome))
         return Answer(command.number, outcome)
@@ -146,11 +153,13 @@ class Stockroom:
                 self._shelf.describe(action, stamp)
             case commands.Deliver():
                 if not self._notes.take(action.note):
-                    raise Refused(f"that note is for store {action.note.to}")
+                    raise Refused(
+                        f"that note is for store {action.note.to}", ReasonCode.MISDIRECTED
+                    )
             case Remembered():
                 self._ledger.write(stamp, action)
             case _:
-                raise Refused("only a running store's server can do that")
+                raise Refused("only a running store's server can do that", ReasonCode.MISDIRECTED)
         return commands.Done()
 
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tiendas.model.errors import Refused
+from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.lines import in_words
 from tiendas.model.records import Shipment, Shipped, Stamp
 from tiendas.model.short_codes import transfer_id, transfer_source
@@ -26,9 +26,15 @@ class Transfers:
 
     def send(self, action: commands.SendTransfer, stamp: Stamp) -> commands.TransferList:
         if action.target == self._store or not action.lines:
-            raise Refused("a transfer needs some units, and another store to go to")
+            raise Refused(
+                "a transfer needs some units, and another store to go to", ReasonCode.EMPTY_TRANSFER
+            )
         if too_few := self._shelf.too_few(action.lines):
-            raise Refused(f"there is not enough to send; available: {in_words(too_few)}")
+            raise Refused(
+                f"there is not enough to send; available: {in_words(too_few)}",
+                ReasonCode.TOO_FEW_TO_SEND,
+                Facts(lines=too_few),
+            )
         books = self._ledger.books
         name = transfer_id(self._store, action.target, f"{books.boot} {books.position}")
         transfer = Transfer(name, self._store, action.target, action.lines)
@@ -38,20 +44,34 @@ class Transfers:
     def receive(self, action: commands.ReceiveTransfer, stamp: Stamp) -> commands.TransferList:
         source = transfer_source(action.id, self._store)
         if source is None:
-            raise Refused(f"{action.id} is not a transfer to this store: check the id on the slip")
+            raise Refused(
+                f"{action.id} is not a transfer to this store: check the id on the slip",
+                ReasonCode.UNKNOWN_TRANSFER,
+                Facts(transfer=action.id),
+            )
         old = self._reader.transfer(action.id) or Transfer(action.id, source, self._store, {})
         if old.closed or (old.lines and not old.missing):
-            raise Refused(f"transfer {old.id} has been received already")
+            raise Refused(
+                f"transfer {old.id} has been received already",
+                ReasonCode.ALREADY_RECEIVED,
+                Facts(transfer=old.id),
+            )
         received = action.received
         if received is None and not old.lines:
             raise Refused(
                 f"store {source} has not yet said what is in {old.id}: list what came, "
-                "as PRODUCT=QTY"
+                "as PRODUCT=QTY",
+                ReasonCode.CONTENTS_UNKNOWN,
+                Facts(transfer=old.id),
             )
         if received is None:
             received = less(old.missing, action.damaged)
         if old.lines and less(total(received, action.damaged), old.missing):
-            raise Refused(f"only this is still on its way in {old.id}: {in_words(old.missing)}")
+            raise Refused(
+                f"only this is still on its way in {old.id}: {in_words(old.missing)}",
+                ReasonCode.MORE_THAN_SENT,
+                Facts(transfer=old.id, lines=old.missing),
+            )
         new = replace(
             old,
             received=total(old.received, received),

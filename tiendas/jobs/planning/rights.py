@@ -17,7 +17,7 @@ from tiendas.jobs.model.specs import (
 )
 from tiendas.jobs.planning.graph import Graph
 from tiendas.jobs.planning.params import Scope, scope_of, step_layers, trial_names, typed
-from tiendas.model.errors import BadInput, Refused
+from tiendas.model.errors import BadInput, ReasonCode, Refused
 from tiendas.settings.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM, covers
 from tiendas.settings.users import Directory
 
@@ -33,6 +33,8 @@ BUILT_IN = Access(
 
 class Forbidden(Refused):
     """A user lacks a grant."""
+
+    code = ReasonCode.FORBIDDEN
 
 
 class Rights(NamedTuple):
