@@ -5,12 +5,9 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from datetime import datetime
 from queue import Full, Queue
 
-import msgspec
-
-from tiendas.model.ids import printable
+from tiendas.system.log_line import log_line
 
 LINES_A_SECOND = 40
 BURST_LINES = 200
@@ -36,15 +33,9 @@ class Log:
 
     def say(self, event: str, text: str, *, level: str = "info", **fields: object) -> None:
         """For what happens seldom: it is always written."""
-        now = datetime.now().astimezone()
-        if self._as_json:
-            head = {"time": now, "level": level, "store": self._store, "event": event}
-            line = msgspec.json.encode({**head, "message": printable(text), **fields})
-        else:
-            warning = "" if level == "info" else f"{level}: "
-            line = f"{now:%H:%M:%S} store {self._store}  {warning}{printable(text)}".encode()
+        line = log_line(level, event, text, fields, as_json=self._as_json, store=self._store)
         with suppress(Full):
-            self._lines.put_nowait(line + b"\n")
+            self._lines.put_nowait(f"{line}\n".encode())
 
     def warn(self, event: str, text: str) -> None:
         self.say(event, text, level="warning")
