@@ -7,14 +7,16 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
 
 import uvicorn
 
 from tiendas.model.errors import BadInput, Refused
-from tiendas.serving.asgi import App
 from tiendas.serving.connection import Connection
 from tiendas.serving.log import log, start_log
+
+App = Callable[..., Awaitable[None]]
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 2048
