@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
+from litestar.types import Scope
 from prometheus_client import generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -15,7 +16,11 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
-TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+TEXT_FORMAT = "text/plain; version=0.0.4"  # Litestar adds the charset
+
+
+def route_name(scope: Scope) -> str:
+    return f"{scope.get('method')} {scope['path_template']}"
 
 
 class Timings:
@@ -36,8 +41,8 @@ class Metrics(Collector):
         self.webhooks: Counter[tuple[str, str]] = Counter()
         self.webhook_delays_s: dict[str, float] = {}
 
-    def as_text(self) -> bytes:
-        return generate_latest(self)
+    def as_text(self) -> str:
+        return generate_latest(self).decode()
 
     def collect(self) -> Iterator[Metric]:
         requests = HistogramMetricFamily(

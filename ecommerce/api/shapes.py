@@ -6,12 +6,11 @@ from typing import Annotated, Literal, cast
 from msgspec import Meta, Struct
 
 from ecommerce.client.core import Options
-from ecommerce.client.operations import EVENTS_A_PAGE, MAX_CURSOR
 from ecommerce.model import Order, Result
-from tiendas.model.limits import MAX_ORDER_LINES, MAX_STORES
+from tiendas.model.limits import MAX_STORES
 from tiendas.model.values import Status
+from tiendas.serving.failures import ErrorBody
 
-MAX_BODY_BYTES = 2**20
 MAX_BATCH_BYTES = 4 * 2**20
 MAX_BATCH_ORDERS = 10_000
 MAX_TIMEOUT_S = 120
@@ -29,11 +28,11 @@ Timeout = Annotated[
 StoreIds = Annotated[list[int], Meta(min_length=1, max_length=MAX_STORES)]
 
 
-class Input(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
+class RequestShape(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     """A misspelt field is refused, as leaving it out would sell what was meant to be held."""
 
 
-class _Choices(Input, frozen=True, kw_only=True):
+class _PlacementOptions(RequestShape, frozen=True, kw_only=True):
     pickup: Annotated[
         Literal["now", "later", "checkout"] | None,
         Meta(description="now: sell. later: reserve for pickup. checkout: hold until reserve."),
@@ -47,11 +46,11 @@ class _Choices(Input, frozen=True, kw_only=True):
 
     @property
     def options(self) -> Options:
-        given = {name: getattr(self, name) for name in _Choices.__struct_fields__}
+        given = {name: getattr(self, name) for name in _PlacementOptions.__struct_fields__}
         return cast(Options, {name: value for name, value in given.items() if value is not None})
 
 
-class Placement(_Choices, frozen=True):
+class OrderPlacement(_PlacementOptions, frozen=True):
     """One order."""
 
     lines: Lines
@@ -63,39 +62,22 @@ class BatchOrder(Order, frozen=True, forbid_unknown_fields=True):
     lines: Lines
 
 
-class Batch(_Choices, frozen=True):
+class BatchPlacement(_PlacementOptions, frozen=True):
     """Orders with distinct ids, on the same terms."""
 
     orders: Annotated[list[BatchOrder], Meta(max_length=MAX_BATCH_ORDERS)]
 
 
-class Wish(Input, frozen=True):
+class OrderChange(RequestShape, frozen=True):
     """May be left out."""
 
     timeout: Timeout = None
 
 
-class TimedWish(Wish, frozen=True):
+class TimedOrderChange(OrderChange, frozen=True):
     """May be left out. The hold then is network.toml's."""
 
     hold: Hold = None
-
-
-class ProductQuery(Input, frozen=True):
-    product: Annotated[
-        list[str],
-        Meta(min_length=1, max_length=MAX_ORDER_LINES, description="Repeat it for more products."),
-    ]
-    max_age: Annotated[
-        float, Meta(ge=0, le=MAX_AGE_S, description="Accept an answer this many seconds old.")
-    ] = 0
-
-
-class EventQuery(Input, frozen=True):
-    after: Annotated[int, Meta(ge=0, le=MAX_CURSOR, description="The last cursor you saw.")] = 0
-    limit: Annotated[
-        int, Meta(ge=1, le=EVENTS_A_PAGE, description="The most events to return.")
-    ] = EVENTS_A_PAGE
 
 
 class BatchResults(Struct, gc=False):
@@ -104,7 +86,7 @@ class BatchResults(Struct, gc=False):
     results: list[Result]
 
 
-class Stock(Struct, gc=False):
+class OnlineStock(Struct, gc=False):
     """What the web could take, by store and product. It is a glance, and promises nothing."""
 
     stores: dict[int, dict[str, int]]
@@ -113,16 +95,15 @@ class Stock(Struct, gc=False):
     age_s: Annotated[float, Meta(description="Seconds since the stores were asked.")]
 
 
-class Health(Struct, gc=False):
+class ApiHealth(Struct, gc=False):
     """The process answers. It says nothing of the stores or the journal."""
 
     channel: str
 
 
-class Problem(Struct, gc=False, omit_defaults=True):
+class OrderErrorBody(ErrorBody):
     """Why a request failed. For a rejected order it is also that order's line."""
 
-    error: str
     order: str | None = None
     status: Status | None = None
     reason: str | None = None

@@ -9,20 +9,18 @@ from typing import NamedTuple
 from ecommerce.api.metrics import Metrics
 from ecommerce.api.shapes import (
     MAX_TIMEOUT_S,
-    Batch,
+    ApiHealth,
+    BatchPlacement,
     BatchResults,
-    EventQuery,
-    Health,
-    Placement,
-    ProductQuery,
-    Stock,
-    TimedWish,
-    Wish,
+    OnlineStock,
+    OrderChange,
+    OrderPlacement,
+    TimedOrderChange,
 )
 from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.client.core import Duration, seconds
 from ecommerce.model import Availability, EventPage, Order, Result
-from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.errors import BadInput, ReasonCode, TiendasError
 from tiendas.model.ids import clean_id
 from tiendas.model.values import Status
 
@@ -30,14 +28,16 @@ MAX_ORDERS_IN_FLIGHT = 100_000
 MAX_REMEMBERED_LEVELS = 200_000  # of one product at one store
 
 
-class Rejected(BadInput):
+class OrderRejected(BadInput):
     def __init__(self, result: Result) -> None:
-        super().__init__(result.reason)
+        super().__init__(result.reason, result.reason_code)
         self.result = result
 
 
 class Overloaded(TiendasError):
     """Nothing was sent."""
+
+    code = ReasonCode.OVERLOADED
 
 
 class _Glance(NamedTuple):
@@ -45,14 +45,14 @@ class _Glance(NamedTuple):
     found: Availability
 
 
-class Shop:
+class ShopOperations:
     def __init__(self, client: AsyncClient, metrics: Metrics) -> None:
         self._client = client
         self._metrics = metrics
         self._glances: dict[tuple[str, ...], _Glance] = {}
         self._remembered_levels = 0
 
-    async def place(self, order: str, body: Placement) -> Result:
+    async def place(self, order: str, body: OrderPlacement) -> Result:
         _bounded(body.timeout)
         self._admit(1)
         try:
@@ -61,10 +61,10 @@ class Shop:
             self._metrics.in_flight -= 1
         self._metrics.orders[result.status] += 1
         if result.status is Status.REJECTED:
-            raise Rejected(result)
+            raise OrderRejected(result)
         return result
 
-    async def place_batch(self, body: Batch) -> BatchResults:
+    async def place_batch(self, body: BatchPlacement) -> BatchResults:
         _bounded(body.timeout)
         ids, results = _distinct_ids(body), list[Result]()
         self._admit(len(ids))
@@ -80,34 +80,34 @@ class Shop:
     def status(self, order: str) -> Awaitable[Result]:
         return self._client.status(order)
 
-    def confirm(self, order: str, body: Wish) -> Awaitable[Result]:
+    def confirm(self, order: str, body: OrderChange) -> Awaitable[Result]:
         return self._client.confirm(order, timeout=_bounded(body.timeout))
 
-    def cancel(self, order: str, body: Wish) -> Awaitable[Result]:
+    def cancel(self, order: str, body: OrderChange) -> Awaitable[Result]:
         return self._client.cancel(order, timeout=_bounded(body.timeout))
 
-    def reserve(self, order: str, body: TimedWish) -> Awaitable[Result]:
+    def reserve(self, order: str, body: TimedOrderChange) -> Awaitable[Result]:
         return self._client.reserve(order, body.hold, timeout=_bounded(body.timeout))
 
-    def extend(self, order: str, body: TimedWish) -> Awaitable[Result]:
+    def extend(self, order: str, body: TimedOrderChange) -> Awaitable[Result]:
         return self._client.extend(order, body.hold, timeout=_bounded(body.timeout))
 
-    async def availability(self, query: ProductQuery) -> Stock:
-        products, now = tuple(query.product), time.monotonic()
+    async def availability(self, products: tuple[str, ...], max_age_s: float) -> OnlineStock:
+        now = time.monotonic()
         glance = self._glances.get(products)
-        if glance is None or now - glance.asked_at >= query.max_age:
+        if glance is None or now - glance.asked_at >= max_age_s:
             glance = _Glance(now, await self._client.availability(products))
             self._remember(products, glance)
         found, age_s = glance.found, time.monotonic() - glance.asked_at
-        return Stock(found.stores, found.silent, found.at, round(age_s, 3))
+        return OnlineStock(found.stores, found.silent, found.at, round(age_s, 3))
 
-    def events(self, query: EventQuery) -> Awaitable[EventPage]:
-        return self._client.event_page(query.after, query.limit)
+    def events(self, after: int, limit: int) -> Awaitable[EventPage]:
+        return self._client.event_page(after, limit)
 
-    async def health(self) -> Health:
-        return Health(self._client.core.channel)
+    def health(self) -> ApiHealth:
+        return ApiHealth(self._client.core.channel)
 
-    async def metrics(self) -> bytes:
+    def metrics(self) -> str:
         return self._metrics.as_text()
 
     def _admit(self, orders: int) -> None:
@@ -131,7 +131,7 @@ def _bounded(timeout: Duration | None) -> Duration | None:
     return timeout
 
 
-def _distinct_ids(body: Batch) -> list[str]:
+def _distinct_ids(body: BatchPlacement) -> list[str]:
     """Results are matched to orders by id, so a bad or repeated id refuses the whole request."""
     ids = [clean_id(order.id) for order in body.orders]
     if len(set(ids)) < len(ids):

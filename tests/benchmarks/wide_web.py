@@ -10,8 +10,9 @@ import time
 from contextlib import ExitStack
 from itertools import count
 
-from ecommerce import Client, Order
 from ecommerce.api.endpoints import ENDPOINTS
+
+from ecommerce import Client, Order
 from tests.api_server import serving
 from tests.benchmarks import chains, work
 from tests.benchmarks.chains import BUSIEST

@@ -12,19 +12,27 @@ from prometheus_client.parser import text_string_to_metric_families
 from ecommerce import AsyncClient, TiendasError
 from ecommerce.api import shop
 from ecommerce.api.app import make_app
-from ecommerce.api.endpoints import ENDPOINTS
-from ecommerce.api.shapes import MAX_BATCH_BYTES, MAX_BATCH_ORDERS, MAX_BODY_BYTES
+from ecommerce.api.shapes import MAX_BATCH_BYTES, MAX_BATCH_ORDERS
 from ecommerce.cli.main import COMMANDS
 from ecommerce.cli.serve import serve
 from tests.api_server import TOKEN, serving
 from tests.support import wait_for
 from tiendas.protocol import commands
+from tiendas.serving.bodies import MAX_BODY_BYTES
 
 
 @pytest.fixture(scope="module")
 def api(four_stores):
     with serving(four_stores) as api:
         yield api
+
+
+@pytest.fixture(scope="module")
+def routes(api):
+    paths = api.get("/openapi.json").json()["paths"]
+    found = [(method.upper(), path) for path, methods in paths.items() for method in methods]
+    assert len(found) == 11
+    return found
 
 
 def answer(response, code=200):
@@ -40,6 +48,7 @@ def test_an_order_is_placed_once_and_other_lines_conflict(api, web_shop):
     assert answer(api.place("W1", {product.lower(): 2}))["replayed"]
     conflict = answer(api.place("W1", {product: 1}), 409)
     assert conflict["status"] == "rejected" and "other lines" in conflict["error"]
+    assert conflict["reason_code"] == "other_lines"
     assert answer(api.place("W2", {product: 4}))["status"] == "out_of_stock"
     assert web_shop.on_hand(product) == [0, 0, 3, 0]
 
@@ -125,11 +134,11 @@ def test_events_resume_from_a_cursor(api, web_shop):
 @pytest.mark.parametrize(
     "header", [None, "Bearer", "Bearer wrong", f"Basic {TOKEN}", b"Bearer \xff"]
 )
-def test_every_route_needs_the_token(api, header):
+def test_every_route_needs_the_token(api, routes, header):
     headers = {"authorization": header} if header else {}
     with httpx.Client(base_url=api.url, headers=headers, trust_env=False) as stranger:
-        for each in ENDPOINTS:
-            response = stranger.request(each.method, each.path, json=each.example)
+        for method, path in routes:
+            response = stranger.request(method, path, json={"lines": {"A": 2}})
             assert "token" in answer(response, 401)["error"]
             assert response.headers["www-authenticate"] == "Bearer"
 
@@ -172,9 +181,41 @@ def test_bad_input_is_explained(api, path, body, said):
 
 def test_unknown_orders_routes_and_methods(api):
     assert "no order never" in answer(api.get("/orders/never"), 404)["error"]
-    answer(api.wish("never", "cancel"), 404)
+    assert answer(api.wish("never", "cancel"), 404)["reason_code"] == "unknown_order"
     answer(api.get("/nothing"), 404)
     assert api.delete("/orders/W1").headers["allow"] == "GET, HEAD, PUT"
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [
+        ("/availability", "product"),
+        ("/availability?product=A&maxage=1", "maxage"),
+        ("/availability?product=%F1", "UTF-8"),
+        ("/availability?product=A&max_age=301", "300"),
+        ("/availability?product=A&max_age=nan", "max_age"),
+        ("/events?after=1&after=2", "more than once"),
+        ("/events?after=", "after"),
+        ("/events?limit=0", "limit"),
+        ("/orders/a?b", "no query"),
+    ],
+)
+def test_a_bad_query_is_explained(api, url, said):
+    assert said in answer(api.get(url), 422)["error"]
+
+
+def test_ids_that_differ_only_in_slashes_are_different_orders(api, web_shop):
+    product, orders = web_shop.product(4), ["s/t", "s//t", "s/t/", "/s/t"]
+    for order in orders:
+        assert answer(api.put(f"/orders/{order}", json={"lines": {product: 1}}))["order"] == order
+    assert web_shop.on_hand(product)[0] == 0
+    answer(api.put(f"{api.url}//orders/s", json={"lines": {product: 1}}), 404)
+
+
+def test_head_is_answered_like_get(api):
+    head, whole = api.head("/health"), api.get("/health")
+    assert (head.status_code, head.content) == (200, b"")
+    assert int(head.headers["content-length"]) == len(whole.content)
 
 
 def test_metrics_count_orders_and_requests(api):
@@ -194,9 +235,9 @@ def test_metrics_count_orders_and_requests(api):
     assert counts() == (before[0] + 1, before[1] + 1)
 
 
-def test_the_manual_lists_every_route_and_loads_nothing(api):
+def test_the_manual_lists_every_route_and_loads_nothing(api, routes):
     page = httpx.get(f"{api.url}/docs", trust_env=False)
-    assert all(f"<b>{each.method}</b> {each.path}<" in page.text for each in ENDPOINTS)
+    assert all(f"<b>{method}</b> {path}<" in page.text for method, path in routes)
     assert "default-src 'none'" in page.headers["content-security-policy"]
     assert "<code>status</code>" in page.text and "&lt;code" not in page.text
     assert "<script" not in page.text and "//" not in page.text
