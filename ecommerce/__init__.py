@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 from ecommerce.client.blocking import Client
 from ecommerce.client.core import Options
 from ecommerce.model import Availability, Event, EventPage, Order, Result, Share, UnknownOrder
-from tiendas.model.errors import BadInput, NoAnswer, Refused, StorageError, TiendasError
+from tiendas.model.errors import (
+    BadInput,
+    Facts,
+    NoAnswer,
+    ReasonCode,
+    Refused,
+    StorageError,
+    TiendasError,
+)
 from tiendas.model.values import Status
 
 if TYPE_CHECKING:
@@ -28,9 +36,11 @@ __all__ = [
     "Client",
     "Event",
     "EventPage",
+    "Facts",
     "NoAnswer",
     "Options",
     "Order",
+    "ReasonCode",
     "Refused",
     "Result",
     "Share",
