@@ -7,10 +7,9 @@ from tiendas.model.errors import Refused
 from tiendas.model.values import Mark
 from tiendas.protocol.messages import Feed, ReadFeed
 from tiendas.settings.config import Config
-from tiendas.system import clock
 
 if TYPE_CHECKING:
-    from tiendas.store.durable_stock import DurableStock
+    from tiendas.store.stopped import StoppedStore
 
 
 class RetiredLedgers(ExitStack):
@@ -19,7 +18,7 @@ class RetiredLedgers(ExitStack):
         self._config = config
         self._channel = channel
         self._may_be_missing = may_be_missing
-        self._durable_stocks: dict[int, DurableStock] = {}
+        self._opened: dict[int, StoppedStore] = {}
 
     def has(self, store: int) -> bool:
         path = self._config.database(store)
@@ -32,16 +31,10 @@ class RetiredLedgers(ExitStack):
         return path.exists()
 
     def page(self, store: int, after: int) -> tuple[Mark, Feed]:
-        from tiendas.store.database import Database
-        from tiendas.store.durable_stock import DurableStock
+        from tiendas.store.stopped import StoppedStore  # so that placing orders does not pay for it
 
-        if store not in self._durable_stocks:
-            database = Database(self._config.database(store), store, read_only=True)
-            self.callback(database.close)
-            self._durable_stocks[store] = DurableStock(database, store, clock.now())
-        durable_stock = self._durable_stocks[store]
-        with durable_stock.database.explained():
-            feed = durable_stock.stockroom.reader.feed(
-                self._channel, ReadFeed(after, everything=True)
-            )
-        return durable_stock.stockroom.books.mark, feed
+        if store not in self._opened:
+            stopped = StoppedStore(self._config.database(store), store)
+            self._opened[store] = self.enter_context(stopped)
+        stopped = self._opened[store]
+        return stopped.mark, stopped.feed(self._channel, ReadFeed(after, everything=True))

@@ -14,10 +14,9 @@ from tiendas.operator.side_doors import SILENCE_S, SideDoors
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Failure, StockRow, StoreStatus
 from tiendas.settings.config import Config
-from tiendas.system import clock
 
 if TYPE_CHECKING:
-    from tiendas.store.durable_stock import DurableStock
+    from tiendas.store.stopped import StoppedStore
 
 T = TypeVar("T")
 
@@ -29,7 +28,7 @@ class Chain:
         self.config = config
         self._from_files = from_files
         self.doors = SideDoors(config)
-        self._stopped: dict[int, DurableStock | None] = {}
+        self._stopped: dict[int, StoppedStore | None] = {}
         self._files = ExitStack()
 
     def __enter__(self) -> Self:
@@ -88,16 +87,12 @@ class Chain:
         return self._expect(store, answer, expected), answer.replayed
 
     def read(self, store: int, question: commands.Read, expected: type[T]) -> T:
-        durable_stock = self._durable_stock_if_stopped(store)
-        if durable_stock is None:
-            return self._expect(store, self.doors.ask(store, question), expected)
-        with durable_stock.database.explained():
-            return self._expect(
-                store, Answer(0, durable_stock.stockroom.reader.read(question)), expected
-            )
+        if stopped := self._file_if_stopped(store):
+            return self._expect(store, Answer(0, stopped.read(question)), expected)
+        return self._expect(store, self.doors.ask(store, question), expected)
 
     def is_read_from_file(self, store: int) -> bool:
-        return self._durable_stock_if_stopped(store) is not None
+        return self._file_if_stopped(store) is not None
 
     def stock_pages(self, store: int, search: str = "") -> Iterator[commands.StockPage]:
         start: int | None = 0
@@ -153,17 +148,12 @@ class Chain:
 
         return not is_running(self.config, store)
 
-    def _durable_stock_if_stopped(self, store: int) -> "DurableStock | None":
+    def _file_if_stopped(self, store: int) -> "StoppedStore | None":
         if store not in self._stopped:
             self._stopped[store] = self._open_file(store) if self._is_stopped_here(store) else None
         return self._stopped[store]
 
-    def _open_file(self, store: int) -> "DurableStock":
-        from tiendas.store.database import Database
-        from tiendas.store.durable_stock import DurableStock
+    def _open_file(self, store: int) -> "StoppedStore":
+        from tiendas.store.stopped import StoppedStore
 
-        database = Database(self.config.database(store), store, read_only=True)
-        self._files.callback(database.close)
-        with database.explained():
-            database.sql.execute("BEGIN")  # one view of it, even if the store starts meanwhile
-        return DurableStock(database, store, clock.now())
+        return self._files.enter_context(StoppedStore(self.config.database(store), store))
