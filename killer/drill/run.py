@@ -21,6 +21,7 @@ from killer.drill.plan import ROUND_S, DrillPlan
 from killer.drill.processes import DrillProcesses
 from killer.drill.shopper import TIMEOUT_S, open_client
 from tiendas.model.errors import TiendasError
+from tiendas.model.records import last_states
 from tiendas.operator.audit.checks import audit
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SideDoors
@@ -135,7 +136,7 @@ class Drill:
                 if result.status is not (told := self.told.outcomes[result.order][0]):
                     yield f"order {result.order} was {told}, and its journal says {result.status}"
         evidence = [
-            verdict.Evidence(opening, verdict.last_states(stores.ledger(n)), list(stores.stock(n)))
+            verdict.Evidence(opening, last_states(stores.ledger(n)), list(stores.stock(n)))
             for n, opening in enumerate(self.plan.stock())
         ]
         yield from verdict.violations(self.told, evidence)

@@ -1,11 +1,10 @@
 """Holds what everyone was told against the ledgers and the opening stock. No I/O."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from killer.drill.observations import Observations, in_words
-from tiendas.model.records import Changed, Entry, Kept
 from tiendas.model.values import CLOSED, Reservation, Status, less, tally, total
 from tiendas.protocol.commands import StockRow
 
@@ -16,16 +15,6 @@ class Evidence(NamedTuple):
     opening: dict[str, int]
     reservations: list[Reservation]  # the last state of each that it ever kept
     stock: list[StockRow]
-
-
-def last_states(ledger: Iterable[Entry]) -> list[Reservation]:
-    states = {}
-    for entry in ledger:
-        if isinstance(entry.record, Kept):
-            states.update({each.key: each for each in entry.record.reservations(entry.position)})
-        elif isinstance(entry.record, Changed):
-            states.update({each.key: each for each in entry.record.reservations})
-    return list(states.values())
 
 
 def violations(told: Observations, stores: Sequence[Evidence]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What a ledger is made of. These are stored, and also sent to whoever reads a ledger."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 
 from tiendas.model.baskets import Baskets
@@ -29,6 +29,14 @@ class Why(StrEnum):
     RETURN = "return"
 
 
+class Caveat(StrEnum):
+    """What is unusual about a sale or a delivery. Read it with `caveat_of`."""
+
+    NONE = "none"
+    OVERRIDE = "override"  # sold although the books had too few
+    ROWS_SKIPPED = "rows_skipped"  # from a file whose bad rows were left out
+
+
 class Stamp(Value, frozen=True):
     """Who writes and why. A second write under the same ref changes nothing."""
 
@@ -46,6 +54,7 @@ class Moved(Value, frozen=True, tag="Moved"):
     changes: dict[str, int]  # to the units on hand
     damaged: dict[str, int] = {}
     counted_at: float = 0.0
+    caveat: Caveat | None = None
 
 
 class Described(Value, frozen=True, tag="Described"):
@@ -201,6 +210,32 @@ def movements(record: Record) -> tuple[list[HasLines], int]:
         case Moved() | Shipped():
             return [record.changes], 1
     return [], 1
+
+
+def last_states(
+    entries: Iterable[Entry], places: Collection[int] | None = None
+) -> list[Reservation]:
+    """The last state of each reservation in these entries, or of those at some `places`."""
+    states: dict[tuple[Token, int], Reservation] = {}
+    for entry in entries:
+        if isinstance(record := entry.record, Kept):
+            states.update({each.key: each for each in record.reservations(entry.position, places)})
+        elif isinstance(record, Changed):
+            states.update({each.key: each for each in record.reservations})
+    return [each for each in states.values() if places is None or each.place in places]
+
+
+def caveat_of(entry: Entry) -> Caveat:
+    if not isinstance(moved := entry.record, Moved):
+        return Caveat.NONE
+    if moved.caveat is not None:
+        return moved.caveat
+    # The first release had no such field. It stored these marks in the reason instead.
+    if moved.why is Why.SALE and entry.stamp.reason.startswith("override"):
+        return Caveat.OVERRIDE
+    if moved.why is Why.DELIVERY and entry.stamp.reason.endswith(" (bad rows skipped)"):
+        return Caveat.ROWS_SKIPPED
+    return Caveat.NONE
 
 
 def token_subject(token: Token) -> str:

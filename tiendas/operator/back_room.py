@@ -32,11 +32,18 @@ class Booked(Struct, frozen=True):
 
 
 def receive(
-    chain: Chain, store: int, lines: Typed | StockTable, by: Stamp, *, dry_run: bool = False
+    chain: Chain,
+    store: int,
+    lines: Typed | StockTable,
+    by: Stamp,
+    *,
+    dry_run: bool = False,
+    rows_skipped: bool = False,
 ) -> Booked:
     table = lines if isinstance(lines, StockTable) else _some(lines, least=1)
     if not dry_run:
-        delivery = commands.Receive(table.quantities, _description(table))
+        kind = commands.ReceiveGoodRows if rows_skipped else commands.Receive
+        delivery = kind(table.quantities, _description(table))
         return _booked(store, table, by, *chain.write(store, delivery, by, commands.Adjusted))
     had = {row.key: row.on_hand for row in chain.stock(store, list(table.quantities))}
     levels = {

@@ -10,7 +10,15 @@ from msgspec.structs import replace
 
 from tiendas.model import records
 from tiendas.model.ids import clean_id, product_key
-from tiendas.model.records import Changed, Entry, Kept, Returned, Why, order_subject, sale_subject
+from tiendas.model.records import (
+    Entry,
+    Kept,
+    Returned,
+    Why,
+    last_states,
+    order_subject,
+    sale_subject,
+)
 from tiendas.model.values import CLOSED, Reservation, Status, Token, less, pick
 from tiendas.operator.chain import Chain
 from tiendas.operator.transfers import transfer_name
@@ -142,14 +150,8 @@ def reservations_of(
     entries: Iterable[Entry], order: str, channel: str | None = None
 ) -> list[Reservation]:
     """The last state of each reservation that these entries hold for an order."""
-    found: list[Reservation] = []
-    for entry in entries:
-        if isinstance(record := _only_order(entry, order).record, Kept):
-            found += record.reservations(entry.position)
-        elif isinstance(record, Changed):
-            found += record.reservations
-    mine = (each for each in found if each.order == order and channel in (None, each.channel))
-    return list({each.key: each for each in mine}.values())
+    found = last_states(_only_order(entry, order) for entry in entries)
+    return [each for each in found if each.order == order and channel in (None, each.channel)]
 
 
 def _of_product(chain: Chain, store: int, key: str) -> Iterator[HistoryRow]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused, TiendasError
 from tiendas.model.ids import printable
-from tiendas.model.records import Stamp
+from tiendas.model.records import Caveat, Stamp, caveat_of
 from tiendas.operator import back_room
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
@@ -19,7 +19,6 @@ from tiendas.tables.stock import StockTable, read_stock
 
 MAX_STORE_BYTES = 44 * 2**20  # so that the command, and its longer answer, each fit in a message
 CORRECTION_S = 12 * 3600
-_IN_PART = " (bad rows skipped)"
 
 
 class Loaded(NamedTuple):
@@ -83,7 +82,8 @@ def book(
     if again and ref is not None:
         raise BadInput("--again is for a file with no --ref; to book it anew, give another ref")
     by = stamp(author, reason or file.name, ref)
-    by = replace(by, reason=by.reason + _IN_PART * bool(file.skipped))
+    if skipped := bool(file.skipped):
+        by = replace(by, reason=f"{by.reason} (bad rows skipped)")
     own_refs = ref is None and not again
     _, silent = chain.readable(*file.tables) if file.tables else ([], [])
     booked, failures = [], []
@@ -98,7 +98,9 @@ def book(
             else:
                 if own_refs:
                     _refuse_a_correction(chain, store, prefix, its)
-                done = back_room.receive(chain, store, table, its, dry_run=dry_run)
+                done = back_room.receive(
+                    chain, store, table, its, dry_run=dry_run, rows_skipped=skipped
+                )
             booked.append(done)
         except BadInput:
             raise
@@ -122,9 +124,10 @@ def _digest(table: StockTable, kind: str) -> str:
 
 def _refuse_a_correction(chain: Chain, store: int, prefix: str, by: Stamp) -> None:
     """Mending the skipped rows and running the whole file would book the good rows twice."""
-    earlier = {entry.stamp for entry in chain.ledger(store, prefix, CORRECTION_S)}
-    in_part = any(each.ref.startswith(prefix) and _IN_PART in each.reason for each in earlier)
-    if in_part and all(each.ref != by.ref for each in earlier):
+    entries = chain.ledger(store, prefix, CORRECTION_S)
+    earlier = {(entry.stamp.ref, caveat_of(entry)) for entry in entries}
+    in_part = [ref for ref, caveat in earlier if caveat is Caveat.ROWS_SKIPPED]
+    if any(ref.startswith(prefix) for ref in in_part) and all(ref != by.ref for ref, _ in earlier):
         raise Refused(
             f"{chain.title(store)} has just received the good rows of a file of this name. Put the "
             "corrected rows in a file of their own, or add --again if all this is a new delivery",

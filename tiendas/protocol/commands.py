@@ -214,6 +214,10 @@ class Receive(Value, frozen=True, tag="Receive"):
     describe: Describe = Describe()
 
 
+class ReceiveGoodRows(Receive, frozen=True, tag="ReceiveGoodRows"):
+    """From a file whose bad rows were skipped. A field on `Receive` would change its digest."""
+
+
 class Since(Value, frozen=True):
     """What the ledger says of some counted products, from the count up to `position`."""
 
@@ -273,7 +277,14 @@ NetworkAction = Cut | Reconnect | Probe
 Read = ReadStatus | ReadStock | ReadLedger | ReadReservations | ReadTransfers
 CounterAction = Sell | Pickup | Return | MarkReady | MarkPutBack
 BackOfficeAction = (
-    Receive | Count | Describe | SendTransfer | ReceiveTransfer | Deliver | Remembered
+    Receive
+    | ReceiveGoodRows
+    | Count
+    | Describe
+    | SendTransfer
+    | ReceiveTransfer
+    | Deliver
+    | Remembered
 )
 Action = NetworkAction | Read | CounterAction | BackOfficeAction | AskJobs
 Outcome = (

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tiendas.model import records
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.lines import in_words
-from tiendas.model.records import Moved, Stamp, Why
+from tiendas.model.records import Caveat, Moved, Stamp, Why
 from tiendas.model.values import Reservation, Status, less, total
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Sale, SaleStatus
@@ -65,7 +65,8 @@ class Counter:
             if found := less(sale.lines, self._ledger.books.on_hand):
                 self._ledger.write(stamp, Moved(Why.FOUND, found))
         changes = {product: -units for product, units in sale.lines.items()}
-        self._ledger.write(stamp, Moved(Why.SALE, changes))
+        caveat = Caveat.OVERRIDE if too_few else Caveat.NONE
+        self._ledger.write(stamp, Moved(Why.SALE, changes, caveat=caveat))
         self._shelf.mind_losses(too_few)
         return Sale(SaleStatus.SOLD)
 

@@ -8,11 +8,11 @@ from tiendas.model.records import (
     Changed,
     Described,
     Entry,
-    Kept,
     Moved,
     Record,
     Shipped,
     Stamp,
+    last_states,
     subject_of,
     token_subject,
 )
@@ -96,12 +96,9 @@ class Ledger:
         live = self.books.open
         found = {place: live.get((token, place)) for place in places}
         closed = {place for place, reservation in found.items() if reservation is None}
-        for entry in self.about(token_subject(token)) if closed else ():
-            if isinstance(entry.record, Kept):
-                changes = entry.record.reservations(entry.position, closed)
-            elif isinstance(entry.record, Changed):
-                changes = entry.record.reservations
-            found.update({each.place: each for each in changes if each.place in closed})
+        if closed:
+            past = last_states(self.about(token_subject(token)), closed)
+            found.update({each.place: each for each in past})
         return {place: reservation for place, reservation in found.items() if reservation}
 
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.limits import MAX_UNITS
-from tiendas.model.records import Described, Moved, Stamp, Why
+from tiendas.model.records import Caveat, Described, Moved, Stamp, Why
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Adjusted
 from tiendas.stock import counts
@@ -69,8 +69,10 @@ class Shelf:
 
     def add(self, why: Why, delivery: commands.Receive, stamp: Stamp) -> None:
         self.describe(delivery.describe, stamp)
+        skipped = isinstance(delivery, commands.ReceiveGoodRows)
+        caveat = Caveat.ROWS_SKIPPED if skipped else Caveat.NONE
         for part in in_parts(delivery.lines):
-            self._ledger.write(stamp, Moved(why, part))
+            self._ledger.write(stamp, Moved(why, part, caveat=caveat))
 
     def count(self, count: commands.Count, stamp: Stamp) -> Adjusted:
         if self._books.awaiting:

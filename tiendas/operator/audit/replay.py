@@ -70,7 +70,7 @@ class Replay:
             case records.Changed():
                 self._change(record)
             case records.Moved():
-                self._move(record, entry.stamp)
+                self._move(record, entry)
             case records.Shipped():
                 self._ship(record)
             case records.Returned():
@@ -156,11 +156,12 @@ class Replay:
             self._note_sale(order_subject(*new.key), handed)
         return handed
 
-    def _move(self, moved: records.Moved, by: records.Stamp) -> None:
+    def _move(self, moved: records.Moved, entry: Entry) -> None:
         self._add(moved.changes, moved.damaged)
         if moved.why is Why.SALE:
-            self._note_sale(sale_subject(by.ref), {k: -n for k, n in moved.changes.items()})
-            if not by.reason.startswith("override"):
+            sold = {key: -units for key, units in moved.changes.items()}
+            self._note_sale(sale_subject(entry.stamp.ref), sold)
+            if records.caveat_of(entry) is not records.Caveat.OVERRIDE:
                 self._expect_covered(moved.changes)
         elif moved.why is Why.RETURN:
             self.returns_booked.update(moved.changes)
