@@ -18,8 +18,7 @@ from ecommerce.api.order_paths import hide_order_id, restore_order_id
 from ecommerce.api.reading import ShopRequest, check_url
 from ecommerce.api.routes import routes
 from ecommerce.api.shop import ShopOperations
-from ecommerce.api.signing import Notice
-from ecommerce.api.webhooks import Webhook, deliver
+from ecommerce.api.webhooks import Notice, Webhook, deliver
 from ecommerce.client.asynchronous import AsyncClient
 from tiendas.serving.app import build_app
 from tiendas.serving.failures import ErrorBody

@@ -6,6 +6,7 @@ import random
 import time
 from collections import deque
 from contextlib import suppress
+from datetime import datetime
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -14,18 +15,25 @@ import msgspec
 
 from ecommerce.api.bookmark import BEAT_S, Bookmark, Lost
 from ecommerce.api.metrics import Metrics
-from ecommerce.api.signing import Notice, signed_headers
 from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.client.operations import EVENT_POLL_S
 from ecommerce.model import Event
-from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.backoff import backoff_s
+from tiendas.model.errors import TiendasError
 from tiendas.serving.log import log
+from tiendas.system.webhooks import WebhookPoster, signed_headers
 
-ANSWER_S = 15.0
-BODY_S, MAX_BODY_BYTES = 1.0, 2**16  # of an answer, which nothing depends on
 RETRY_S = (0.5, 300.0)  # the first pause and the longest
 OUTAGE_PAUSE_S = 2.0
 RELEASE_S = 2.0
+
+
+class Notice(msgspec.Struct, frozen=True, gc=False):
+    """`type` is `order.` and the event's kind, as in `order.picked_up`."""
+
+    type: str
+    timestamp: datetime
+    data: Event
 
 
 class Webhook(NamedTuple):
@@ -39,30 +47,21 @@ class Webhook(NamedTuple):
         return f"{httpx.URL(self.url).netloc.decode()}/{_digest(self.url)[:6]}"
 
 
-def checked_url(url: str) -> str:
-    with suppress(httpx.InvalidURL, UnicodeError):
-        parts = httpx.URL(url)
-        if parts.scheme in ("http", "https") and parts.host and 0 < (parts.port or 1) < 65536:
-            return url
-    raise BadInput("a webhook must be a URL such as https://shop.example/hooks/tiendas")
-
-
 async def deliver(client: AsyncClient, webhook: Webhook, metrics: Metrics) -> None:
     """Runs until it is cancelled."""
-    # No redirect is followed and no proxy is taken from the environment: events go there only.
-    async with httpx.AsyncClient(trust_env=False, timeout=None) as http:
-        await _Courier(client, webhook, metrics, http).run()
+    async with WebhookPoster() as poster:
+        await _Courier(client, webhook, metrics, poster).run()
 
 
 class _Courier:
     def __init__(
-        self, client: AsyncClient, webhook: Webhook, metrics: Metrics, http: httpx.AsyncClient
+        self, client: AsyncClient, webhook: Webhook, metrics: Metrics, poster: WebhookPoster
     ) -> None:
         self._client = client
         self._webhook = webhook
         self._name = webhook.name
         self._metrics = metrics
-        self._http = http
+        self._poster = poster
         self._bookmark = Bookmark(client, f"webhook {_digest(webhook.url)}", webhook.first_cursor)
 
     async def run(self) -> None:
@@ -114,13 +113,14 @@ class _Courier:
             sending.cancel()
 
     async def _insist(self, event: Event) -> None:
-        pause_s, longest_s = RETRY_S
+        retries = 0
         while failure := await self._post(event):
             self._metrics.webhooks[self._name, "failed"] += 1
+            pause_s = backoff_s(retries, *RETRY_S)
             text = f"webhook {self._name}: {failure}; trying again in about {pause_s:g} s"
             log("webhook", text, level=logging.WARNING, cursor=event.cursor)
             await asyncio.sleep(pause_s * random.uniform(0.8, 1.2))
-            pause_s = min(2 * pause_s, longest_s)
+            retries += 1
         self._metrics.webhooks[self._name, "delivered"] += 1
 
     async def _post(self, event: Event) -> str | None:
@@ -128,24 +128,7 @@ class _Courier:
         body = msgspec.json.encode(Notice(f"order.{event.kind}", event.at, event))
         message_id = f"evt_{_digest(self._client.core.channel)[:8]}_{event.cursor}"
         headers = signed_headers(self._webhook.key, message_id, int(time.time()), body)
-        request = self._http.stream("POST", self._webhook.url, content=body, headers=headers)
-        try:
-            async with asyncio.timeout(ANSWER_S), request as answer:
-                await _discard(answer)
-                return None if answer.is_success else f"it answered {answer.status_code}"
-        except TimeoutError:
-            return f"no answer in {ANSWER_S:g} s"
-        except httpx.HTTPError as error:
-            return str(error) or type(error).__name__
-
-
-async def _discard(answer: httpx.Response) -> None:
-    """Reading a short body keeps the connection for the next event. A long one is left unread."""
-    with suppress(httpx.HTTPError, TimeoutError):
-        async with asyncio.timeout(BODY_S):
-            async for _ in answer.aiter_raw():
-                if answer.num_bytes_downloaded > MAX_BODY_BYTES:
-                    return
+        return await self._poster.post(self._webhook.url, body, headers)
 
 
 def _digest(text: str) -> str:

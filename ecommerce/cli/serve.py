@@ -56,12 +56,12 @@ def serve(
     """
     require_extra("web", "the HTTP API")
     from ecommerce.api.app import make_app
-    from ecommerce.api.signing import signing_key
-    from ecommerce.api.webhooks import Webhook, checked_url
+    from ecommerce.api.webhooks import Webhook
     from ecommerce.client.asynchronous import AsyncClient
     from tiendas.serving import server
     from tiendas.serving.log import log, start_log
-    from tiendas.serving.secret import MIN_SECRET_CHARS, secret_in
+    from tiendas.settings.keys import MIN_SECRET_CHARS, secret_in
+    from tiendas.system.webhooks import checked_url, signing_key
 
     client = AsyncClient(config, channel=channel, journal=journal)
     start_log(as_json=as_json)

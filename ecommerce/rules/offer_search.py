@@ -11,6 +11,7 @@ from ecommerce.rules.context import StepContext
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.searches import Gathering, Lap, Search
 from ecommerce.rules.store_health import StoreHealth
+from tiendas.model.backoff import backoff_s
 from tiendas.model.errors import ReasonCode, Refused
 from tiendas.model.values import Status, less
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch
@@ -176,8 +177,7 @@ class OfferSearch:
         """Starts afresh after a while, with jitter, so that rivals for a unit drift apart."""
         if search.batch.ids:
             self._drop_parts(search)
-            first_s, longest_s = BUSY_PAUSE_S
-            pause_s = min(first_s * 2 ** min(search.setbacks, 10), longest_s)
+            pause_s = backoff_s(search.setbacks, *BUSY_PAUSE_S)
             due = self._context.now.steady + pause_s * self._context.random.uniform(0.5, 1.5)
             search = replace(search, said_no=(), gathering=None, setbacks=search.setbacks + 1)
             self._last_lap += 1

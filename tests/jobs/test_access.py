@@ -10,7 +10,7 @@ from tiendas.jobs.define.catalogue import read_catalogue
 from tiendas.jobs.model import requests
 from tiendas.jobs.model.records import JobRun, Schedule, ScheduleTask
 from tiendas.jobs.model.specs import Access, When
-from tiendas.jobs.planning.rights import guard
+from tiendas.jobs.runtime.guards import guard
 from tiendas.model.errors import Refused
 from tiendas.settings.users import Directory, User
 from tiendas.settings.users_file import UsersFile

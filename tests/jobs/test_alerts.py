@@ -1,5 +1,7 @@
 """Schedules and watchers on real stores, with a webhook, Slack and mail server on loopback."""
 
+import base64
+import hmac
 import json
 import re
 import shutil
@@ -8,12 +10,15 @@ from collections import defaultdict
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import apprise
 import pytest
 from aiosmtpd.controller import Controller
 
 from tests.guides import follow, tiendas
 from tests.support import ROOT, Shops, free_port, wait_for
+from tests.webhook_receiver import receiving
 from tiendas.jobs import Flow, Jobs, RunOptions, Timetable
+from tiendas.jobs.notify.sender import SLACK_PATHS
 from tiendas.store.schedule_probe import ScheduleProbe
 
 TEXT = "<b>5 & 6</b> <!channel> {{ 7*7 }}\r\nBcc: other@localhost"
@@ -105,6 +110,23 @@ def test_a_flow_files_schedule_needs_no_command_and_wakes_only_its_home(tmp_path
         wait_for(lambda: list(shops.folder.glob("data/backups/*.db")), "a backup")
 
 
+@pytest.mark.parametrize(
+    ("text", "homes"),
+    [
+        ('\ufeff"home" = 0x1\r\n[schedule]\r\ncron = "@daily"', [1]),
+        ('home = "each"\nschedule.cron = "@daily"', [0, 1]),
+        ('arrange = [\n"a & b"]\nparams.x = [\n[1]]\nhome = 1\nschedule.cron = "@daily"', [1]),
+        ('[params]\nschedule = "late"', []),
+        ('schedule.cron = "@daily', [0, 1]),
+    ],
+)
+def test_a_schedule_wakes_its_home_however_it_is_written(tmp_path, text, homes):
+    with Shops(tmp_path / "config", 2) as shops:
+        (shops.folder / "flows").mkdir()
+        (shops.folder / "flows/f.toml").write_bytes(text.encode())
+        assert [each for each in (0, 1) if ScheduleProbe(shops.config, each).exists()] == homes
+
+
 def test_the_sample_schedules_backups_and_moves_no_stock(shops):
     rows = [it for it in tiendas(shops, "schedule list").lines if it["from_file"]]
     assert (rows[0]["name"], rows[0]["when"]) == ("backups", {"cron": "30 2 * * *"})
@@ -153,6 +175,36 @@ def test_text_stays_text_in_every_destination(shops, hooks, postbox):
         assert "<b>" not in page.get_content() if page else "<b>5 & 6</b>" in mail.get_content()
     (own,) = [mail for _, mail in postbox if "<b>5 & 6</b>" in mail["Subject"]]
     assert re.search("<p>.*&lt;b&gt;5 &amp; 6", own.get_body(["html"]).get_content())
+
+
+def test_a_webhook_is_signed_and_keeps_the_password_of_its_url(shops):
+    own_key = bytes(range(32))
+    with receiving() as usual, receiving() as own, Jobs(shops.folder) as jobs:
+        urls = [each.url.replace("://", "://ana:p%40ss@") for each in (usual, own)]
+        secret = f"whsec_{base64.b64encode(own_key).decode()}"
+        names = watch(
+            shops,
+            usual={"to": urls[0]},
+            own={"to": urls[1], "secret": secret, "headers.Authorization": "Bearer t"},
+        )
+        fail(jobs, names)
+        wait_for(lambda: usual.posts and own.posts, "both posts")
+    usual_key = base64.b64decode((shops.folder / "watchers.key").read_text())
+    basic = f"Basic {base64.b64encode(b'ana:p@ss').decode()}"
+    for receiver, key, authorization in (usual, usual_key, basic), (own, own_key, "Bearer t"):
+        _, path, headers, body = receiver.posts[0]
+        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+        signature = base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+        assert headers["webhook-signature"] == f"v1,{signature}"
+        assert headers["webhook-id"] == json.loads(body)["id"]
+        assert (path, headers.get_all("authorization")) == ("/hook?key=hush", [authorization])
+
+
+def test_a_relay_replaces_every_address_that_apprise_has_for_slack():
+    slack = type(apprise.Apprise.instantiate("slack://T1/B2/c3"))
+    posts_to = re.compile(r"https://(hooks\.slack[\w-]*\.com|slack\.com/api)/")
+    addresses = {name for name, value in vars(slack).items() if posts_to.match(str(value))}
+    assert addresses == set(SLACK_PATHS)
 
 
 def test_a_bad_template_costs_only_its_wording(shops, hooks):

@@ -116,7 +116,7 @@ def test_the_simulator_notices_an_attempt_that_starts_twice(monkeypatch):
 def test_the_simulator_notices_a_turn_that_fires_twice(monkeypatch):
     def owe_a_turn_at_each_start(self):
         for _, schedule in self._rows.scan():
-            schedule.next_at = self.desk.now.utc
+            schedule.next_at = self.context.now.utc
             self._track(schedule)
 
     monkeypatch.setattr(Schedules, "resume", owe_a_turn_at_each_start)

@@ -61,6 +61,8 @@ def test_hooks_surround_a_job(shops, jobs, fail, last):
     state = finish(jobs, "hooked", fail=fail)
     assert marks(shops, 0, state.run.id) == ["before", "job", last]
     assert ("ZeroDivisionError" in state.run.message) == fail
+    frames = re.findall(r'File "(.*?)"', "".join(each.text for each in logged(jobs, state.run.id)))
+    assert len(frames) == fail  # the job's own, and none of the worker's
 
 
 def test_jobs_on_two_stores_see_each_other(jobs):

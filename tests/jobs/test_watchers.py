@@ -119,6 +119,8 @@ def test_the_store_tells_of_each_change_once():
         ('to = "office"', 'it must be "log"'),
         ('events = ["boom"]', "it cannot be 'boom'"),
         ("html = true", "only mail"),
+        ('secret = "c2hvcnQ="', "only a webhook"),
+        ('secret = "c2hvcnQ="\nto = "https://shop.example"', "24 to 64 random bytes"),
         ("colour = 1", "no such setting"),
     ],
 )

@@ -4,9 +4,10 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import cache
 
-from tiendas.jobs.client import Jobs, RunState
-from tiendas.jobs.model.records import SILENT, JobEvent, home_of
-from tiendas.jobs.model.specs import FAILURES, OPEN, RunStatus
+from tiendas.jobs.client import Jobs
+from tiendas.jobs.model.records import SILENT, JobEvent, RunState, home_of
+from tiendas.jobs.model.specs import OPEN, RunStatus
+from tiendas.jobs.notify.event_text import event_text
 from tiendas.model.errors import NoAnswer
 from tiendas.system.output import Output, Row, make_table, shown
 
@@ -100,26 +101,9 @@ class _Board:
 def _tell(events: list[JobEvent], out: Output) -> None:
     out.lines(events)
     for event in () if out.as_json else events:
-        if words := _in_words(event):
+        if words := event_text(event).line:
             where = event.step + ("" if event.store is None else f" on {event.store}")
             out.say(f"{datetime.fromtimestamp(event.at):%H:%M:%S} {where or event.flow}: {words}")
-
-
-def _in_words(it: JobEvent) -> str:
-    match it.kind:
-        case "run_started":
-            return f"run {it.run} started by {it.text}"
-        case "attempt_started":
-            return f"attempt {it.attempt} started" if it.attempt else ""
-        case "attempt_ended" if it.status in FAILURES or it.text:
-            return f"{it.status}: {it.text}"
-        case "step_ended":
-            return f"{it.status}" + (f" ({it.state})" if it.state not in ("", "ok") else "")
-        case "late":
-            return f"its store is back, and says {it.state or it.status}"
-        case "log" | "data":
-            return it.text or shown(it.data)
-    return ""
 
 
 def _sum_up(state: RunState, out: Output) -> None:

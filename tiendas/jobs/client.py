@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from msgspec.msgpack import decode, encode
 from msgspec.structs import replace
@@ -19,14 +19,13 @@ from tiendas.jobs.define.settings import located
 from tiendas.jobs.model import requests
 from tiendas.jobs.model.limits import MAX_SHARED_BYTES, as_data
 from tiendas.jobs.model.peer_messages import Message
-from tiendas.jobs.model.records import JobEvent, JobRun, StepRecord, WatcherPlace, home_of
+from tiendas.jobs.model.records import JobEvent, JobRun, RunState, StepRecord, WatcherPlace, home_of
 from tiendas.jobs.model.requests import MAX_WAIT_S, JobEventPage, JobsReply, RunPage
 from tiendas.jobs.model.specs import (
     USER_VARIABLE,
     FlowPlan,
     JobCatalogue,
     RunOptions,
-    RunStatus,
     Values,
 )
 from tiendas.jobs.model.worker_messages import JobsListed
@@ -40,20 +39,6 @@ from tiendas.protocol.mail import MAX_JOBS_REQUEST_BYTES, AskJobs, JobsAnswer
 from tiendas.settings.config import Config
 
 T = TypeVar("T")
-
-
-class RunState(NamedTuple):
-    run: JobRun
-    steps: dict[str, StepRecord]
-
-    @property
-    def status(self) -> RunStatus:
-        return self.run.status
-
-    def outputs(self, step: str) -> dict[int, Values]:
-        """By store, of those where the step ended well."""
-        members = self.steps[step].members
-        return {each.store: each.outputs for each in members if each.status is RunStatus.OK}
 
 
 class Jobs:

@@ -104,6 +104,12 @@ class Refused(TiendasError):
     code = ReasonCode.REFUSED
 
 
+class Forbidden(Refused):
+    """A user lacks a grant."""
+
+    code = ReasonCode.FORBIDDEN
+
+
 class NoAnswer(TiendasError):
     """A store stayed silent, so the request may or may not have been carried out."""
 

@@ -1,9 +1,9 @@
 """Grants. `counter` holds at every store, `counter:2` at one, and `admin` covers them all."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
-from tiendas.model.errors import BadInput
+from tiendas.model.errors import BadInput, Forbidden
 
 ADMIN = "admin"
 COUNTER = "counter"
@@ -39,6 +39,33 @@ def covers(held: Container[str], grant: str, store: int | None = None) -> bool:
 
 def covers_somewhere(held: Iterable[str], *any_of: str) -> bool:
     return any(each.partition(":")[0] in (ADMIN, *any_of) for each in held)
+
+
+class Rights:
+    """What one user holds. Every check of a permission comes here."""
+
+    def __init__(self, user: str, held: set[str]) -> None:
+        self.user = user
+        self.held = held  # grants, and groups as @NAME
+
+    def has(self, any_of: Sequence[str], store: int | None = None) -> bool:
+        """An empty list asks for nothing."""
+        return not any_of or any(covers(self.held, each, store) for each in any_of)
+
+    def require(self, any_of: Sequence[str], to: str = "", store: int | None = None) -> None:
+        """`to` names the deed, where the grant alone would not tell what was refused."""
+        if not self.has(any_of, store):
+            raise self._refusal(any_of, to, store)
+
+    def require_somewhere(self, any_of: Sequence[str]) -> None:
+        if not covers_somewhere(self.held, *any_of):
+            raise self._refusal(any_of, "", None)
+
+    def _refusal(self, any_of: Sequence[str], to: str, store: int | None) -> Forbidden:
+        wanted = " or ".join(any_of)
+        lack = f"needs {wanted} to {to}" if to else f"lacks the grant {wanted}"
+        where = "" if store is None else f" at store {store}"
+        return Forbidden(f"{self.user} {lack}{where}")
 
 
 def parse_grant(text: str, stores: Container[int]) -> str:

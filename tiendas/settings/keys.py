@@ -11,6 +11,7 @@ from tiendas.system.files import write_private
 KEY_BYTES = 32
 MAX_KEYS = 4
 MAX_FILE_CHARS = 10_000
+MIN_SECRET_CHARS = 16
 
 
 def new_key() -> bytes:
@@ -47,3 +48,15 @@ def write_keys(path: Path, keys: Sequence[bytes] | Mapping[bytes, str], *, repla
     remarks = keys if isinstance(keys, Mapping) else dict.fromkeys(keys, "")
     text = "".join(f"{key.hex()}{remark and '  # '}{remark}\n" for key, remark in remarks.items())
     write_private(path, text, replace=replace)
+
+
+def secret_in(path: Path) -> str:
+    """The text in this file, which is made at first use, with mode 0600."""
+    if not path.exists():
+        write_keys(path, [new_key()], replace=False)
+    text = path.read_text("ascii", "replace").strip()
+    if len(text) < MIN_SECRET_CHARS or not all("!" <= char <= "~" for char in text):
+        raise BadInput(
+            f"{path} must hold at least {MIN_SECRET_CHARS} ASCII characters, with no spaces"
+        )
+    return text

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tiendas.model.errors import BadInput
 from tiendas.settings.credentials import hash_token
-from tiendas.settings.grants import covers
+from tiendas.settings.grants import Rights
 
 MAX_NAME_CHARS = 64
 _NAME = re.compile(rf"\w[\w.@-]{{0,{MAX_NAME_CHARS - 1}}}")
@@ -43,7 +43,11 @@ class Directory(Struct, forbid_unknown_fields=True):
     groups: dict[str, set[str]] = {}  # each one's grants
 
     def may(self, user: str, grant: str, store: int | None = None) -> bool:
-        return covers(self.grants_of(user), grant, store)
+        return self.rights_of(user).has([grant], store)
+
+    def rights_of(self, user: str) -> Rights:
+        groups = {f"@{group}" for group in self.users.get(user, User()).groups}
+        return Rights(user, self.grants_of(user) | groups)
 
     def grants_of(self, user: str) -> set[str]:
         """The user's own and those of their groups. A stranger has none."""

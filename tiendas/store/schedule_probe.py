@@ -1,18 +1,17 @@
 """Whether a store's config gives its jobs process work that no command will announce."""
 
-import re
 from contextlib import suppress
+from pathlib import Path
 
+from tiendas.model.errors import BadInput
 from tiendas.settings.config import Config, own_file
+from tiendas.settings.toml import parse_toml, read_text
 
-MAX_READ_BYTES = 2**20
-
-_SCHEDULE = re.compile(rb"""^(?:\xef\xbb\xbf)?[ \t]*\[?[ \t]*["']?schedule\b""", re.MULTILINE)
-_HOME = re.compile(rb"^home[ \t]*=[ \t]*([0-9]{1,9})\b")
+MAX_PARSED_CHARS = 2**15  # about 10 ms of tomllib
 
 
 class ScheduleProbe:
-    """It only skims the files, as selling waits meanwhile. A wrong yes costs an idle process."""
+    """Selling waits meanwhile, so in doubt it says yes. That costs only an idle process."""
 
     def __init__(self, config: Config, store: int) -> None:
         self._config, self._store = config, store
@@ -26,14 +25,23 @@ class ScheduleProbe:
             with suppress(OSError):
                 status = path.stat()
                 version = path, status.st_ino, status.st_mtime_ns, status.st_size
-                is_readable = path.is_file() and status.st_size <= MAX_READ_BYTES
-                if version not in known and is_readable and self._is_mine(path.read_bytes()):
+                if version not in known and path.is_file() and self._is_mine(path):
                     return True
                 self._without.add(version)
         return False
 
-    def _is_mine(self, flow: bytes) -> bool:
-        if not _SCHEDULE.search(flow):
+    def _is_mine(self, path: Path) -> bool:
+        try:
+            text = read_text(path)
+        except BadInput:  # the jobs process could not read it either
             return False
-        top = flow.partition(b"\n[")[0].splitlines()
-        return all(int(home[1]) == self._store for home in map(_HOME.match, top) if home)
+        if "schedule" not in text:
+            return False
+        if len(text) > MAX_PARSED_CHARS:
+            return True
+        try:
+            flow = parse_toml(text, path)
+        except BadInput:  # the jobs process will tell what is wrong with it
+            return True
+        home = flow.get("home")
+        return "schedule" in flow and (not isinstance(home, int) or home == self._store)

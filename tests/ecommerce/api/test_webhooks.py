@@ -5,12 +5,11 @@ import json
 import pytest
 
 from ecommerce import BadInput, Order
-from ecommerce.api.signing import signed_headers, signing_key
-from ecommerce.api.webhooks import checked_url
 from tests.api_server import serving
 from tests.support import wait_for
 from tests.webhook_receiver import receiving
 from tiendas.protocol import commands
+from tiendas.system.webhooks import checked_url, signed_headers, signing_key
 
 
 @pytest.fixture

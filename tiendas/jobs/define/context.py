@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from tiendas.jobs.model.limits import MAX_MEMO_BYTES, as_data, one_line
 from tiendas.jobs.model.peer_messages import AttemptNote, Ending, Message, Peer, RunView, stock_ref
+from tiendas.jobs.model.records import RunState
 from tiendas.jobs.model.specs import RunOptions, RunStatus, Values
 from tiendas.jobs.model.worker_messages import KeptValue, Launch, Look, Remember, Told
 from tiendas.model.errors import BadInput
 
 if TYPE_CHECKING:
-    from tiendas.jobs.client import RunState
     from tiendas.model.records import Stamp
     from tiendas.operator.chain import Chain
 
@@ -25,11 +25,15 @@ PROGRESS_S = 0.05
 
 
 class WorkerLink(Protocol):
-    """To the jobs process."""
+    """What a job reaches through its worker: the jobs process, and other runs."""
 
     def send(self, message: Message) -> None: ...
 
     def ask(self, question: Look | Remember, wait_s: float | None) -> Message | None: ...
+
+    def run_job(
+        self, chain: "Chain", job: str, step: Values, arguments: Values, options: RunOptions
+    ) -> RunState: ...
 
 
 class Again(BaseException):
@@ -43,11 +47,11 @@ class Context(ExitStack):
     """What is entered into it is closed when the attempt ends."""
 
     def __init__(
-        self, launch: Launch, folder: Path, store: int, work: Path, line: WorkerLink
+        self, launch: Launch, folder: Path, store: int, work: Path, worker: WorkerLink
     ) -> None:
         super().__init__()
         self._start = start = launch.start
-        self._line = line
+        self._worker = worker
         self._view = RunView(start.key, 0, dict(start.shared), [])
         self._progress_told = -1, 0.0
         self.config_folder = folder
@@ -66,11 +70,11 @@ class Context(ExitStack):
         percent, at = self._progress_told
         if int(100 * fraction) != percent or time.monotonic() > at + PROGRESS_S:
             self._progress_told = int(100 * fraction), time.monotonic()
-            self._line.send(Told(self._start.key, [], fraction, one_line(doing, 200)))
+            self._worker.send(Told(self._start.key, [], fraction, one_line(doing, 200)))
 
     def report(self, **data: Any) -> None:
         """Puts data in the run's event log."""
-        self._line.send(
+        self._worker.send(
             Told(self._start.key, [AttemptNote("data", data=as_data(data, "the data"))])
         )
 
@@ -78,7 +82,7 @@ class Context(ExitStack):
         """Puts values in the map that the run's jobs share."""
         note = AttemptNote("share", data=as_data(values, "the shared values"))
         self._view.shared |= note.data
-        self._line.send(Told(self._start.key, [note]))
+        self._worker.send(Told(self._start.key, [note]))
 
     def shared(self) -> Values:
         """The run's shared map. With the home out of reach, as it was last seen."""
@@ -130,25 +134,21 @@ class Context(ExitStack):
 
     def call(
         self, job: str, on: Iterable[int], arguments: Values, key: str = "", **step: Any
-    ) -> "RunState":
+    ) -> RunState:
         """Runs a job on other stores, over the network, and waits. One key starts one run."""
-        from tiendas.jobs.client import Jobs
-        from tiendas.jobs.define.flow import Flow
-
-        jobs, ref = Jobs(self.chain), self.ref(f"call {key}") if key else None
+        ref = self.ref(f"call {key}") if key else None
         options = RunOptions(self.options.author, silent=True, key=ref, parent=self.run)
-        flow = Flow.of_job(job, on=list(on), home=self.store, **step)
-        (run,) = jobs.submit(flow, arguments, options, ask_first=False)
-        return jobs.wait(run.id)
+        step = dict(on=list(on), home=self.store, **step)
+        return self._worker.run_job(self.chain, job, step, arguments, options)
 
     def _look(self) -> RunView:
         for _ in range(LOOKS):
-            if isinstance(view := self._line.ask(Look(self._start.key, 0), 1.0), RunView):
+            if isinstance(view := self._worker.ask(Look(self._start.key, 0), 1.0), RunView):
                 self._view = view
                 break
         return self._view
 
     def _remember(self, name: str, value: list[Any] | None) -> Any:
-        answer = self._line.ask(Remember(self._start.key, 0, name, value), None)
+        answer = self._worker.ask(Remember(self._start.key, 0, name, value), None)
         assert isinstance(answer, KeptValue)
         return answer.value

@@ -1,6 +1,6 @@
 """What a home keeps of a run, and shows to whoever asks."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tiendas.jobs.model.specs import OPEN, FlowPlan, RunOptions, RunStatus, Shape, Values, When
 
@@ -119,6 +119,20 @@ class StepRecord(Shape):
     @property
     def states(self) -> list[str]:
         return sorted({each.state for each in self.members if each.status is RunStatus.OK})
+
+
+class RunState(NamedTuple):
+    run: JobRun
+    steps: dict[str, StepRecord]
+
+    @property
+    def status(self) -> RunStatus:
+        return self.run.status
+
+    def outputs(self, step: str) -> dict[int, Values]:
+        """By store, of those where the step ended well."""
+        members = self.steps[step].members
+        return {each.store: each.outputs for each in members if each.status is RunStatus.OK}
 
 
 class ScheduleTask(Shape):

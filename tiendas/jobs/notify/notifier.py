@@ -49,14 +49,9 @@ class Notifier:
     def _send(self, watcher: Watcher, order: SendEvents) -> None:
         """The sender limits its own time, and so ends even if this process is killed."""
         log = self._config.data / f"watchers{self._store}.log"
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "tiendas.jobs.notify.sender",
-            str(self._store),
-            str(log),
-        ]
+        key_file = self._config.folder / "watchers.key"
+        start = [sys.executable, "-P", "-m", "tiendas.jobs.notify.sender"]
+        command = [*start, str(self._store), str(log), str(key_file)]
         try:
             ran = subprocess.run(command, input=encode((watcher, order)), capture_output=True)
         except OSError as error:

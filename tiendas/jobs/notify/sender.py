@@ -4,13 +4,12 @@ import logging
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
-from contextlib import closing
 from datetime import datetime
 from functools import partial
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from logging.handlers import BufferingHandler
-from urllib.parse import urlsplit
+from pathlib import Path
 
 import msgspec
 
@@ -20,10 +19,12 @@ from tiendas.jobs.notify.templates import in_words
 from tiendas.jobs.notify.watchers_file import Watcher
 from tiendas.model.errors import TiendasError
 from tiendas.model.ids import printable
+from tiendas.settings.keys import secret_in
 
 EVENT_S = 60  # the longest that one may take
-SILENCE_S = 15.0
-SLACK_PATHS = {  # by the attribute that holds each of Slack's addresses in apprise
+# By the attribute that holds each of Slack's addresses in apprise. It has no public way to name
+# a relay, so pyproject.toml caps its version.
+SLACK_PATHS = {
     "webhook_url": "services",
     "webhook_gov_url": "services",
     "workflow_url": "workflows",
@@ -41,22 +42,26 @@ def _log(path: str, name: str, event: JobEvent, _: str, text: str) -> None:
         os.fsync(file.fileno())
 
 
-def _post(watcher: Watcher, name: str, home: int, event: JobEvent, title: str, text: str) -> None:
-    url = urlsplit(watcher.to)
-    body = {"id": f"{home}-{event.position}", "watcher": name, "title": title, "text": text}
-    headers = {"Content-Type": "application/json"} | watcher.headers
-    path = (url.path or "/") + f"?{url.query}" * bool(url.query)
-    connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
-    try:
-        with closing(connect(url.hostname or "", url.port, timeout=SILENCE_S)) as server:
-            server.request("POST", path, msgspec.json.encode(body | {"event": event}), headers)
-            status = server.getresponse().status
-    except (HTTPException, ValueError) as error:  # their words may hold the secret in the address
-        raise TiendasError(
-            f"the webhook's address or answer is bad ({type(error).__name__})"
-        ) from None
-    if not 200 <= status < 300:
-        raise TiendasError(f"the webhook answered {status}")
+def _post(
+    watcher: Watcher, name: str, home: int, key_file: Path, event: JobEvent, title: str, text: str
+) -> None:
+    import asyncio
+
+    from tiendas.system.webhooks import WebhookPoster, signed_headers, signing_key
+
+    key = signing_key(watcher.secret or secret_in(key_file), str(key_file))
+    message_id = f"{home}-{event.position}"
+    body = msgspec.json.encode(
+        {"id": message_id, "watcher": name, "title": title, "text": text, "event": event}
+    )
+    signature = signed_headers(key, message_id, int(time.time()), body)
+
+    async def post() -> str | None:
+        async with WebhookPoster() as poster:
+            return await poster.post(watcher.to, body, watcher.headers, signature)
+
+    if failure := asyncio.run(post()):
+        raise TiendasError(f"the webhook failed: {failure}")
 
 
 def _through_apprise(watcher: Watcher) -> Send:
@@ -81,7 +86,7 @@ def _through_apprise(watcher: Watcher) -> Send:
     return send
 
 
-def main(home: int, log: str) -> None:
+def main(home: int, log: str, key_file: Path) -> None:
     watcher, order = msgspec.msgpack.decode(
         sys.stdin.buffer.read(), type=tuple[Watcher, SendEvents]
     )
@@ -89,7 +94,7 @@ def main(home: int, log: str) -> None:
         watcher.require_libraries()
         own: dict[str, Send] = {
             "log": partial(_log, log, order.watcher),
-            "webhook": partial(_post, watcher, order.watcher, home),
+            "webhook": partial(_post, watcher, order.watcher, home, key_file),
         }
         send = own.get(watcher.destination) or _through_apprise(watcher)
         for event in order.events:
@@ -101,4 +106,4 @@ def main(home: int, log: str) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2])
+    main(int(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from tiendas.jobs.model.records import JobEvent
+from tiendas.jobs.notify.event_text import event_text
 from tiendas.jobs.notify.watchers_file import Watcher
 from tiendas.model.ids import printable
 
@@ -24,7 +25,7 @@ class _TooSlow(BaseException):
 
 def in_words(event: JobEvent, watcher: Watcher, home: int) -> tuple[str, str]:
     """A template that fails costs its wording, and never the alert."""
-    title = _headline(event)
+    title = event_text(event).headline
     text = f"{title}: {event.text}" if event.text else title
     values = structs.asdict(event) | {"title": title, "summary": text, "home": home}
     values["at"] = datetime.fromtimestamp(event.at).astimezone()
@@ -40,27 +41,6 @@ def in_words(event: JobEvent, watcher: Watcher, home: int) -> tuple[str, str]:
         text += as_text(f" (the watcher's template failed: {why})")
     title = printable(" ".join(title.split()))[:MAX_TITLE_CHARS]
     return title, text.encode(errors="replace").decode()
-
-
-def _headline(it: JobEvent) -> str:
-    run = f"{it.flow} (run {it.run})"
-    match it.kind:
-        case "run_started":
-            return f"{run} was started"
-        case "run_failing":
-            return f"{run} is failing"
-        case "run_ended":
-            return f"{run} ended as {it.status}"
-        case "schedule_skipped" | "schedule_refused":
-            return f"A turn of {it.flow} (schedule {it.data['id']}) was {it.kind.split('_')[1]}"
-        case "stock_low":
-            return f"Stock is low in store {it.store}"
-        case "store_answers":
-            return f"Store {it.store} answers again"
-        case "store_cut" | "store_restored" | "store_silent":
-            return f"Store {it.store} is {it.kind.removeprefix('store_')}"
-    where = f", step {it.step}" * bool(it.step) + f" on store {it.store}" * (it.store is not None)
-    return f"{run}{where}: {it.kind.replace('_', ' ')} {it.state or it.status or ''}".strip()
 
 
 def _render(source: str, values: dict[str, Any], *, html: bool) -> str:

@@ -23,6 +23,7 @@ class Watcher(Filter):
     template: str = ""
     html: bool = False
     headers: dict[str, str] = {}  # of a webhook
+    secret: str = ""  # that signs a webhook, in the place of watchers.key
     server: str = ""  # in the place of Slack's own
 
     @property
@@ -82,6 +83,12 @@ def _watcher(settings: object, where: str) -> Watcher:
         raise BadInput(f'{where}.to: it must be "log", or begin as https://, mailto:// or slack://')
     if watcher.headers and watcher.destination != "webhook":
         raise BadInput(f"{where}.headers: only a webhook has them")
+    if watcher.secret:
+        from tiendas.system.webhooks import signing_key  # only a webhook pays for httpx
+
+        if watcher.destination != "webhook":
+            raise BadInput(f"{where}.secret: only a webhook has one")
+        signing_key(watcher.secret, f"{where}.secret: it")
     if watcher.server and watcher.destination != "slack":
         raise BadInput(f"{where}.server: only Slack has one")
     if watcher.html and watcher.destination != "mail":

@@ -1,28 +1,23 @@
 """What a console or Slack user may do with jobs. The console, the home and the executor all ask."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Self
 
-from tiendas.jobs.model.peer_messages import StartAttempt
-from tiendas.jobs.model.records import Schedule
 from tiendas.jobs.model.specs import (
     Access,
-    FlowPlan,
     JobCatalogue,
     JobSpec,
     Operation,
-    RunOptions,
     Values,
 )
 from tiendas.jobs.planning.graph import Graph
 from tiendas.jobs.planning.params import Scope, scope_of, step_layers, trial_names, typed
-from tiendas.model.errors import BadInput, ReasonCode, Refused
-from tiendas.settings.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM, covers
+from tiendas.model.errors import BadInput
+from tiendas.model.errors import Forbidden as Forbidden
+from tiendas.settings import grants
+from tiendas.settings.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM
 from tiendas.settings.users import Directory
-
-if TYPE_CHECKING:
-    from tiendas.jobs.rules.engine import JobsEngine
 
 # These move stock or delete backups. A store's own [access] replaces them entry by entry.
 BUILT_IN = Access(
@@ -31,30 +26,12 @@ BUILT_IN = Access(
 )
 
 
-class Forbidden(Refused):
-    """A user lacks a grant."""
-
-    code = ReasonCode.FORBIDDEN
-
-
-class Rights(NamedTuple):
-    user: str
-    held: set[str]  # grants, and groups as @NAME
-
+class JobRights(grants.Rights):
     @classmethod
     def of(cls, user: str, directory: Directory) -> Self:
         if user not in directory.users:
             raise Forbidden(f"there is no user {user} in this store's access.key")
-        groups = {f"@{group}" for group in directory.users[user].groups}
-        return cls(user, directory.grants_of(user) | groups)
-
-    def has(self, any_of: list[str], store: int | None = None) -> bool:
-        return not any_of or any(covers(self.held, each, store) for each in any_of)
-
-    def require(self, any_of: list[str], to: str, store: int | None = None) -> None:
-        if not self.has(any_of, store):
-            where = "" if store is None else f" at store {store}"
-            raise Forbidden(f"{self.user} needs {' or '.join(any_of)} to {to}{where}")
+        return cls(user, directory.rights_of(user).held)
 
     def check_job(self, job: str, store: int, catalogue: JobCatalogue | None) -> None:
         """Without the store's catalogue, the rest is left for the store to check."""
@@ -95,6 +72,9 @@ class Rights(NamedTuple):
         self.require(catalogue.access.schedules.get(operation, []), to, home)
 
 
+Rights = JobRights
+
+
 def for_params(catalogue: JobCatalogue, job: str) -> dict[str, list[str]]:
     return BUILT_IN.params.get(job, {}) | catalogue.access.params.get(job, {})
 
@@ -111,36 +91,6 @@ def checked_access(access: Access, catalogue: JobCatalogue) -> Access:
         if name not in KINDS and not (name.startswith("@") and name == name.lower()):
             raise BadInput(f"access: {name!r} is not @group, nor one of {', '.join(KINDS)}")
     return access
-
-
-def guard(engine: "JobsEngine", directory: Callable[[], Directory]) -> None:
-    """Has the engine check each run of a user, with the grants of that moment."""
-    desk = engine.desk
-
-    def at_home(plan: FlowPlan, arguments: Values, options: RunOptions) -> None:
-        if options.user:
-            rights, own = Rights.of(options.user, directory()), {desk.store: desk.catalogue}
-            rights.check_run(Graph(plan), arguments, desk.store, desk.stores, own)
-            if options.schedule:
-                rights.require([SCHEDULES], "keep a schedule", desk.store)
-
-    def at_schedule(operation: Operation, schedule: Schedule, by: RunOptions) -> None:
-        if by.user:
-            Rights.of(by.user, directory()).check_schedule(operation, desk.store, desk.catalogue)
-            for task in schedule.tasks:
-                at_home(task.plan, task.arguments, by)
-
-    def at_executor(start: StartAttempt, job: JobSpec, _: Values) -> None:
-        if start.options.user:
-            rights = Rights.of(start.options.user, directory())
-            rights.check_job(job.name, desk.store, desk.catalogue)
-            job = desk.catalogue.jobs[job.name]
-            scope = scope_of(desk.catalogue, job, start.layers, start.reserved, start.attempt)
-            rights.check_values(job, desk.store, desk.catalogue, scope)
-
-    engine.home.guards.append(at_home)
-    engine.schedules.guards.append(at_schedule)
-    engine.executor.guards.append(at_executor)
 
 
 def _for_job(catalogue: JobCatalogue, job: str) -> list[str]:

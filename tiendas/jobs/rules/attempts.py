@@ -31,7 +31,7 @@ MISSED_S = 3.0  # of silence, before a member says so
 
 @dataclass
 class _OpenAttempt:
-    course: OpenRun
+    open_run: OpenRun
     step: FlowStep
     record: StepRecord
     member: StepMember
@@ -39,7 +39,7 @@ class _OpenAttempt:
 
     @property
     def key(self) -> str:
-        return _key(self.course, self.record, self.member)
+        return _key(self.open_run, self.record, self.member)
 
     @property
     def pulse_s(self) -> float:
@@ -47,44 +47,46 @@ class _OpenAttempt:
 
     def emit(self, kind: EventKind, **fields: object) -> None:
         store, attempt = self.member.store, self.member.attempt
-        self.course.emit(kind, step=self.step.name, store=store, attempt=attempt, **fields)
+        self.open_run.emit(kind, step=self.step.name, store=store, attempt=attempt, **fields)
 
 
-def _key(course: OpenRun, record: StepRecord, member: StepMember) -> str:
-    return f"{course.run.uuid}/{record.name}/{member.slot}"
+def _key(open_run: OpenRun, record: StepRecord, member: StepMember) -> str:
+    return f"{open_run.run.uuid}/{record.name}/{member.slot}"
 
 
 class Attempts(EnginePart):
     def __init__(
         self,
-        desk: EngineContext,
+        context: EngineContext,
         save_run: Callable[[JobRun], None],
         end_step: Callable[[OpenRun, StepRecord, RunStatus, str], None],
     ) -> None:
-        super().__init__(desk)
+        super().__init__(context)
         self.letters = {AttemptReport: self._report, Peek: self._peek}
         self._save_run = save_run
         self._end_step = end_step
         self._open: dict[str, _OpenAttempt] = {}
-        self._lost = RowTable(desk, "lost", JobEvent)  # given up as unreachable, and yet to report
+        self._lost = RowTable(
+            context, "lost", JobEvent
+        )  # given up as unreachable, and yet to report
 
-    def begin(self, course: OpenRun, record: StepRecord, stores: list[int]) -> None:
+    def begin(self, open_run: OpenRun, record: StepRecord, stores: list[int]) -> None:
         record.members = [StepMember(store, store) for store in stores]
         for member in record.members:
-            self._send(self._track(course, record, member))
+            self._send(self._track(open_run, record, member))
 
-    def take_up(self, course: OpenRun, record: StepRecord) -> None:
+    def take_up(self, open_run: OpenRun, record: StepRecord) -> None:
         """After a restart. The time that the home was down does not count against `reach`."""
         for member in [each for each in record.members if each.status in OPEN]:
-            each = self._track(course, record, member)
+            each = self._track(open_run, record, member)
             if member.retry_at is not None:
                 self._wait_to_retry(each)
-            elif member.store != self.desk.store:
+            elif member.store != self.context.store:
                 self._chase(each)
 
-    def stop(self, course: OpenRun, record: StepRecord, *, only_if_queued: bool = False) -> None:
+    def stop(self, open_run: OpenRun, record: StepRecord, *, only_if_queued: bool = False) -> None:
         for member in [each for each in record.members if each.status in OPEN]:
-            each = self._open[_key(course, record, member)]
+            each = self._open[_key(open_run, record, member)]
             if not only_if_queued:
                 self._close(each, RunStatus.CANCELLED)
             if member.retry_at is None and not (only_if_queued and member.attempt):
@@ -92,34 +94,36 @@ class Attempts(EnginePart):
 
     def _withdraw(self, each: _OpenAttempt, *, only_if_queued: bool) -> None:
         # One that is still on its way was started with the rest, and is left to run.
-        if not only_if_queued or each.member.store == self.desk.store:
-            self.desk.post(
+        if not only_if_queued or each.member.store == self.context.store:
+            self.context.post(
                 each.member.store, StopAttempt(each.key, each.member.attempt, only_if_queued)
             )
 
-    def _track(self, course: OpenRun, record: StepRecord, member: StepMember) -> _OpenAttempt:
+    def _track(self, open_run: OpenRun, record: StepRecord, member: StepMember) -> _OpenAttempt:
         each = _OpenAttempt(
-            course, course.graph.steps[record.name], record, member, self.desk.now.steady
+            open_run, open_run.graph.steps[record.name], record, member, self.context.now.steady
         )
         self._open[each.key] = each
         return each
 
     def _send(self, each: _OpenAttempt) -> None:
-        each.member.retry_at, each.heard_at = None, self.desk.now.steady
-        each.course.save(each.record)
+        each.member.retry_at, each.heard_at = None, self.context.now.steady
+        each.open_run.save(each.record)
         self._post_start(each)
-        if each.member.store != self.desk.store:
+        if each.member.store != self.context.store:
             self._watch(each)
 
     def _post_start(self, each: _OpenAttempt) -> None:
-        course, step, member, run = each.course, each.step, each.member, each.course.run
+        open_run, step, member, run = each.open_run, each.step, each.member, each.open_run.run
         assert step.job
-        layers = step_layers(course.plan, step, run.arguments, course.inherited(step, member.store))
+        layers = step_layers(
+            open_run.plan, step, run.arguments, open_run.inherited(step, member.store)
+        )
         if layers and len(encode(layers)) > MAX_PARAMS_BYTES:
             message = f"its parameters take more than {MAX_PARAMS_BYTES // 1024} KiB"
             ending = Ending(RunStatus.FAILED, message=message, refused=True)
             report = AttemptReport(each.key, member.attempt, ending=ending)
-            self.desk.chores.append(partial(self._report, member.store, report))
+            self.context.chores.append(partial(self._report, member.store, report))
             return
         start = StartAttempt(
             each.key,
@@ -135,29 +139,29 @@ class Attempts(EnginePart):
             step.locks,
             run.shared,
         )
-        self.desk.post(member.store, start)
+        self.context.post(member.store, start)
 
     def _watch(self, each: _OpenAttempt) -> None:
-        left_s = each.heard_at + each.step.reach_s - self.desk.now.steady
+        left_s = each.heard_at + each.step.reach_s - self.context.now.steady
         wait_s = min(1.5 * each.pulse_s, left_s + 1e-6)
-        self.desk.after(wait_s, ("member", each.key), partial(self._chase, each))
+        self.context.after(wait_s, ("member", each.key), partial(self._chase, each))
 
     def _chase(self, each: _OpenAttempt) -> None:
         member, reach_s = each.member, each.step.reach_s
-        if self.desk.now.steady < each.heard_at + reach_s:
-            if self.desk.now.steady >= each.heard_at + MISSED_S:
+        if self.context.now.steady < each.heard_at + reach_s:
+            if self.context.now.steady >= each.heard_at + MISSED_S:
                 member.message = SILENT
             self._post_start(each)  # a store that has it already answers with its report
             self._watch(each)
             return
-        run, name = each.course.run, f"{each.key}/{member.attempt}"
+        run, name = each.open_run.run, f"{each.key}/{member.attempt}"
         late = JobEvent("late", run=run.id, flow=run.flow, step=each.step.name, store=member.store)
         self._lost.put(name, late)
         self._lost.expire(name, KEEP_S)
         if (
             member.status is RunStatus.QUEUED and not member.idempotent
         ):  # it may never have answered
-            known = self.desk.catalogue.jobs.get(each.step.job or "")
+            known = self.context.catalogue.jobs.get(each.step.job or "")
             member.idempotent = bool(known and known.idempotent)
         message = f"no word from store {member.store} for {reach_s:g} s: the outcome is unknown"
         self._conclude(each, Ending(RunStatus.UNREACHABLE, message=message))
@@ -168,20 +172,20 @@ class Attempts(EnginePart):
             self._answer_stray(store, report)
             return
         member = each.member
-        each.heard_at, member.idempotent = self.desk.now.steady, report.idempotent
+        each.heard_at, member.idempotent = self.context.now.steady, report.idempotent
         if member.message == SILENT:
             member.message = ""
-        if store != self.desk.store:
+        if store != self.context.store:
             self._watch(each)
         if report.started and member.status is RunStatus.QUEUED:
             member.status = RunStatus.RUNNING
-            each.course.save(each.record)
+            each.open_run.save(each.record)
             each.emit("attempt_started")
-        if not (report.started or report.ending or member.attempt) and each.course.is_stopping:
-            self.desk.post(store, StopAttempt(report.key, report.attempt, only_if_queued=True))
+        if not (report.started or report.ending or member.attempt) and each.open_run.is_stopping:
+            self.context.post(store, StopAttempt(report.key, report.attempt, only_if_queued=True))
         for note in report.notes[max(0, member.notes - report.notes_from) :]:
             self._take_note(each, note)
-            each.course.save(each.record)
+            each.open_run.save(each.record)
         member.notes = max(member.notes, report.notes_from + len(report.notes))
         if report.progress is not None:
             if member.progress is None or int(100 * member.progress) != int(100 * report.progress):
@@ -189,7 +193,7 @@ class Attempts(EnginePart):
             member.progress, member.message = report.progress, report.doing
         if report.notes or report.ending:
             noted = Noted(report.key, report.attempt, member.notes, report.ending is not None)
-            self.desk.post(store, noted)
+            self.context.post(store, noted)
         if report.ending:
             self._conclude(each, report.ending)
 
@@ -201,21 +205,21 @@ class Attempts(EnginePart):
 
     def _answer_stray(self, store: int, report: AttemptReport) -> None:
         name = f"{report.key}/{report.attempt}"
-        late = None if store == self.desk.store else self._lost.get(name)
+        late = None if store == self.context.store else self._lost.get(name)
         if ending := report.ending:
-            self.desk.post(store, Noted(report.key, report.attempt, 0, ended=True))
+            self.context.post(store, Noted(report.key, report.attempt, 0, ended=True))
             if late:
                 late.attempt, late.status, late.state = report.attempt, ending.status, ending.state
                 late.text, late.data = ending.message, ending.outputs
-                self.desk.emit(late)
+                self.context.emit(late)
                 self._lost.delete(name)
         else:  # one that carried on through a cut may finish, to tell how it went
-            self.desk.post(
+            self.context.post(
                 store, StopAttempt(report.key, report.attempt, only_if_queued=bool(late))
             )
 
     def _take_note(self, each: _OpenAttempt, note: AttemptNote) -> None:
-        run = each.course.run
+        run = each.open_run.run
         if note.kind != "share":
             each.emit(note.kind, text=note.text, data=note.data)
         elif len(encode(shared := run.shared | note.data)) <= MAX_SHARED_BYTES:
@@ -229,12 +233,14 @@ class Attempts(EnginePart):
         if each and each.member.notes >= peek.notes:
             peers = [
                 Peer(record.name, member.store, member.status, member.state, member.progress)
-                for record in each.course.steps.values()
+                for record in each.open_run.steps.values()
                 for member in record.members
                 if member is not each.member
             ]
-            shared = each.course.run.shared
-            self.desk.post(store, RunView(peek.key, peek.number, shared, peers[-MAX_PEERS_SHOWN:]))
+            shared = each.open_run.run.shared
+            self.context.post(
+                store, RunView(peek.key, peek.number, shared, peers[-MAX_PEERS_SHOWN:])
+            )
 
     def _conclude(self, each: _OpenAttempt, ending: Ending) -> None:
         member, step = each.member, each.step
@@ -242,7 +248,7 @@ class Attempts(EnginePart):
         asks_again = ending.redo or ending.redirect is not None
         if asks_again and not may_redo:
             ending = Ending(RunStatus.FAILED, message=f"over {MAX_REDOS} redos", refused=True)
-        elif ending.redirect is not None and ending.redirect not in self.desk.stores:
+        elif ending.redirect is not None and ending.redirect not in self.context.stores:
             message = f"it asked for store {ending.redirect}, and the chain has no such open store"
             ending = Ending(RunStatus.FAILED, message=message, refused=True)
         each.emit("attempt_ended", status=ending.status, state=ending.state, text=ending.message)
@@ -265,24 +271,24 @@ class Attempts(EnginePart):
             member.state, member.outputs = ending.state, ending.outputs
             self._close(each, ending.status)
             if all(other.status not in OPEN for other in each.record.members):
-                self._end_step(each.course, each.record, *_verdict(step, each.record.members))
+                self._end_step(each.open_run, each.record, *_verdict(step, each.record.members))
 
     def _again(self, each: _OpenAttempt, wait_s: float) -> None:
         member = each.member
         member.attempt += 1
         member.status, member.notes, member.progress = RunStatus.QUEUED, 0, None
-        member.retry_at = self.desk.now.utc + wait_s
-        each.course.save(each.record)
+        member.retry_at = self.context.now.utc + wait_s
+        each.open_run.save(each.record)
         self._wait_to_retry(each)
 
     def _wait_to_retry(self, each: _OpenAttempt) -> None:
-        left_s = min((each.member.retry_at or 0) - self.desk.now.utc, each.step.backoff_s)
-        self.desk.after(max(0.0, left_s), ("member", each.key), partial(self._send, each))
+        left_s = min((each.member.retry_at or 0) - self.context.now.utc, each.step.backoff_s)
+        self.context.after(max(0.0, left_s), ("member", each.key), partial(self._send, each))
 
     def _close(self, each: _OpenAttempt, status: RunStatus) -> None:
         each.member.status = status
-        each.course.save(each.record)
-        self.desk.timers.cancel(("member", each.key))
+        each.open_run.save(each.record)
+        self.context.timers.cancel(("member", each.key))
         del self._open[each.key]
 
 

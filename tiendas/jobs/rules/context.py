@@ -105,26 +105,26 @@ class EngineContext:
 class RowTable(Generic[T]):
     """Typed values by key. A value is stored as it stands when the step ends."""
 
-    def __init__(self, desk: EngineContext, name: str, kind: type[T]) -> None:
-        self._desk = desk
+    def __init__(self, context: EngineContext, name: str, kind: type[T]) -> None:
+        self._context = context
         self._name = name
         self._decoder = Decoder(kind)
 
     def put(self, key: str, value: T) -> None:
-        self._desk.writes.rows.setdefault(self._name, {})[key] = value
+        self._context.writes.rows.setdefault(self._name, {})[key] = value
 
     def delete(self, key: str) -> None:
-        self._desk.writes.rows.setdefault(self._name, {})[key] = None
+        self._context.writes.rows.setdefault(self._name, {})[key] = None
 
     def expire(self, key: str, in_s: float, *, as_prefix: bool = False) -> None:
         """Lets the row go after that long, unless it is put again."""
         end = key + (LAST if as_prefix else "")
-        self._desk.writes.expiries.append((self._name, key, end, self._desk.now.utc + in_s))
+        self._context.writes.expiries.append((self._name, key, end, self._context.now.utc + in_s))
 
     def get(self, key: str) -> T | None:
         if key in (unwritten := self._unwritten):
             return unwritten[key]
-        packed = self._desk.archive.get(self._name, key)
+        packed = self._context.archive.get(self._name, key)
         return None if packed is None else unpack(self._decoder, packed)
 
     def scan(
@@ -132,7 +132,7 @@ class RowTable(Generic[T]):
     ) -> list[tuple[str, T]]:
         """The rows with `start <= key < end`, in order of key."""
         unwritten = {key: each for key, each in self._unwritten.items() if start <= key < end}
-        stored = self._desk.archive.scan(
+        stored = self._context.archive.scan(
             self._name, start, end, limit + len(unwritten), backwards=backwards
         )
         rows = {key: unpack(self._decoder, packed) for key, packed in stored} | unwritten
@@ -141,7 +141,7 @@ class RowTable(Generic[T]):
 
     @property
     def _unwritten(self) -> dict[str, T | None]:
-        return self._desk.writes.rows.get(self._name, {})
+        return self._context.writes.rows.get(self._name, {})
 
 
 class NotYet(Exception):
@@ -154,8 +154,8 @@ class EnginePart:
     A request's handler returns the answer, or raises a TiendasError before it changes anything.
     """
 
-    def __init__(self, desk: EngineContext) -> None:
-        self.desk = desk
+    def __init__(self, context: EngineContext) -> None:
+        self.context = context
         self.requests: dict[type[Message], Callable[[Any], object]] = {}  # from operators
         self.letters: dict[type[Message], Callable[[int, Any], None]] = {}  # from stores
         self.signals: dict[type[Message], Callable[[Any], None]] = {}  # from this process

@@ -46,7 +46,7 @@ class JobsEngine:
     """Its first input must be `Installed`. Add any further parts before that."""
 
     def __init__(self, store: int, archive: JobsArchive, seed: bytes, now: Now) -> None:
-        self.desk = desk = EngineContext(store, archive, seed, now)
+        self.context = context = EngineContext(store, archive, seed, now)
         self.parts: list[EnginePart] = []
         self._requests: dict[type, Callable[[Any], object]] = {}
         self._letters: dict[type, Callable[[int, Any], None]] = {}
@@ -56,15 +56,15 @@ class JobsEngine:
         self._sends: list[Posted | Call] = []
         self._outgoing: dict[int, dict[int, Message]] = {}
         self._noticed = 0
-        claims = self.add(LockClaims(desk))
-        self.add(LockKeeper(desk))
-        flows = self.add(Flows(desk, claims))
-        self.add(flows.sets)
-        self.executor = self.add(Executor(desk, claims))
-        self.home = self.add(Home(desk, flows))
-        self.schedules = self.add(Schedules(desk, self.home, flows))
-        self.watchers = self.add(Watchers(desk, self.home))
-        self.add(StoreEvents(desk))
+        claims = self.add(LockClaims(context))
+        self.add(LockKeeper(context))
+        flows = self.add(Flows(context, claims))
+        self.add(flows.attempts)
+        self.executor = self.add(Executor(context, claims))
+        self.home = self.add(Home(context, flows))
+        self.schedules = self.add(Schedules(context, self.home, flows))
+        self.watchers = self.add(Watchers(context, self.home))
+        self.add(StoreEvents(context))
 
     def add(self, part: P) -> P:
         self.parts.append(part)
@@ -78,8 +78,8 @@ class JobsEngine:
         return any(part.busy for part in self.parts)
 
     def step(self, inputs: Iterable[Posted | Call | Message], now: Now) -> JobsEffects:
-        desk = self.desk
-        desk.now, position = now, desk.position
+        context = self.context
+        context.now, position = now, context.position
         for each in inputs:
             if isinstance(each, Posted):
                 self._read_mail(each)
@@ -88,19 +88,19 @@ class JobsEngine:
             else:
                 self._signals[type(each)](each)
             self._settle()
-        while desk.timers.ring_next(now.steady):
+        while context.timers.ring_next(now.steady):
             self._settle()
-        for caller, request in list(self._waiting.items()) if desk.position > position else ():
+        for caller, request in list(self._waiting.items()) if context.position > position else ():
             self._answer(caller, request)
         for store, letters in self._outgoing.items():
             self._sends += [Posted(store, body) for body in _bundles(letters.values())]
-        turn = JobsEffects(desk.writes, desk.actions, self._sends, desk.timers.deadline)
-        desk.writes, desk.actions = JobsWrites({}, [], []), []
+        turn = JobsEffects(context.writes, context.actions, self._sends, context.timers.deadline)
+        context.writes, context.actions = JobsWrites({}, [], []), []
         self._sends, self._outgoing, self._noticed = [], {}, 0
         return turn
 
     def _install(self, installed: Installed) -> None:
-        self.desk.catalogue, self.desk.stores = installed.catalogue, installed.stores
+        self.context.catalogue, self.context.stores = installed.catalogue, installed.stores
         if not self._has_resumed:
             self._has_resumed = True
             self._request_decoder: Decoder[Any] = Decoder(reduce(or_, self._requests))
@@ -110,18 +110,18 @@ class JobsEngine:
 
     def _settle(self) -> None:
         """Runs until this store has nothing more to tell itself."""
-        desk = self.desk
+        context = self.context
         while True:
-            if desk.letters:
-                store, letter = desk.letters.popleft()
-                if store == desk.store:
+            if context.letters:
+                store, letter = context.letters.popleft()
+                if store == context.store:
                     self._letters[type(letter)](store, letter)
                 else:  # a report is sent once a step, as it stands at the end
                     self._outgoing.setdefault(store, {})[id(letter)] = letter
-            elif desk.chores:
-                desk.chores.popleft()()
-            elif self._noticed < len(desk.writes.events):
-                event = desk.writes.events[self._noticed]
+            elif context.chores:
+                context.chores.popleft()()
+            elif self._noticed < len(context.writes.events):
+                event = context.writes.events[self._noticed]
                 self._noticed += 1
                 for part in self.parts:
                     part.notice(event)
@@ -153,7 +153,7 @@ class JobsEngine:
                 self._waiting[caller] = request
                 wait_s = request.wait_s if len(self._waiting) <= MAX_WAITING_READS else 0
                 answer_anyway = partial(self._answer, caller, replace(request, wait_s=0))
-                self.desk.after(wait_s, ("read", caller), answer_anyway)
+                self.context.after(wait_s, ("read", caller), answer_anyway)
         except TiendasError as error:
             self._reply(caller, JobsReply(error=str(error), bad_input=isinstance(error, BadInput)))
         else:
@@ -162,7 +162,7 @@ class JobsEngine:
 
     def _reply(self, caller: Caller, reply: JobsReply) -> None:
         self._waiting.pop(caller, None)
-        self.desk.timers.cancel(("read", caller))
+        self.context.timers.cancel(("read", caller))
         self._sends.append(Call(caller, encode(reply)))
 
 

@@ -44,8 +44,8 @@ class AcceptedAttempt(Shape):
 
 
 class Executor(EnginePart):
-    def __init__(self, desk: EngineContext, claims: LockClaims) -> None:
-        super().__init__(desk)
+    def __init__(self, context: EngineContext, claims: LockClaims) -> None:
+        super().__init__(context)
         self.letters = {
             StartAttempt: self._start,
             StopAttempt: self._stop,
@@ -63,9 +63,11 @@ class Executor(EnginePart):
             Callable[[StartAttempt, JobSpec, Values], None]
         ] = []  # they raise to refuse
         self._claims = claims
-        self._tasks = RowTable(desk, "tasks", AcceptedAttempt)
-        self._seen = RowTable(desk, "seen", int)  # the last attempt of each key, from other homes
-        self._memos: RowTable[list[Any]] = RowTable(desk, "memos", list)
+        self._tasks = RowTable(context, "tasks", AcceptedAttempt)
+        self._seen = RowTable(
+            context, "seen", int
+        )  # the last attempt of each key, from other homes
+        self._memos: RowTable[list[Any]] = RowTable(context, "memos", list)
         self._live: dict[str, AcceptedAttempt] = {}
         self._launches: dict[str, Launch] = {}  # of those that have not ended
         self._ready: dict[str, None] = {}  # they have their locks, and wait for a worker
@@ -77,7 +79,7 @@ class Executor(EnginePart):
             if task.start:
                 self._admit(task, task.start)
             elif not task.report.ending:
-                message = f"interrupted: the jobs of store {self.desk.store} were restarted"
+                message = f"interrupted: the jobs of store {self.context.store} were restarted"
                 self._end(task, Ending(RunStatus.FAILED, message=message, interrupted=True))
             self._report(task)
 
@@ -95,7 +97,7 @@ class Executor(EnginePart):
             self._report(known)
 
     def _stop(self, home: int, stop: StopAttempt) -> None:
-        if home != self.desk.store and self._is_new(home, stop.key, stop.attempt):
+        if home != self.context.store and self._is_new(home, stop.key, stop.attempt):
             self._accept(
                 AcceptedAttempt(home, AttemptReport(stop.key, stop.attempt), 1.0)
             )  # it overtook its Start
@@ -106,7 +108,7 @@ class Executor(EnginePart):
     def _is_new(self, home: int, key: str, attempt: int) -> bool:
         if task := self._live.get(key):
             return attempt > task.report.attempt
-        last = None if home == self.desk.store else self._seen.get(key)
+        last = None if home == self.context.store else self._seen.get(key)
         return last is None or attempt > last
 
     def _accept(self, task: AcceptedAttempt) -> AcceptedAttempt:
@@ -116,7 +118,7 @@ class Executor(EnginePart):
                 earlier, Ending(RunStatus.CANCELLED, message="a retry replaced it"), kill=True
             )
             self._report(earlier)
-        if task.home != self.desk.store:  # a letter from this store is never repeated
+        if task.home != self.context.store:  # a letter from this store is never repeated
             self._seen.put(key, task.report.attempt)
             self._seen.expire(key, KEEP_S)
         self._live[key] = task
@@ -124,9 +126,9 @@ class Executor(EnginePart):
         return task
 
     def _admit(self, task: AcceptedAttempt, start: StartAttempt) -> None:
-        catalogue = self.desk.catalogue
+        catalogue = self.context.catalogue
         try:
-            job = installed(catalogue, start.job, self.desk.store)
+            job = installed(catalogue, start.job, self.context.store)
             scope = scope_of(catalogue, job, start.layers, start.reserved, start.attempt)
             job, params = prepare(job, scope)
             for guard in self.guards:
@@ -141,17 +143,17 @@ class Executor(EnginePart):
     def _queue(self, key: str) -> None:
         self._ready[key] = None
         # Not at once: the rest of this step may yet stop it.
-        self.desk.chores.append(self._launch)
+        self.context.chores.append(self._launch)
 
     def _launch(self) -> None:
-        while self._ready and len(self._running) < self.desk.catalogue.workers:
+        while self._ready and len(self._running) < self.context.catalogue.workers:
             key = next(iter(self._ready))
             del self._ready[key]
             self._running.add(key)
             task = self._live[key]
             task.start, task.report.started = None, True
             self._tasks.put(key, task)
-            self.desk.actions.append(self._launches[key])
+            self.context.actions.append(self._launches[key])
             self._set_clock(task, "idle", WORKER_START_S, "no worker took it up in")
             self._report(task)
 
@@ -168,7 +170,7 @@ class Executor(EnginePart):
     def _set_clock(self, task: AcceptedAttempt, clock: str, seconds: float, words: str) -> None:
         ending = Ending(RunStatus.TIMEOUT, message=f"{words} {seconds:g} s")
         ring = partial(self._end, task, ending, kill=True)
-        self.desk.after(seconds, (clock, task.report.key), ring)
+        self.context.after(seconds, (clock, task.report.key), ring)
 
     def _told(self, told: Told) -> None:
         if told.key in self._running:
@@ -187,11 +189,11 @@ class Executor(EnginePart):
             task = self._live[look.key]
             notes = task.report.notes_from + len(task.report.notes)
             self._report(task)
-            self.desk.post(task.home, Peek(look.key, task.report.attempt, look.number, notes))
+            self.context.post(task.home, Peek(look.key, task.report.attempt, look.number, notes))
 
     def _view(self, _: int, view: RunView) -> None:
         if view.key in self._running:
-            self.desk.actions.append(view)
+            self.context.actions.append(view)
 
     def _remember(self, asked: Remember) -> None:
         name = f"{asked.key} {asked.name}"
@@ -199,7 +201,7 @@ class Executor(EnginePart):
         if kept is None and asked.value is not None:
             self._memos.put(name, kept := asked.value)
             self._memos.expire(name, KEEP_S)
-        self.desk.actions.append(KeptValue(asked.key, asked.number, kept))
+        self.context.actions.append(KeptValue(asked.key, asked.number, kept))
 
     def _ended(self, ended: Ended) -> None:
         if ended.key in self._running:
@@ -210,22 +212,24 @@ class Executor(EnginePart):
         if task.report.ending:
             return
         if kill and key in self._running:
-            self.desk.actions.append(Kill(key))
+            self.context.actions.append(Kill(key))
         task.start, task.report.ending = None, ending
         self._tasks.put(key, task)
         self._running.discard(key)
         self._ready.pop(key, None)
         self._launches.pop(key, None)
         for clock in _CLOCKS:
-            self.desk.timers.cancel((clock, key))
+            self.context.timers.cancel((clock, key))
         self._claims.release(_holder(task))
         self._report(task)
-        self.desk.chores.append(self._launch)
+        self.context.chores.append(self._launch)
 
     def _report(self, task: AcceptedAttempt) -> None:
-        self.desk.post(task.home, task.report)
-        if task.home != self.desk.store:
-            self.desk.after(task.pulse_s, ("report", task.report.key), partial(self._report, task))
+        self.context.post(task.home, task.report)
+        if task.home != self.context.store:
+            self.context.after(
+                task.pulse_s, ("report", task.report.key), partial(self._report, task)
+            )
 
     def _noted(self, _: int, noted: Noted) -> None:
         if not (task := self._task(noted.key, noted.attempt)):
@@ -234,7 +238,7 @@ class Executor(EnginePart):
         if noted.ended and report.ending:
             del self._live[noted.key]
             self._tasks.delete(noted.key)
-            self.desk.timers.cancel(("report", noted.key))
+            self.context.timers.cancel(("report", noted.key))
         elif noted.notes > report.notes_from:
             report.notes = report.notes[noted.notes - report.notes_from :]
             report.notes_from = noted.notes

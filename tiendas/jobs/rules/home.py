@@ -29,12 +29,12 @@ _in_fixed_order = Encoder(order="deterministic").encode
 
 
 class Home(EnginePart):
-    def __init__(self, desk: EngineContext, flows: Flows) -> None:
-        super().__init__(desk)
+    def __init__(self, context: EngineContext, flows: Flows) -> None:
+        super().__init__(context)
         self.requests = {
             requests.Submit: lambda asked: self.submit(asked.plan, asked.arguments, asked.options),
             requests.Cancel: lambda asked: self.cancel(asked.run, asked.author),
-            requests.ReadCatalogue: lambda _: desk.catalogue,
+            requests.ReadCatalogue: lambda _: context.catalogue,
             requests.ReadRuns: self._read_runs,
             requests.ReadRun: self._read_run,
             requests.ReadPlan: lambda asked: self.plan(asked.run),
@@ -44,12 +44,12 @@ class Home(EnginePart):
             Callable[[FlowPlan, Values, RunOptions], None]
         ] = []  # they raise to refuse
         self._flows = flows
-        self._counters = RowTable(desk, "counters", int)
-        self._keys: RowTable[tuple[str, bytes]] = RowTable(desk, "keys", tuple[str, bytes])
+        self._counters = RowTable(context, "counters", int)
+        self._keys: RowTable[tuple[str, bytes]] = RowTable(context, "keys", tuple[str, bytes])
 
     def submit(self, plan: FlowPlan, arguments: Values, options: RunOptions) -> JobRun:
         """Every run starts here. If this raises, nothing has changed."""
-        desk = self.desk
+        context = self.context
         arguments = as_data(arguments, "the run's arguments", MAX_SHARED_BYTES)
         digest = digest_of([plan.name, plan.steps, arguments])
         if options.key and (known := self._keys.get(options.key)):
@@ -57,16 +57,16 @@ class Home(EnginePart):
                 raise Refused(f"the ref {options.key} started something else: run {known[0]}")
             return self.run(known[0])
         graph = self.check(plan, arguments, options)
-        if len(self._flows.courses) >= MAX_OPEN_RUNS:
+        if len(self._flows.open_runs) >= MAX_OPEN_RUNS:
             raise Refused(f"{MAX_OPEN_RUNS:,} runs are open: wait for some, or cancel them")
-        start = datetime.fromtimestamp(desk.now.utc, UTC)
+        start = datetime.fromtimestamp(context.now.utc, UTC)
         start = start.astimezone(zone(options.timezone) if options.timezone else None)
         number = (self._counters.get("runs") or 0) + 1
         self._counters.put("runs", number)
-        name = f"{desk.store}-{number}"
-        uuid = str(UUID(bytes=blake2s(desk.seed + name.encode()).digest()[:16], version=4))
+        name = f"{context.store}-{number}"
+        uuid = str(UUID(bytes=blake2s(context.seed + name.encode()).digest()[:16], version=4))
         names = run_names(plan, name, uuid, start)
-        run = JobRun(name, uuid, plan.name, desk.now.utc, options, arguments, names)
+        run = JobRun(name, uuid, plan.name, context.now.utc, options, arguments, names)
         if options.key:
             self._keys.put(options.key, (name, digest))
             self._keys.expire(options.key, KEEP_S)
@@ -74,24 +74,26 @@ class Home(EnginePart):
         return run
 
     def check(self, plan: FlowPlan, arguments: Values, options: RunOptions) -> Graph:
-        desk = self.desk
-        if desk.catalogue.is_broken:
-            raise Refused(f"store {desk.store} runs no jobs: {desk.catalogue.problems[0]}")
+        context = self.context
+        if context.catalogue.is_broken:
+            raise Refused(f"store {context.store} runs no jobs: {context.catalogue.problems[0]}")
         graph = Graph(plan)
-        check_run(graph, arguments, desk.store, desk.stores, {desk.store: desk.catalogue})
+        check_run(
+            graph, arguments, context.store, context.stores, {context.store: context.catalogue}
+        )
         for guard in self.guards:
             guard(plan, arguments, options)
         return graph
 
     def cancel(self, name: str, author: str) -> JobRun:
         run = self.run(name)
-        if (course := self._flows.courses.get(name)) and course.open_steps:
-            self._flows.call_off(course, RunStatus.CANCELLED, f"cancelled by {author}")
+        if (open_run := self._flows.open_runs.get(name)) and open_run.open_steps:
+            self._flows.call_off(open_run, RunStatus.CANCELLED, f"cancelled by {author}")
         return run
 
     def run(self, name: str) -> JobRun:
-        course = self._flows.courses.get(name)
-        if run := course.run if course else self._flows.runs.get(run_key(name)):
+        open_run = self._flows.open_runs.get(name)
+        if run := open_run.run if open_run else self._flows.runs.get(run_key(name)):
             return run
         raise Refused(f"there is no run {name}: `tiendas job list` lists those that are kept")
 
@@ -111,8 +113,8 @@ class Home(EnginePart):
             raise NotYet
         if asked.start is None:
             return RunPage(run)
-        if course := self._flows.courses.get(run.id):
-            records = list(course.steps.values())
+        if open_run := self._flows.open_runs.get(run.id):
+            records = list(open_run.steps.values())
         else:
             stored = {record.name: record for record in self._flows.stored_steps(run.id)}
             names = [step.name for step in self.plan(run.id).steps]
@@ -122,18 +124,18 @@ class Home(EnginePart):
         return RunPage(run, page, end if end < len(records) else None)
 
     def _read_events(self, asked: requests.ReadEvents) -> JobEventPage:
-        desk = self.desk
-        found = [*desk.archive.events(asked.after, asked.run, asked.limit)]
+        context = self.context
+        found = [*context.archive.events(asked.after, asked.run, asked.limit)]
         found += [
             event
-            for event in desk.writes.events
+            for event in context.writes.events
             if event.position > asked.after and asked.run in (None, event.run)
         ]
         if asked.wait_s and not found:
             raise NotYet
         events = one_page(found[: asked.limit])
         more = len(events) < len(found) or len(events) == asked.limit
-        return JobEventPage(events, events[-1].position if more else desk.position, more)
+        return JobEventPage(events, events[-1].position if more else context.position, more)
 
 
 def one_page(items: list[T]) -> list[T]:

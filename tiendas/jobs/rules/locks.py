@@ -22,10 +22,10 @@ class LockPlace(Shape):
 class LockKeeper(EnginePart):
     """First come, first served. All the readers of a lock together use one of its places."""
 
-    def __init__(self, desk: EngineContext) -> None:
-        super().__init__(desk)
+    def __init__(self, context: EngineContext) -> None:
+        super().__init__(context)
         self.letters = {Take: self._take, Free: self._free}
-        self._table = RowTable(desk, "locks", LockPlace)
+        self._table = RowTable(context, "locks", LockPlace)
         self._queues: dict[str, dict[str, LockPlace]] = {}
         self._last_number = 0
 
@@ -55,8 +55,8 @@ class LockKeeper(EnginePart):
         queue = self._queues.get(free.lock, {})
         if queue.pop(free.holder, None):
             self._table.delete(f"{free.lock} {free.holder}")
-            self.desk.timers.cancel(("lease", free.lock, free.holder))
-            self.desk.timers.cancel(("grant", free.lock, free.holder))
+            self.context.timers.cancel(("lease", free.lock, free.holder))
+            self.context.timers.cancel(("grant", free.lock, free.holder))
             self._grant(free.lock)
             if not queue:
                 del self._queues[free.lock]
@@ -76,18 +76,18 @@ class LockKeeper(EnginePart):
     def _tell(self, place: LockPlace) -> None:
         """Again and again: the holder answers by renewing the lease, or by freeing the lock."""
         lease_s = self._spec(place.lock).lease_s
-        self.desk.post(place.store, Granted(place.lock, place.holder, lease_s))
+        self.context.post(place.store, Granted(place.lock, place.holder, lease_s))
         again = partial(self._tell, place)
-        self.desk.after(min(PULSE_S, lease_s / 4), ("grant", place.lock, place.holder), again)
+        self.context.after(min(PULSE_S, lease_s / 4), ("grant", place.lock, place.holder), again)
 
     def _renew(self, place: LockPlace) -> None:
-        if place.store != self.desk.store:
+        if place.store != self.context.store:
             lapse = partial(self._free, place.store, Free(place.lock, place.holder))
             lease_s = self._spec(place.lock).lease_s
-            self.desk.after(lease_s, ("lease", place.lock, place.holder), lapse)
+            self.context.after(lease_s, ("lease", place.lock, place.holder), lapse)
 
     def _spec(self, lock: str) -> LockSpec:
-        return self.desk.catalogue.locks.get(lock) or LockSpec()
+        return self.context.catalogue.locks.get(lock) or LockSpec()
 
 
 @dataclass
@@ -104,8 +104,8 @@ class LockClaims(EnginePart):
     Claims are not stored: their owners make them again after a restart.
     """
 
-    def __init__(self, desk: EngineContext) -> None:
-        super().__init__(desk)
+    def __init__(self, context: EngineContext) -> None:
+        super().__init__(context)
         self.letters = {Granted: self._granted}
         self._claims: dict[str, _Claim] = {}
 
@@ -113,8 +113,8 @@ class LockClaims(EnginePart):
         """Calls `then` once it has them all. With None, it had them before a restart."""
         wanted = {}
         for use in sorted(uses, key=lock_name):
-            spec = self.desk.catalogue.locks.get(lock_name(use))
-            keeper = self.desk.store if spec is None or spec.store is None else spec.store
+            spec = self.context.catalogue.locks.get(lock_name(use))
+            keeper = self.context.store if spec is None or spec.store is None else spec.store
             wanted[lock_name(use)] = keeper, Take(lock_name(use), holder, use.endswith("#read"))
         if wanted:
             self._claims[holder] = _Claim(holder, wanted, then)
@@ -124,18 +124,18 @@ class LockClaims(EnginePart):
 
     def release(self, holder: str) -> None:
         if claim := self._claims.pop(holder, None):
-            self.desk.timers.cancel(("claim", holder))
+            self.context.timers.cancel(("claim", holder))
             for lock, (keeper, _) in claim.wanted.items():
-                self.desk.post(keeper, Free(lock, holder))
+                self.context.post(keeper, Free(lock, holder))
 
     def _granted(self, keeper: int, granted: Granted) -> None:
         claim = self._claims.get(granted.holder)
         if claim is None or granted.lock not in claim.wanted:
-            self.desk.post(keeper, Free(granted.lock, granted.holder))
+            self.context.post(keeper, Free(granted.lock, granted.holder))
             return
         is_new = granted.lock not in claim.sure_until
-        claim.sure_until[granted.lock] = self.desk.now.steady + granted.lease_s / 2
-        self.desk.post(*claim.wanted[granted.lock])
+        claim.sure_until[granted.lock] = self.context.now.steady + granted.lease_s / 2
+        self.context.post(*claim.wanted[granted.lock])
         if is_new:
             self._go_on(claim)
 
@@ -143,10 +143,12 @@ class LockClaims(EnginePart):
         if claim.then is None:
             return
         lacking = [
-            lock for lock in claim.wanted if claim.sure_until.get(lock, -1) < self.desk.now.steady
+            lock
+            for lock in claim.wanted
+            if claim.sure_until.get(lock, -1) < self.context.now.steady
         ]
         if not lacking:
-            self.desk.timers.cancel(("claim", claim.holder))
+            self.context.timers.cancel(("claim", claim.holder))
             then, claim.then = claim.then, None
             then()
             return
@@ -154,6 +156,6 @@ class LockClaims(EnginePart):
         for lock in [each for each in claim.sure_until if each >= lacking[0]]:
             del claim.sure_until[lock]
             if lock > lacking[0]:
-                self.desk.post(claim.wanted[lock][0], Free(lock, claim.holder))
-        self.desk.post(*claim.wanted[lacking[0]])
-        self.desk.after(PULSE_S / 2, ("claim", claim.holder), partial(self._go_on, claim))
+                self.context.post(claim.wanted[lock][0], Free(lock, claim.holder))
+        self.context.post(*claim.wanted[lacking[0]])
+        self.context.after(PULSE_S / 2, ("claim", claim.holder), partial(self._go_on, claim))

@@ -24,7 +24,7 @@ def _matches(link: FlowLink, member: StepMember) -> bool:
 class OpenRun:
     def __init__(
         self,
-        desk: EngineContext,
+        context: EngineContext,
         table: RowTable[StepRecord],
         run: JobRun,
         graph: Graph,
@@ -42,7 +42,7 @@ class OpenRun:
         self.needed = Counter({name: len(links) for name, links in graph.links_from.items()})
         self.gated: set[str] = set()  # they wait for an earlier run
         self.is_stopping = False  # nothing new starts
-        self._desk = desk
+        self._context = context
         self._table = table
 
     def save(self, record: StepRecord) -> None:
@@ -53,7 +53,7 @@ class OpenRun:
         event.author, event.silent = self.run.options.author, self.run.options.silent
         if kind == "run_ended" or (kind == "run_failing" and self.plan.alert == "first"):
             event.alerts = self._alerted()
-        self._desk.emit(event)
+        self._context.emit(event)
 
     def _alerted(self) -> list[str]:
         """Whoever follows the run, and unless it is silent, the watchers that its flow names."""

@@ -28,8 +28,8 @@ BREATH_S = 0.05
 
 
 class Schedules(EnginePart):
-    def __init__(self, desk: EngineContext, home: Home, flows: Flows) -> None:
-        super().__init__(desk)
+    def __init__(self, context: EngineContext, home: Home, flows: Flows) -> None:
+        super().__init__(context)
         self.requests = {
             AddSchedule: partial(self._once, self._add),
             ChangeSchedule: partial(self._once, self._change),
@@ -38,10 +38,10 @@ class Schedules(EnginePart):
         self.signals = {Filed: self._follow_files}
         self.guards: list[Callable[[Operation, Schedule, RunOptions], None]] = []  # they raise
         self._home, self._flows = home, flows
-        self._rows = RowTable(desk, "schedules", Schedule)
-        self._counters = RowTable(desk, "counters", int)
+        self._rows = RowTable(context, "schedules", Schedule)
+        self._counters = RowTable(context, "counters", int)
         self._answers: RowTable[tuple[bytes, Schedule]] = RowTable(
-            desk, "schedule_keys", tuple[bytes, Schedule]
+            context, "schedule_keys", tuple[bytes, Schedule]
         )
         self._turns = Timers()  # by the wall clock
         self._unfinished: set[str] = set()
@@ -118,8 +118,8 @@ class Schedules(EnginePart):
 
     def _follow_files(self, filed: Filed) -> None:
         """A file that is broken keeps its schedule, whose turns are then refused aloud."""
-        self._filed, desk = filed, self.desk
-        here = {desk.store, "each", *["first"] * (desk.stores[:1] == [desk.store])}
+        self._filed, context = filed, self.context
+        here = {context.store, "each", *["first"] * (context.stores[:1] == [context.store])}
         mine = {name: it for name, it in filed.plans.items() if it.schedule and it.home in here}
         for name in sorted(self._of_files.keys() - mine.keys() - filed.problems.keys()):
             self._remove(self._get(self._of_files[name]))
@@ -138,7 +138,7 @@ class Schedules(EnginePart):
                 new = Schedule(self._next_id(), tasks, plan.schedule, options, from_file=True)
                 self._take_id()
             turn = self._coming(new)
-            new.next_at = turn if turn > desk.now.utc else None
+            new.next_at = turn if turn > context.now.utc else None
             self._save(new)
 
     def _guard(self, operation: Operation, schedule: Schedule, by: RunOptions) -> None:
@@ -159,12 +159,12 @@ class Schedules(EnginePart):
         if when.at:
             moment = datetime.fromtimestamp(schedule.next_at, zone(when.timezone))
             schedule.when = replace(when, at=moment.isoformat())
-            if schedule.next_at <= max(self.desk.now.utc - JUST_PAST_S, schedule.last_at or 0):
+            if schedule.next_at <= max(self.context.now.utc - JUST_PAST_S, schedule.last_at or 0):
                 raise BadInput(f"{moment:%Y-%m-%d %H:%M %Z} has passed: give a later time")
 
     def _coming(self, schedule: Schedule) -> float:
         """Never a turn that it has had, even if the clock was set back."""
-        return next_turn(schedule.when, max(self.desk.now.utc, schedule.last_at or 0))
+        return next_turn(schedule.when, max(self.context.now.utc, schedule.last_at or 0))
 
     def _get(self, name: str) -> Schedule:
         if schedule := self._rows.get(run_key(name)):
@@ -172,7 +172,7 @@ class Schedules(EnginePart):
         raise Refused(f"there is no schedule {name}: see `tiendas schedule list`")
 
     def _next_id(self) -> str:
-        return f"s{self.desk.store}-{(self._counters.get('schedules') or 0) + 1}"
+        return f"s{self.context.store}-{(self._counters.get('schedules') or 0) + 1}"
 
     def _take_id(self) -> None:
         self._counters.put("schedules", (self._counters.get("schedules") or 0) + 1)
@@ -204,20 +204,20 @@ class Schedules(EnginePart):
 
     def _wind(self, at_least_s: float = 0.0) -> None:
         if self.busy:
-            wait_s = min(self._turns.deadline - self.desk.now.utc, LOOK_S)
-            self.desk.after(max(wait_s, at_least_s), "schedules", self._look)
+            wait_s = min(self._turns.deadline - self.context.now.utc, LOOK_S)
+            self.context.after(max(wait_s, at_least_s), "schedules", self._look)
 
     def _look(self) -> None:
         """A crowd of turns waits for room, and leaves some for runs that people start."""
         for _ in range(TURNS_A_STEP):
-            has_room = len(self._flows.courses) < MAX_OPEN_RUNS // 2
-            if not (has_room and self._turns.ring_next(self.desk.now.utc)):
+            has_room = len(self._flows.open_runs) < MAX_OPEN_RUNS // 2
+            if not (has_room and self._turns.ring_next(self.context.now.utc)):
                 break
         self._wind(BREATH_S)
 
     def _fire(self, name: str) -> None:
         schedule = self._get(name)
-        schedule.last_at, schedule.next_at = self.desk.now.utc, None
+        schedule.last_at, schedule.next_at = self.context.now.utc, None
         try:
             schedule.next_at = self._coming(schedule) if schedule.when.cron else None
         except BadInput as error:  # this machine has lost its time zone
@@ -225,7 +225,9 @@ class Schedules(EnginePart):
         else:
             if schedule.skip:
                 schedule.skip -= 1
-                self.desk.emit(JobEvent("schedule_skipped", flow=schedule.name, data={"id": name}))
+                self.context.emit(
+                    JobEvent("schedule_skipped", flow=schedule.name, data={"id": name})
+                )
             else:
                 self._start(schedule)
         self._save(schedule)
@@ -256,4 +258,4 @@ class Schedules(EnginePart):
         event.data, event.author = {"id": schedule.id}, schedule.options.author
         named = task.plan.watchers
         event.alerts = schedule.options.watchers + (named.failure + named.both if named else [])
-        self.desk.emit(event)
+        self.context.emit(event)

@@ -8,21 +8,21 @@ PRODUCTS_NAMED = 50
 
 
 class StoreEvents(EnginePart):
-    def __init__(self, desk: EngineContext) -> None:
-        super().__init__(desk)
+    def __init__(self, context: EngineContext) -> None:
+        super().__init__(context)
         self.signals = {Contact: self._compare_contact, Low: self._compare_stock}
-        self._contact = RowTable(desk, "contact", Contact)
-        self._low = RowTable(desk, "low", Low)
+        self._contact = RowTable(context, "contact", Contact)
+        self._low = RowTable(context, "low", Low)
 
     def _compare_contact(self, now: Contact) -> None:
-        before, me = self._contact.get("") or Contact(), self.desk.store
+        before, me = self._contact.get("") or Contact(), self.context.store
         if now.is_cut:  # the others' silence is then its own doing
             now = Contact(True, before.silent)
         if now.is_cut != before.is_cut:
-            self.desk.emit(JobEvent("store_cut" if now.is_cut else "store_restored", store=me))
+            self.context.emit(JobEvent("store_cut" if now.is_cut else "store_restored", store=me))
         for store in sorted(set(now.silent) ^ set(before.silent)):
             kind = "store_silent" if store in now.silent else "store_answers"
-            self.desk.emit(JobEvent(kind, store=store))
+            self.context.emit(JobEvent(kind, store=store))
         if now != before:
             self._contact.put("", now)
 
@@ -33,5 +33,5 @@ class StoreEvents(EnginePart):
             text = ", ".join(f"product {each}: {units} left" for each, units in named.items())
             text += f", and {len(fresh) - len(named):,} more" * (len(fresh) > len(named))
             data = {"products": named, "count": len(fresh)}
-            self.desk.emit(JobEvent("stock_low", store=self.desk.store, text=text, data=data))
+            self.context.emit(JobEvent("stock_low", store=self.context.store, text=text, data=data))
         self._low.put("", now)

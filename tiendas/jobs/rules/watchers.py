@@ -8,27 +8,27 @@ from tiendas.jobs.model.specs import FlowPlan, RunOptions, Values
 from tiendas.jobs.model.worker_messages import EventsSent, SendEvents, Watching
 from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
 from tiendas.jobs.rules.home import Home
+from tiendas.model.backoff import backoff_s
 from tiendas.model.errors import BadInput
 
 GATHER_S = 0.05  # events that come together are sent together
 EVENTS_READ = 500  # at one go
 EVENTS_SENT = 100
-FIRST_RETRY_S = 1.0
-LAST_RETRY_S = 60.0
+RETRY_S = (1.0, 60.0)  # the first pause and the longest
 
 
 class Watchers(EnginePart):
-    def __init__(self, desk: EngineContext, home: Home) -> None:
-        super().__init__(desk)
+    def __init__(self, context: EngineContext, home: Home) -> None:
+        super().__init__(context)
         self.requests = {ReadWatchers: self._read}
         self.signals = {Watching: self._configure, EventsSent: self._move_on}
         self._home = home
-        self._rows = RowTable(desk, "watchers", WatcherPlace)
+        self._rows = RowTable(context, "watchers", WatcherPlace)
         self._places = dict(self._rows.scan())
         self._config = Watching({}, {})
         self._woken: set[str] = set()
         self._sending: set[str] = set()
-        self._retry_s: dict[str, float] = {}
+        self._retries: dict[str, int] = {}
         home.guards.append(self._check_followers)
 
     @property
@@ -38,7 +38,7 @@ class Watchers(EnginePart):
     @property
     def oldest_place(self) -> int:
         """Events past this position must be kept."""
-        return min((each.position for each in self._places.values()), default=self.desk.position)
+        return min((each.position for each in self._places.values()), default=self.context.position)
 
     def notice(self, event: JobEvent) -> None:
         for name, filter in self._config.filters.items():
@@ -50,12 +50,12 @@ class Watchers(EnginePart):
         if event.kind == "run_started" and (named := self._home.plan(event.run).watchers):
             for name in sorted({*named.failure, *named.success, *named.both} - set(self._places)):
                 text = f"nobody is alerted through {name}: its home has no such watcher"
-                self.desk.emit(JobEvent("log", run=event.run, flow=event.flow, text=text))
+                self.context.emit(JobEvent("log", run=event.run, flow=event.flow, text=text))
 
     def _check_followers(self, _: FlowPlan, __: Values, options: RunOptions) -> None:
         for name in () if options.schedule else options.watchers:
             if name not in self._places:
-                store = self.desk.store
+                store = self.context.store
                 raise BadInput(f"store {store} has no watcher {name}: see `tiendas watcher list`")
 
     def _configure(self, config: Watching) -> None:
@@ -66,27 +66,27 @@ class Watchers(EnginePart):
             self._rows.delete(name)
         for name in config.filters:
             if name not in self._places:
-                self._places[name] = WatcherPlace(name, self.desk.store)
-                self._advance(name, self.desk.position)
-            self._retry_s.pop(name, None)
+                self._places[name] = WatcherPlace(name, self.context.store)
+                self._advance(name, self.context.position)
+            self._retries.pop(name, None)
             self._wake(name, 0.0)
 
     def _wake(self, name: str, in_s: float) -> None:
         self._woken.add(name)
-        self.desk.after(in_s, ("watcher", name), partial(self._send, name))
+        self.context.after(in_s, ("watcher", name), partial(self._send, name))
 
     def _send(self, name: str) -> None:
         self._woken.discard(name)
         if name in self._sending or (filter := self._config.filters.get(name)) is None:
             return
-        found = list(self.desk.archive.events(self._places[name].position, None, EVENTS_READ))
+        found = list(self.context.archive.events(self._places[name].position, None, EVENTS_READ))
         if wanted := [each for each in found if wants(name, filter, each)]:
             self._sending.add(name)
-            self.desk.actions.append(SendEvents(name, wanted[:EVENTS_SENT]))
+            self.context.actions.append(SendEvents(name, wanted[:EVENTS_SENT]))
             return
         if found:
             self._advance(name, found[-1].position)
-        if self._places[name].position < self.desk.position:
+        if self._places[name].position < self.context.position:
             self._wake(name, GATHER_S)
 
     def _move_on(self, done: EventsSent) -> None:
@@ -96,10 +96,10 @@ class Watchers(EnginePart):
             return
         place.problem = done.problem
         self._advance(name, done.position)
-        wait_s = self._retry_s.pop(name, FIRST_RETRY_S)
+        retries = self._retries.pop(name, 0)
         if done.problem:
-            self._retry_s[name] = min(2 * wait_s, LAST_RETRY_S)
-        self._wake(name, wait_s if done.problem else 0.0)
+            self._retries[name] = retries + 1
+        self._wake(name, backoff_s(retries, *RETRY_S) if done.problem else 0.0)
 
     def _advance(self, name: str, position: int) -> None:
         place = self._places[name]
@@ -110,7 +110,10 @@ class Watchers(EnginePart):
         if self._config.problem:
             raise BadInput(self._config.problem)
         for name, place in self._places.items():
-            place.to, place.behind = self._config.kinds[name], self.desk.position - place.position
+            place.to, place.behind = (
+                self._config.kinds[name],
+                self.context.position - place.position,
+            )
         return list(self._places.values())
 
 

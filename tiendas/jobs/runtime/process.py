@@ -26,9 +26,9 @@ from tiendas.jobs.model.worker_messages import (
 )
 from tiendas.jobs.notify.notifier import Notifier
 from tiendas.jobs.notify.watchers_file import read_watchlist
-from tiendas.jobs.planning.rights import guard
 from tiendas.jobs.rules.engine import JobsEngine
 from tiendas.jobs.runtime.database import JobsDatabase
+from tiendas.jobs.runtime.guards import guard
 from tiendas.jobs.runtime.pool import Pool
 from tiendas.model.errors import TiendasError
 from tiendas.protocol.mail import Call, InTouch, Posted, Said
@@ -52,7 +52,7 @@ class JobsProcess:
         self._pool = Pool(config, store)
         self._engine = JobsEngine(store, database, os.urandom(16), clock.now())
         guard(self._engine, UsersFile(config.folder).read)
-        self._dispatch = Notifier(config, store)
+        self._notifier = Notifier(config, store)
         self._versions: dict[str, list[object]] = {}  # of the files that it has read
         self._flag = config.jobs_flag(store)
         self._is_flagged = self._flag.exists()
@@ -70,7 +70,7 @@ class JobsProcess:
         now, frames = time.monotonic(), self._frames
         deadline = min(self._pool.hand_out(now), frames.deadline(now))
         wait_s = max(0.0, min(deadline, self._deadline, self._housekeeping_at) - now)
-        sources: list[Frames | Waker] = [frames, self._dispatch.waker, *self._pool.sources(now)]
+        sources: list[Frames | Waker] = [frames, self._notifier.waker, *self._pool.sources(now)]
         readable, _, _ = select.select(sources, [], [], wait_s)
         now = time.monotonic()
         inputs: list[Posted | Call | Message] = [*self._pool.read(readable, now)]
@@ -83,7 +83,7 @@ class JobsProcess:
             inputs += [
                 Contact(it.is_cut, it.silent) if isinstance(it, InTouch) else it for it in came
             ]
-        for news in self._dispatch.read() if self._dispatch.waker in readable else ():
+        for news in self._notifier.read() if self._notifier.waker in readable else ():
             inputs.append(news)
             if isinstance(news, EventsSent) and news.problem:
                 self._warn([f"watcher {news.watcher} will try again: {news.problem}"])
@@ -104,7 +104,7 @@ class JobsProcess:
         self._database.commit(turn.writes)
         for action in turn.actions:
             if isinstance(action, SendEvents):
-                self._dispatch.send(action)
+                self._notifier.send(action)
             else:
                 self._pool.act(action, now.steady)
         for event in turn.writes.events:
@@ -134,7 +134,7 @@ class JobsProcess:
         self._pool.renew()
         catalogue = read_catalogue(config.folder, store, stores, self._pool.describe)
         if catalogue.is_broken:  # open runs must go on asking the same keepers
-            catalogue.locks = self._engine.desk.catalogue.locks
+            catalogue.locks = self._engine.context.catalogue.locks
         self._warn(catalogue.problems)
         return [Installed(catalogue, stores)]
 
@@ -143,7 +143,7 @@ class JobsProcess:
         if not self._has_changed("watchers", versions([path])):
             return []
         found = read_watchlist(path, self._store)
-        self._dispatch.configure(found)
+        self._notifier.configure(found)
         self._warn(found.problems)
         kinds = {name: each.destination for name, each in found.watchers.items()}
         return [Watching({**found.watchers}, kinds, found.problems[0] if found.is_broken else "")]

@@ -10,6 +10,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from msgspec.msgpack import Decoder, encode
 
@@ -17,7 +18,8 @@ from tiendas.jobs.define import python_files
 from tiendas.jobs.define.context import Again, Context
 from tiendas.jobs.model.limits import one_line
 from tiendas.jobs.model.peer_messages import Ending, Message, RunView
-from tiendas.jobs.model.specs import USER_VARIABLE, RunStatus
+from tiendas.jobs.model.records import RunState
+from tiendas.jobs.model.specs import USER_VARIABLE, RunOptions, RunStatus, Values
 from tiendas.jobs.model.worker_messages import (
     Began,
     Ended,
@@ -32,8 +34,12 @@ from tiendas.jobs.runtime.command import CommandRunner
 from tiendas.model.errors import TiendasError
 from tiendas.system.frames import Frames
 
+if TYPE_CHECKING:
+    from tiendas.operator.chain import Chain
+
 NICENESS = 5  # selling comes first
 
+_PACKAGE = Path(__file__).parents[1]
 _from_pool: Decoder[Message] = Decoder(Launch | ListJobs | RunView | KeptValue)
 
 
@@ -78,6 +84,17 @@ class Worker:
                     pass
                 return answer
             return None
+
+    def run_job(
+        self, chain: "Chain", job: str, step: Values, arguments: Values, options: RunOptions
+    ) -> RunState:
+        # Few jobs call others, so a worker starts without the client.
+        from tiendas.jobs.client import Jobs
+        from tiendas.jobs.define.flow import Flow
+
+        jobs = Jobs(chain)
+        (run,) = jobs.submit(Flow.of_job(job, **step), arguments, options, ask_first=False)
+        return jobs.wait(run.id)
 
     def _listen(self) -> None:
         try:
@@ -124,9 +141,7 @@ class Worker:
                 os._exit(error.code if isinstance(error.code, int) else bool(error.code))
             if not isinstance(error, TiendasError):  # for the job's log, from the job's own frames
                 stack = traceback.extract_tb(error.__traceback__)
-                own = [
-                    each for each in stack if Path(each.filename).parent != Path(__file__).parent
-                ]
+                own = [each for each in stack if not Path(each.filename).is_relative_to(_PACKAGE)]
                 print(*traceback.format_list(own), sep="", end="")
             return Ending(RunStatus.FAILED, message=one_line(python_files.in_words(error)))
 
