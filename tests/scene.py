@@ -5,8 +5,8 @@ from functools import partial
 from ecommerce.model import Terms
 from ecommerce.recovery import reconcile
 from ecommerce.rules import procedures
+from ecommerce.rules.requests import ChainSettings
 from ecommerce.rules.store_health import Ring
-from ecommerce.rules.tracker import ChainSettings
 from killer.simulator.process import KEYRING
 from killer.simulator.shop import Channel, SimulatedShop
 from killer.simulator.store import SimulatedStore

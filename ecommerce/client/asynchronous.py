@@ -1,48 +1,26 @@
 """The client for asyncio. Any number of tasks may share one, and they then share batches."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
 from contextlib import aclosing
-from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from functools import partial
+from itertools import islice
+from typing import Self, TypeVar, Unpack
 
 from ecommerce.client import operations
 from ecommerce.client.core import Core, Duration, Folder, Options
-from ecommerce.client.engine import Engine, Listener
-from ecommerce.client.mailbox import Coalescer, Mailbox, resolve
-from ecommerce.client.operations import EVENT_POLL_S, Bulk, Operation, several
-from ecommerce.client.stream import CHUNK, InFlight, unless_failed
-from ecommerce.model import Event, Order, Result
+from ecommerce.client.engine import Engine, Listener, unless_failed
+from ecommerce.client.mailbox import LoneOrders, Mailbox, resolve, when_quiet
+from ecommerce.client.operations import EVENT_POLL_S, EVENTS_A_PAGE, Bulk, Finding, several
+from ecommerce.client.stream import CHUNK, Coalescer
+from ecommerce.model import Availability, Event, EventPage, Order, Result
+from ecommerce.recovery.reconcile import Reconciled
+from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 from tiendas.model.errors import BadInput
 from tiendas.model.ids import clean_id
 
-P = ParamSpec("P")
 T = TypeVar("T")
 Items = Iterable[T] | AsyncIterable[T]
-
-
-def _awaitable(
-    operation: Callable[Concatenate[Core, P], Operation[T]],
-) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    @wraps(operation, assigned=("__name__", "__doc__"))
-    async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        steps, news = operation(client.core, *args, **kwargs), None
-        while True:
-            try:
-                request = steps.send(news)
-            except StopIteration as end:
-                value: T = end.value
-                return value
-            engine, mailbox = client.core.running_engine or await client._start(), client._mailbox()
-            answer = mailbox.loop.create_future()
-            listener = Listener(partial(mailbox.post, partial(resolve, answer)))
-            try:
-                engine.submit(listener, request)
-                news = unless_failed(await answer)
-            finally:
-                engine.dismiss(listener)
-
-    return method
 
 
 class AsyncClient:
@@ -66,38 +44,88 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
+        """Calls in flight get a second to finish. Those that do not then raise."""
         await asyncio.to_thread(self.core.close)
 
     async def place(self, order: Order, **options: Unpack[Options]) -> Result:
         """Safe to repeat: an id that the journal has is never filled again."""
         core, mailbox = self.core, self._mailbox()
         terms, engine = core.terms(**options), core.running_engine or await self._start()
-        coalescer = mailbox.coalescers.get(terms)
+        group = mailbox.open_groups.get(terms)
         try:
             order_id = clean_id(order.id)
         except (AttributeError, BadInput):
             order_id = None
-        # A coalescer tells its answers apart by id.
-        if order_id is None or (coalescer and order_id in coalescer.answers):
-            return await self._place_alone(order, **options)
-        coalescer = coalescer or Coalescer(
-            mailbox, terms, engine, operations.placing(core, options)
-        )
-        result: Result = unless_failed(await coalescer.join(order, order_id))
+        if order_id is None or (group and order_id in group.answers):  # a group answers by id
+            request, rejected = operations.place(core, terms, [order])
+            return rejected[0] if rejected else await self._ask_one(request)
+        group = group or LoneOrders(mailbox, terms, engine, operations.place_many(core, terms))
+        result: Result = unless_failed(await group.join(order, order_id))
         return result
 
-    _place_alone = _awaitable(operations.place)
-    hold = _awaitable(operations.hold)
-    reserve = _awaitable(operations.reserve)
-    confirm = _awaitable(operations.confirm)
-    cancel = _awaitable(operations.cancel)
-    extend = _awaitable(operations.extend)
-    status = _awaitable(operations.status)
-    availability = _awaitable(operations.availability)
-    event_page = _awaitable(operations.event_page)
-    reconcile = _awaitable(operations.reconcile)
-    settle = _awaitable(operations.settle)
-    run = _awaitable(operations.run)
+    async def hold(self, order: Order, **options: Unpack[Options]) -> Result:
+        """Sets the units aside for a checkout. Nobody can collect them until `reserve`."""
+        return await self.place(order, **operations.for_checkout(options))
+
+    async def reserve(
+        self, order: str, hold: Duration | None = None, *, timeout: Duration | None = None
+    ) -> Result:
+        """Makes a held order collectable."""
+        return await self._ask_one(operations.reserve(self.core, order, hold, timeout))
+
+    async def confirm(self, order: str, *, timeout: Duration | None = None) -> Result:
+        """Hands over a held or reserved order. It may turn out to have expired."""
+        return await self._ask_one(operations.confirm(order, timeout))
+
+    async def cancel(self, order: str, *, timeout: Duration | None = None) -> Result:
+        """Puts the units back. The order may turn out to have been picked up."""
+        return await self._ask_one(operations.cancel(order, timeout))
+
+    async def extend(
+        self, order: str, hold: Duration | None = None, *, timeout: Duration | None = None
+    ) -> Result:
+        """Makes the order wait at least this long from now."""
+        return await self._ask_one(operations.extend(self.core, order, hold, timeout))
+
+    async def status(self, order: str, *, timeout: Duration | None = None) -> Result:
+        """An open order is checked with its store. Raises `UnknownOrder` if it was never placed."""
+        return await self._ask_one(operations.status(order, timeout))
+
+    async def availability(self, products: Iterable[str]) -> Availability:
+        """By store, under the products' ids as you spelt them."""
+        return await self._ask(operations.availability(products))
+
+    async def event_page(self, after: int = 0, limit: int = EVENTS_A_PAGE) -> EventPage:
+        """What has happened at the stores since the cursor `after`, and which were silent."""
+        return await self._ask(operations.event_page(after, limit))
+
+    async def reconcile(self, *, without_retired: bool = False) -> Reconciled:
+        """Makes the journal and the stores agree again, after either has lost data."""
+        with operations.reconcile(self.core, without_retired) as request:
+            return await self._ask(request)
+
+    async def settle(
+        self,
+        order: str,
+        finding: Finding,
+        *,
+        author: str,
+        hold: Duration | None = None,
+        store: int | None = None,
+        handed: Mapping[str, int] | None = None,
+    ) -> Result:
+        """Records what a person found out about an `unknown` order, or its part at one `store`.
+
+        `handed` is what the customer collected, if that was only some of it.
+        """
+        *first, last = operations.settle(self.core, order, finding, author, hold, store, handed)
+        for request in first:
+            await self._ask(request)
+        return await self._ask_one(last)
+
+    async def run(self, procedure: StartProcedure[T]) -> T:
+        """Runs a procedure on the engine's thread, which alone may touch the journal."""
+        return await self._ask(RunProcedure(procedure))
 
     def place_many(
         self, orders: Items[Order], **options: Unpack[Options]
@@ -108,15 +136,19 @@ class AsyncClient:
     def place_batches(
         self, orders: Items[Order], **options: Unpack[Options]
     ) -> AsyncGenerator[list[Result], None]:
-        return self._stream(operations.placing(self.core, options), orders)
+        """`place_many`, with the results that settle together kept together."""
+        bulk = operations.place_many(self.core, self.core.terms(**options))
+        return self._stream(bulk, orders)
 
     def statuses(
         self, orders: Items[str], *, timeout: Duration | None = None
     ) -> AsyncGenerator[Result, None]:
-        bulk = operations.looking_up(self.core, timeout)
+        """One result for each id, as they come. An id that was never placed is `rejected`."""
+        bulk = operations.statuses(timeout)
         return _one_by_one(self._stream(bulk, several(orders, "order ids")))
 
     async def events(self, after: int = 0, *, follow: bool = False) -> AsyncGenerator[Event, None]:
+        """What has happened at the stores since the cursor `after`; with `follow`, for ever."""
         while True:
             page = await self.event_page(after)
             for event in page.events:
@@ -125,6 +157,21 @@ class AsyncClient:
                 return
             after = page.cursor
             await asyncio.sleep(0 if page.more else EVENT_POLL_S)
+
+    async def _ask_one(self, request: TrackerRequest[list[Result]]) -> Result:
+        return (await self._ask(request))[0]
+
+    async def _ask(self, request: TrackerRequest[T]) -> T:
+        """Hands a request to the engine's thread, and waits for its answer."""
+        engine, mailbox = await self._start(), self._mailbox()
+        news = mailbox.loop.create_future()
+        listener = Listener(partial(mailbox.post, partial(resolve, news)))
+        try:
+            engine.submit(listener, request)
+            answer: T = unless_failed(await news)
+            return answer
+        finally:
+            engine.dismiss(listener)
 
     async def _start(self) -> Engine:
         """Opening a journal blocks, so it is kept off the loop."""
@@ -139,61 +186,52 @@ class AsyncClient:
     async def _stream(
         self, bulk: Bulk[Sequence[T]], items: Items[T]
     ) -> AsyncGenerator[list[Result], None]:
+        """If the iterable fails, what it gave is answered before its error is raised."""
         inbox, room = asyncio.Queue[object](), asyncio.Event()
-        flow = InFlight(await self._start(), bulk, partial(self._mailbox().post, inbox.put_nowait))
-        feeder = asyncio.create_task(_feed(flow, items, room))
+        hear = partial(self._mailbox().post, inbox.put_nowait)
+        coalescer = Coalescer(await self._start(), bulk, hear)
+        feeder = asyncio.create_task(_feed(coalescer, items, room))
         feeder.add_done_callback(lambda _: inbox.put_nowait([]))
         try:
-            while not feeder.done() or flow.answered < flow.sent:
-                if results := flow.take(await inbox.get()):
+            while not feeder.done() or coalescer.answered < coalescer.sent:
+                if results := coalescer.take(await inbox.get()):
                     room.set()
                     yield results
-            unless_failed(feeder.result())
+            feeder.result()
+            unless_failed(coalescer.failure)
         finally:
             feeder.cancel()
-            flow.end()
+            coalescer.end()
 
 
-async def _feed(
-    flow: InFlight[Sequence[T]], items: Items[T], room: asyncio.Event
-) -> Exception | None:
-    """Returns the iterable's error, to be raised once what it gave has been answered."""
-    pulled, failures = flow.pulled, list[Exception]()
+async def _feed(coalescer: Coalescer[T], items: Items[T], room: asyncio.Event) -> None:
+    gathered = coalescer.gathered
 
-    def send_pulled() -> None:
-        try:
-            flow.send_pulled()
-        except Exception as error:
-            failures.append(error)
-
-    async def send_chunk() -> None:
-        send_pulled()
+    async def flush_and_wait() -> None:
+        coalescer.flush()
         await asyncio.sleep(0)
-        while flow.is_full:
+        while coalescer.is_full:
             room.clear()
             await room.wait()
 
-    try:
+    with coalescer.keeping_failure():
         if isinstance(items, AsyncIterable):
             async for item in items:
-                if not pulled:  # it runs when the iterable next waits
-                    asyncio.get_running_loop().call_soon(send_pulled)
-                pulled.append(item)
-                if len(pulled) >= CHUNK or flow.is_full:
-                    await send_chunk()
-                if failures:
+                if not gathered:
+                    when_quiet(gathered, coalescer.flush)
+                gathered.append(item)
+                if len(gathered) >= CHUNK or coalescer.is_full:
+                    await flush_and_wait()
+                if coalescer.failure:
                     break
         else:
-            for item in items:
-                pulled.append(item)
-                if len(pulled) >= CHUNK:
-                    await send_chunk()
-                    if failures:
-                        break
-    except Exception as error:
-        failures.append(error)
-    send_pulled()
-    return failures[0] if failures else None
+            rest = iter(items)
+            while not coalescer.failure:
+                gathered.extend(islice(rest, CHUNK))
+                if len(gathered) < CHUNK:
+                    break
+                await flush_and_wait()
+    coalescer.flush()
 
 
 async def _one_by_one(batches: AsyncGenerator[list[Result], None]) -> AsyncGenerator[Result, None]:

@@ -1,36 +1,21 @@
 """The client for programs. Any number of threads may share one, and they then share batches."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial, wraps
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from queue import SimpleQueue
-from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Self, TypeVar, Unpack
 
 from ecommerce.client import operations
 from ecommerce.client.core import Core, Duration, Folder, Options
-from ecommerce.client.engine import Listener, Request
-from ecommerce.client.operations import EVENT_POLL_S, Operation, several
-from ecommerce.client.stream import Batches, Results, stream, unless_failed
-from ecommerce.model import Event, Order
+from ecommerce.client.engine import Listener, unless_failed
+from ecommerce.client.operations import EVENT_POLL_S, EVENTS_A_PAGE, Finding, several
+from ecommerce.client.stream import Batches, Results, stream
+from ecommerce.model import Availability, Event, EventPage, Order, Result
+from ecommerce.recovery.reconcile import Reconciled
+from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 
-P = ParamSpec("P")
 T = TypeVar("T")
-
-
-def _blocking(
-    operation: Callable[Concatenate[Core, P], Operation[T]],
-) -> Callable[Concatenate["Client", P], T]:
-    @wraps(operation, assigned=("__name__", "__doc__"))
-    def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        steps, answer = operation(client.core, *args, **kwargs), None
-        try:
-            while True:
-                answer = client._ask(steps.send(answer))
-        except StopIteration as end:
-            value: T = end.value
-            return value
-
-    return method
 
 
 class Client:
@@ -63,18 +48,74 @@ class Client:
         """Calls in flight get a second to finish. Those that do not then raise."""
         self.core.close()
 
-    place = _blocking(operations.place)
-    hold = _blocking(operations.hold)
-    reserve = _blocking(operations.reserve)
-    confirm = _blocking(operations.confirm)
-    cancel = _blocking(operations.cancel)
-    extend = _blocking(operations.extend)
-    status = _blocking(operations.status)
-    availability = _blocking(operations.availability)
-    event_page = _blocking(operations.event_page)
-    reconcile = _blocking(operations.reconcile)
-    settle = _blocking(operations.settle)
-    run = _blocking(operations.run)
+    def place(self, order: Order, **options: Unpack[Options]) -> Result:
+        """Safe to repeat: an id that the journal has is never filled again."""
+        request, rejected = operations.place(self.core, self.core.terms(**options), [order])
+        return rejected[0] if rejected else self._ask_one(request)
+
+    def hold(self, order: Order, **options: Unpack[Options]) -> Result:
+        """Sets the units aside for a checkout. Nobody can collect them until `reserve`."""
+        return self.place(order, **operations.for_checkout(options))
+
+    def reserve(
+        self, order: str, hold: Duration | None = None, *, timeout: Duration | None = None
+    ) -> Result:
+        """Makes a held order collectable."""
+        return self._ask_one(operations.reserve(self.core, order, hold, timeout))
+
+    def confirm(self, order: str, *, timeout: Duration | None = None) -> Result:
+        """Hands over a held or reserved order. It may turn out to have expired."""
+        return self._ask_one(operations.confirm(order, timeout))
+
+    def cancel(self, order: str, *, timeout: Duration | None = None) -> Result:
+        """Puts the units back. The order may turn out to have been picked up."""
+        return self._ask_one(operations.cancel(order, timeout))
+
+    def extend(
+        self, order: str, hold: Duration | None = None, *, timeout: Duration | None = None
+    ) -> Result:
+        """Makes the order wait at least this long from now."""
+        return self._ask_one(operations.extend(self.core, order, hold, timeout))
+
+    def status(self, order: str, *, timeout: Duration | None = None) -> Result:
+        """An open order is checked with its store. Raises `UnknownOrder` if it was never placed."""
+        return self._ask_one(operations.status(order, timeout))
+
+    def availability(self, products: Iterable[str]) -> Availability:
+        """By store, under the products' ids as you spelt them."""
+        return self._ask(operations.availability(products))
+
+    def event_page(self, after: int = 0, limit: int = EVENTS_A_PAGE) -> EventPage:
+        """What has happened at the stores since the cursor `after`, and which were silent."""
+        return self._ask(operations.event_page(after, limit))
+
+    def reconcile(self, *, without_retired: bool = False) -> Reconciled:
+        """Makes the journal and the stores agree again, after either has lost data."""
+        with operations.reconcile(self.core, without_retired) as request:
+            return self._ask(request)
+
+    def settle(
+        self,
+        order: str,
+        finding: Finding,
+        *,
+        author: str,
+        hold: Duration | None = None,
+        store: int | None = None,
+        handed: Mapping[str, int] | None = None,
+    ) -> Result:
+        """Records what a person found out about an `unknown` order, or its part at one `store`.
+
+        `handed` is what the customer collected, if that was only some of it.
+        """
+        *first, last = operations.settle(self.core, order, finding, author, hold, store, handed)
+        for request in first:
+            self._ask(request)
+        return self._ask_one(last)
+
+    def run(self, procedure: StartProcedure[T]) -> T:
+        """Runs a procedure on the engine's thread, which alone may touch the journal."""
+        return self._ask(RunProcedure(procedure))
 
     def place_many(self, orders: Iterable[Order], **options: Unpack[Options]) -> Results:
         """One result for each order, as they settle. Nothing is sent until you iterate."""
@@ -82,11 +123,12 @@ class Client:
 
     def place_batches(self, orders: Iterable[Order], **options: Unpack[Options]) -> Batches:
         """`place_many`, with the results that settle together kept together."""
-        return stream(self.core, operations.placing(self.core, options), orders)
+        bulk = operations.place_many(self.core, self.core.terms(**options))
+        return stream(self.core, bulk, orders)
 
     def statuses(self, orders: Iterable[str], *, timeout: Duration | None = None) -> Results:
         """One result for each id, as they come. An id that was never placed is `rejected`."""
-        bulk = operations.looking_up(self.core, timeout)
+        bulk = operations.statuses(timeout)
         return Results.of(stream(self.core, bulk, several(orders, "order ids")))
 
     def events(self, after: int = 0, *, follow: bool = False) -> Iterator[Event]:
@@ -99,11 +141,16 @@ class Client:
             after = page.cursor
             time.sleep(0 if page.more else EVENT_POLL_S)
 
-    def _ask(self, request: Request) -> object:
+    def _ask_one(self, request: TrackerRequest[list[Result]]) -> Result:
+        return self._ask(request)[0]
+
+    def _ask(self, request: TrackerRequest[T]) -> T:
+        """Hands a request to the engine's thread, and waits for its answer."""
         inbox: SimpleQueue[object] = SimpleQueue()
         engine, listener = self.core.engine(), Listener(inbox.put)
         try:
             engine.submit(listener, request)
-            return unless_failed(inbox.get())
+            answer: T = unless_failed(inbox.get())
+            return answer
         finally:
             engine.dismiss(listener)

@@ -10,12 +10,21 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from random import Random
+from typing import Any
 
 from ecommerce.journal.journal import Journal
 from ecommerce.journal.sql import Sql
 from ecommerce.journal.sqlite import FORMAT
+from ecommerce.rules.requests import (
+    Asked,
+    ChainSettings,
+    Reconfigure,
+    TrackerRequest,
+    WindDown,
+    WithdrawOrders,
+)
 from ecommerce.rules.store_health import Ring
-from ecommerce.rules.tracker import Call, ChainSettings, Tracker
+from ecommerce.rules.tracker import Tracker
 from tiendas.model.errors import BadInput, TiendasError
 from tiendas.model.packing import Damaged
 from tiendas.settings.config import Config
@@ -23,21 +32,23 @@ from tiendas.system import clock, storage, udp
 from tiendas.transport.sealing import SESSION_BYTES
 
 RELOAD_S = 0.5
-FAREWELL_S = 1.0  # on closing, for the orders in flight
 MAYBE_DONE = "it may have been carried out, and is safe to repeat"
 
 
 class Listener:
     """A caller, as the tracker knows it. `hear` runs on the engine's thread and must not block.
 
-    It is given lists of results, an procedure's value, or an exception.
+    It is given lists of results, a procedure's value, or an exception.
     """
 
     def __init__(self, hear: Callable[[object], None]) -> None:
         self.hear = hear
 
 
-Request = Callable[[Tracker, Listener], None]  # runs on the engine's thread
+def unless_failed(news: object) -> Any:
+    if isinstance(news, Exception):
+        raise news
+    return news
 
 
 class Engine:
@@ -45,9 +56,8 @@ class Engine:
         self.failure: Exception | None = None
         self._config = config
         self._sql = sql
-        self._calls: deque[Call] = deque()
+        self._requests: deque[Asked] = deque()
         self._listeners: set[Listener] = set()
-        self._leave_at: float | None = None
         self._rung = False
         self._turn = threading.Lock()
         with _forking, storage.explained(sql.name, FORMAT):
@@ -64,33 +74,28 @@ class Engine:
         self._thread = threading.Thread(target=self._run, name="ecommerce", daemon=True)
         self._thread.start()
 
-    def submit(self, listener: Listener, request: Request) -> None:
+    def submit(self, listener: Listener, request: TrackerRequest[Any]) -> None:
         """The listener stays known, to be told if the engine stops, until it is dismissed."""
         self._listeners.add(listener)
-        self._post(lambda tracker: request(tracker, listener))
+        self._post(listener, request)
         if self.failure:
             listener.hear(self.failure)
 
     def dismiss(self, listener: Listener, *, withdraw: bool = False) -> None:
         self._listeners.discard(listener)
         if withdraw:
-            self._post(lambda tracker: tracker.queue.withdraw(listener))
+            self._post(listener, WithdrawOrders())
 
     def leave(self) -> None:
         """Drops what is not sent yet, and stops once the rest is answered, or after a moment."""
-
-        def take_leave(tracker: Tracker) -> None:
-            tracker.queue.withdraw(None)
-            self._leave_at = self._leave_at or time.monotonic() + FAREWELL_S
-
-        self._post(take_leave)
+        self._post(None, WindDown())
 
     def close(self) -> None:
         self.leave()
         self._thread.join()
 
-    def _post(self, call: Call) -> None:
-        self._calls.append(call)
+    def _post(self, listener: Listener | None, request: TrackerRequest[Any]) -> None:
+        self._requests.append((listener, request))
         if not self._rung:  # callers that come together share one system call
             self._rung = True
             self._waker.ring()
@@ -128,9 +133,9 @@ class Engine:
             listener.hear(failure)
 
     def _serve(self, selector: selectors.BaseSelector) -> None:
-        tracker, calls = self._tracker, self._calls
+        tracker, requests = self._tracker, self._requests
         reload_at = 0.0
-        while True:
+        while not tracker.has_wound_down:
             timeout = udp.timeout(min(tracker.deadline, reload_at), time.monotonic())
             readable = [key.fileobj for key, _ in selector.select(timeout)]
             if self._waker in readable:
@@ -142,12 +147,11 @@ class Engine:
                 reload_at = now.steady + RELOAD_S
                 with suppress(BadInput):  # half saved, most likely; the stores' logs report it
                     if self._config.reload():
-                        tracker.configure(self._chain())
+                        requests.appendleft((None, Reconfigure(self._chain())))
+            asked = [requests.popleft() for _ in range(len(requests))]
             with self._turn:
                 try:
-                    output = tracker.step(
-                        [calls.popleft() for _ in range(len(calls))], datagrams, now
-                    )
+                    output = tracker.step(asked, datagrams, now)
                 except BaseException:
                     self._sql.close()
                     raise
@@ -155,8 +159,6 @@ class Engine:
             for listener, news in (*output.results.items(), *output.endings):
                 if isinstance(listener, Listener):
                     listener.hear(news)
-            if self._leave_at and (now.steady >= self._leave_at or tracker.can_leave):
-                return
 
     def suspend(self) -> None:
         """A database connection that is open across a fork is unsafe on both sides."""

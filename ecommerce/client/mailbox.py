@@ -2,16 +2,16 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from contextlib import suppress
 from functools import partial
 
 from ecommerce.client.engine import Engine
 from ecommerce.client.operations import Bulk
-from ecommerce.client.stream import InFlight
-from ecommerce.model import Order, Result
+from ecommerce.client.stream import Coalescer
+from ecommerce.model import Order, Terms
 
-PARTY_ORDERS = 256  # it lingers no longer once it has this many
+ENOUGH_GATHERED = 256  # to be sent though the loop has more
 QUIET_TURNS = 2  # of the loop: one to read a request, and one to run its task
 
 
@@ -20,9 +20,7 @@ class Mailbox:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
-        self.coalescers: dict[
-            object, Coalescer
-        ] = {}  # those that can still be joined, by their terms
+        self.open_groups: dict[Terms, LoneOrders] = {}
         self._letters: deque[tuple[Callable[[object], None], object]] = deque()
         self._woken = False
 
@@ -40,48 +38,53 @@ class Mailbox:
             recipient(news)
 
 
-class Coalescer:
-    """Lone orders that come together, and so are checked and handed to the engine together.
-
-    It leaves as soon as the loop has no more to give it. It never waits for a clock.
-    """
+class LoneOrders:
+    """Calls of `place` that come together on the same terms, and so share one request."""
 
     def __init__(
-        self, mailbox: Mailbox, terms: object, engine: Engine, bulk: Bulk[Sequence[Order]]
+        self, mailbox: Mailbox, terms: Terms, engine: Engine, bulk: Bulk[Sequence[Order]]
     ) -> None:
+        self.answers: dict[str, asyncio.Future[object]] = {}
         self._mailbox = mailbox
         self._terms = terms
-        self._flow = InFlight(engine, bulk, partial(mailbox.post, self._hear))
-        self.answers: dict[str, asyncio.Future[object]] = {}
-        mailbox.coalescers[terms] = self
-        mailbox.loop.call_soon(self._linger, 0, 0)
+        self._coalescer = Coalescer(engine, bulk, partial(mailbox.post, self._hear))
+        mailbox.open_groups[terms] = self
+        when_quiet(self.answers, self._send)
 
     def join(self, order: Order, order_id: str) -> asyncio.Future[object]:
-        self._flow.pulled.append(order)
+        self._coalescer.gathered.append(order)
         answer = self.answers[order_id] = self._mailbox.loop.create_future()
         return answer
 
-    def _linger(self, size: int, quiet_turns: int) -> None:
-        quiet_turns = quiet_turns + 1 if len(self.answers) == size else 0
-        if quiet_turns < QUIET_TURNS and len(self.answers) < PARTY_ORDERS:
-            self._mailbox.loop.call_soon(self._linger, len(self.answers), quiet_turns)
-            return
-        del self._mailbox.coalescers[self._terms]
-        try:
-            self._flow.send_pulled()
-        except Exception as error:
-            self._hear(error)
+    def _send(self) -> None:
+        del self._mailbox.open_groups[self._terms]
+        self._coalescer.flush()
+        if self._coalescer.failure:
+            self._hear(self._coalescer.failure)
 
     def _hear(self, news: object) -> None:
         if isinstance(news, Exception):
             while self.answers:
                 resolve(self.answers.popitem()[1], news)
         elif self.answers:
-            results: list[Result] = self._flow.take(news)
-            for result in results:
+            for result in self._coalescer.take(news):
                 resolve(self.answers.pop(result.order), result)
         if not self.answers:
-            self._flow.end()
+            self._coalescer.end()
+
+
+def when_quiet(gathered: Sized, send: Callable[[], None]) -> None:
+    """Calls `send` once the loop has no more to add to what is gathered. It waits for no clock."""
+    loop = asyncio.get_running_loop()
+
+    def look(size: int, quiet_turns: int) -> None:
+        quiet_turns = quiet_turns + 1 if len(gathered) == size else 0
+        if quiet_turns < QUIET_TURNS and len(gathered) < ENOUGH_GATHERED:
+            loop.call_soon(look, len(gathered), quiet_turns)
+        else:
+            send()
+
+    loop.call_soon(look, 0, 0)
 
 
 def resolve(answer: asyncio.Future[object], news: object) -> None:

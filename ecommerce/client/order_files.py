@@ -5,7 +5,7 @@ from functools import partial
 
 from ecommerce.client.blocking import Client
 from ecommerce.client.core import Options
-from ecommerce.client.operations import placing_checked
+from ecommerce.client.operations import Bulk, orders_ahead, place_checked
 from ecommerce.client.stream import CHUNK, stream_chunks
 from ecommerce.journal.records import OrderState
 from ecommerce.journal.states import status_of
@@ -37,7 +37,9 @@ def place_file(
             yield Checked(pick(ids, good), baskets.pick(good), rejected)
             done += len(ids)
 
-    yield from stream_chunks(client.core, placing_checked(client.core, options), chunks())
+    terms = client.core.terms(**options)
+    bulk = Bulk(partial(place_checked, terms), orders_ahead(terms))
+    yield from stream_chunks(client.core, bulk, chunks())
 
 
 def preview_file(

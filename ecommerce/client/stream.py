@@ -3,30 +3,23 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
-from functools import partial
+from contextlib import contextmanager
 from itertools import chain
 from queue import SimpleQueue
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from ecommerce.client.core import Core
-from ecommerce.client.engine import Engine, Listener
+from ecommerce.client.engine import Engine, Listener, unless_failed
 from ecommerce.client.operations import Bulk
 from ecommerce.model import Result
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Sized)  # a chunk of items
 Batches = Generator[list[Result], None, None]
-Feeding = Generator[list[Result], None, Exception | None]  # ends with the iterable's failure
 Inbox = SimpleQueue[object]
 
 CHUNK = 2_000
 LINGER_S = 0.01  # the longest that an order waits for a slow iterable to give it company
-
-
-def unless_failed(news: object) -> Any:
-    if isinstance(news, Exception):
-        raise news
-    return news
 
 
 class InFlight(Generic[C]):
@@ -34,7 +27,6 @@ class InFlight(Generic[C]):
 
     def __init__(self, engine: Engine, bulk: Bulk[C], hear: Callable[[object], None]) -> None:
         self.sent = self.answered = 0
-        self.pulled: deque[Any] = deque()
         self._engine = engine
         self._bulk = bulk
         self._listener = Listener(hear)
@@ -51,10 +43,6 @@ class InFlight(Generic[C]):
         if rejected:
             self._listener.hear(rejected)
 
-    def send_pulled(self: "InFlight[Sequence[T]]") -> None:
-        if chunk := [self.pulled.popleft() for _ in range(len(self.pulled))]:
-            self.send(chunk)
-
     def take(self, news: object) -> list[Result]:
         results: list[Result] = unless_failed(news)
         self.answered += len(results)
@@ -62,8 +50,39 @@ class InFlight(Generic[C]):
 
     def end(self) -> None:
         """What has not left for a store yet never will."""
-        self.pulled.clear()
         self._engine.dismiss(self._listener, withdraw=self.answered < self.sent)
+
+
+class Coalescer(InFlight[Sequence[T]]):
+    """Gathers items that come one by one, as a request for each would cost more than the item.
+
+    Its user appends to `gathered`, and flushes when there are enough or when their source pauses.
+    """
+
+    def __init__(
+        self, engine: Engine, bulk: Bulk[Sequence[T]], hear: Callable[[object], None]
+    ) -> None:
+        super().__init__(engine, bulk, hear)
+        self.gathered: deque[T] = deque()
+        self.failure: Exception | None = None  # to be raised once what was sent is answered
+        self._flushing = threading.Lock()
+
+    def flush(self) -> None:
+        """Any thread may call it."""
+        with self._flushing, self.keeping_failure():
+            if chunk := [self.gathered.popleft() for _ in range(len(self.gathered))]:
+                self.send(chunk)
+
+    @contextmanager
+    def keeping_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or error
+
+    def end(self) -> None:
+        self.gathered.clear()
+        super().end()
 
 
 def stream(core: Core, bulk: Bulk[Sequence[T]], items: Iterable[T]) -> Batches:
@@ -72,76 +91,75 @@ def stream(core: Core, bulk: Bulk[Sequence[T]], items: Iterable[T]) -> Batches:
         whole: Sequence[T] = items
         starts = range(0, len(whole), CHUNK)
         return stream_chunks(core, bulk, (whole[start : start + CHUNK] for start in starts))
-    return _stream(core, bulk, partial(_drain, iter(items)))
+    return _stream_items(core, bulk, iter(items))
 
 
 def stream_chunks(core: Core, bulk: Bulk[C], chunks: Iterable[C]) -> Batches:
-    def feed(flow: InFlight[C], inbox: Inbox) -> Batches:
-        for chunk in chunks:
-            flow.send(chunk)
-            yield from _settled(flow, inbox)
-
-    return _stream(core, bulk, feed)
-
-
-def _stream(core: Core, bulk: Bulk[C], feed: Callable[[InFlight[C], Inbox], Feeding]) -> Batches:
     inbox: Inbox = SimpleQueue()
-    flow = InFlight(core.engine(), bulk, inbox.put)
+    in_flight = InFlight(core.engine(), bulk, inbox.put)
     try:
-        failure = yield from feed(flow, inbox)
-        while flow.answered < flow.sent:
-            yield flow.take(inbox.get())
+        for chunk in chunks:
+            in_flight.send(chunk)
+            yield from _settled(in_flight, inbox)
+        yield from _the_rest(in_flight, inbox)
     finally:
-        flow.end()
-    unless_failed(failure)
+        in_flight.end()
 
 
-def _settled(flow: InFlight[C], inbox: Inbox) -> Batches:
-    while flow.is_full or not inbox.empty():
-        yield flow.take(inbox.get())
+def _stream_items(core: Core, bulk: Bulk[Sequence[T]], items: Iterator[T]) -> Batches:
+    inbox: Inbox = SimpleQueue()
+    coalescer = Coalescer(core.engine(), bulk, inbox.put)
+    gathered, nothing_new, is_over = coalescer.gathered, inbox.empty, False
+    try:
+        with _flushing_when_stalled(coalescer):
+            while not is_over:
+                with coalescer.keeping_failure():
+                    for item in items:
+                        gathered.append(item)
+                        if len(gathered) >= CHUNK or coalescer.failure or not nothing_new():
+                            break
+                    else:
+                        is_over = True
+                is_over = is_over or coalescer.failure is not None
+                if is_over or len(gathered) >= CHUNK:
+                    coalescer.flush()
+                yield from _settled(coalescer, inbox)
+        yield from _the_rest(coalescer, inbox)
+    finally:
+        coalescer.end()
+    unless_failed(coalescer.failure)
 
 
-def _drain(items: Iterator[T], flow: InFlight[Sequence[T]], inbox: Inbox) -> Feeding:
-    """The iterable is read on the caller's thread. If it stalls, another sends what it gave."""
-    done, failures = threading.Event(), list[Exception]()
-    sending = threading.Lock()
+def _settled(in_flight: InFlight[C], inbox: Inbox) -> Batches:
+    while in_flight.is_full or not inbox.empty():
+        yield in_flight.take(inbox.get())
+
+
+def _the_rest(in_flight: InFlight[C], inbox: Inbox) -> Batches:
+    while in_flight.answered < in_flight.sent:
+        yield in_flight.take(inbox.get())
+
+
+@contextmanager
+def _flushing_when_stalled(coalescer: Coalescer[T]) -> Iterator[None]:
+    """An iterable is read on the caller's thread. If it stalls, another sends what it gave."""
+    done = threading.Event()
 
     def watch() -> None:
         sent = None
         while not done.wait(LINGER_S):
-            if sent == flow.sent and flow.pulled:
-                with sending:
-                    try:
-                        flow.send_pulled()
-                    except Exception as error:
-                        failures.append(error)
-            sent = flow.sent
+            if sent == coalescer.sent:
+                coalescer.flush()
+            sent = coalescer.sent
 
     watcher = threading.Thread(target=watch, name="ecommerce stream", daemon=True)
     watcher.start()
-    pulled, nothing_new = flow.pulled, inbox.empty
     try:
-        is_over = False
-        while not is_over:
-            try:
-                for item in items:
-                    pulled.append(item)
-                    if len(pulled) >= CHUNK or failures or not nothing_new():
-                        break
-                else:
-                    is_over = True
-            except Exception as error:
-                failures.append(error)
-            is_over |= bool(failures)
-            if is_over or len(pulled) >= CHUNK:
-                with sending:
-                    flow.send_pulled()
-            yield from _settled(flow, inbox)
+        yield
     finally:
         done.set()
         if watcher is not threading.current_thread():  # the collector may run on any thread
             watcher.join()
-    return failures[0] if failures else None
 
 
 class Results(chain[Result]):

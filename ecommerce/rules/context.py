@@ -57,7 +57,7 @@ class StepContext:
         self.random = random
         self.now = now
         self.results: defaultdict[Caller, list[Result]] = defaultdict(list)
-        self.endings: list[tuple[Caller, object]] = []  # an procedure's value, or an exception
+        self.endings: list[tuple[Caller, object]] = []  # a procedure's value, or an exception
         self.last_query = 0
         self._asked: dict[int, tuple[int, float, OnReply]] = {}
 

@@ -1,6 +1,6 @@
 """Conversations of several steps with the stores, each written as a generator.
 
-An procedure yields its questions by store, and is sent the replies of those that answered.
+A procedure yields its questions by store, and is sent the replies of those that answered.
 """
 
 from collections.abc import Generator, Mapping
@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
-from ecommerce.model import Availability
+from ecommerce.model import Availability, EventPage
 from ecommerce.rules.context import Caller, StepContext
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused, StorageError, TiendasError
@@ -52,7 +52,7 @@ def run(context: StepContext, caller: Caller, procedure: Procedure[object]) -> N
 
 
 def at_once(value: T) -> Procedure[T]:
-    """An procedure that needs no store."""
+    """A procedure that needs no store."""
     yield {}
     return value
 
@@ -104,16 +104,28 @@ def read_news(context: StepContext, health: StoreHealth) -> Procedure[tuple[int,
     return tuple(sorted(unread))
 
 
+def read_events(
+    context: StepContext, health: StoreHealth, after: int, limit: int
+) -> Procedure[EventPage]:
+    """The stores are asked only if the journal cannot fill the page."""
+    events, silent = context.journal.events(after, limit), tuple[int, ...]()
+    if len(events) < limit:
+        silent = yield from read_news(context, health)
+        events = context.journal.events(after, limit)
+    return EventPage(events, events[-1].cursor if events else after, len(events) == limit, silent)
+
+
 def read_availability(
-    context: StepContext, health: StoreHealth, products: list[str]
+    context: StepContext, health: StoreHealth, keys: Mapping[str, str]
 ) -> Procedure[Availability]:
+    """`keys` has the key of each product, under the spelling that the answer is to use."""
     stores = [store for store in _responsive(health) if store not in health.ring.paused]
-    replies = yield dict.fromkeys(stores, ReadStock(products))
-    found = {
-        store: dict.fromkeys(products, 0) | {row.key: row.available_online for row in page.rows}
-        for store in stores
-        if store in replies and isinstance(page := replies[store].response, StockPage)
-    }
+    replies = yield dict.fromkeys(stores, ReadStock(list(keys.values())))
+    found = {}
+    for store in stores:
+        if store in replies and isinstance(page := replies[store].response, StockPage):
+            units = {row.key: row.available_online for row in page.rows}
+            found[store] = {product: units.get(key, 0) for product, key in keys.items()}
     silent = tuple(store for store in health.open_ring if store not in found)
     return Availability(found, silent, datetime.fromtimestamp(context.now.utc, UTC))
 

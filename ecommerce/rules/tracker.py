@@ -1,27 +1,39 @@
-"""An ecommerce's rules as one object: calls, datagrams and `now` go in; a step comes out."""
+"""An ecommerce's rules as one object: requests, datagrams and `now` go in; a step comes out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from math import inf
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ecommerce.journal.journal import Journal
-from ecommerce.model import Result, Terms
+from ecommerce.model import Result
 from ecommerce.rules import procedures
 from ecommerce.rules.context import Batch, Caller, StepContext
 from ecommerce.rules.decider import Decider
+from ecommerce.rules.intake import rejection
 from ecommerce.rules.offer_search import OfferSearch
-from ecommerce.rules.procedures import Procedure
 from ecommerce.rules.queue import Queue
+from ecommerce.rules.requests import (
+    Asked,
+    ChainSettings,
+    ChangeOrders,
+    LookUpOrders,
+    PlaceOrders,
+    Reconfigure,
+    RunProcedure,
+    TrackerRequest,
+    WindDown,
+    WithdrawOrders,
+)
 from ecommerce.rules.reservation_sync import ReservationSync
-from ecommerce.rules.store_health import Ring, StoreHealth
-from tiendas.model.baskets import Baskets
+from ecommerce.rules.store_health import StoreHealth
+from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Now
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch, Query, Reply
-from tiendas.protocol.peers import Address, Datagram, ecommerce_peer
+from tiendas.protocol.peers import Datagram, ecommerce_peer
 from tiendas.transport.link import Link
-from tiendas.transport.sealing import Keyring
 
-Call = Callable[["Tracker"], None]
+FAREWELL_S = 1.0  # on winding down, for the orders in flight
 
 
 class TrackerStep(NamedTuple):
@@ -30,12 +42,6 @@ class TrackerStep(NamedTuple):
     datagrams: list[Datagram]
     results: Mapping[Caller, list[Result]]
     endings: list[tuple[Caller, object]]
-
-
-class ChainSettings(NamedTuple):
-    ring: Ring
-    addresses: Mapping[int, Address]
-    keyring: Keyring
 
 
 class Tracker:
@@ -54,21 +60,14 @@ class Tracker:
         self.sync = ReservationSync(context, self.health)
         self.offer_search = OfferSearch(context, self.health, Decider(context, self.sync))
         self.queue = Queue(context, self.health, self.offer_search, self.sync)
+        self._leave_at = inf
 
-    def configure(self, chain: ChainSettings) -> None:
-        self.context.link.configure(chain.keyring, chain.addresses)
-        self.health.follow(chain.ring)
+    def step(self, requests: list[Asked], datagrams: list[Datagram], now: Now) -> TrackerStep:
+        """A step writes to the journal itself, where a `Stockroom` returns what is to be written.
 
-    def place(self, caller: Caller, ids: list[str], baskets: Baskets, terms: Terms) -> None:
-        self.queue.add(Batch(ids, baskets, [caller] * len(ids)), terms)
-
-    def run(
-        self, caller: Caller, procedure: Callable[[StepContext, StoreHealth], Procedure[object]]
-    ) -> None:
-        procedures.run(self.context, caller, procedure(self.context, self.health))
-
-    def step(self, calls: list[Call], datagrams: list[Datagram], now: Now) -> TrackerStep:
-        """Each call is given this tracker, to place, wish, look up or run a procedure."""
+        Other processes share a journal. So a decision takes its lock, reads what stands and only
+        then writes, and the rest of the step reads that back.
+        """
         context, link = self.context, self.context.link
         context.now = now
         messages = [each for datagram in datagrams for each in link.receive(*datagram, now.steady)]
@@ -86,8 +85,8 @@ class Tracker:
                 self.offer_search.take_undelivered(message.lap)
             elif isinstance(message, Query):
                 context.settle_query(store, message.number, None)
-        for call in calls:
-            call(self)
+        for caller, request in requests:
+            self._take(caller, request)
         context.time_out_queries()
         self.health.tick()
         self.offer_search.tick()
@@ -112,7 +111,42 @@ class Tracker:
         return min([part.deadline for part in parts])
 
     @property
-    def can_leave(self) -> bool:
-        """Whether leaving now would strand no lock and no decision at a store that is listening."""
+    def has_wound_down(self) -> bool:
+        """Time is up, or leaving would strand no lock and no decision at a store that listens."""
+        if self._leave_at == inf:
+            return False
         sending = any(map(self.context.link.is_sending, self.health.greeted_at))
-        return self.offer_search.idle and self.sync.idle and not sending
+        is_idle = self.offer_search.idle and self.sync.idle and not sending
+        return is_idle or self.context.now.steady >= self._leave_at
+
+    def _take(self, caller: Caller, request: TrackerRequest[Any]) -> None:
+        context = self.context
+        match request:
+            case PlaceOrders(ids, baskets, terms):
+                self.queue.add(Batch(ids, baskets, [caller] * len(ids)), terms)
+            case ChangeOrders(ids, wish, hold_s, timeout_s):
+                self.sync.wish(caller, ids, wish, hold_s, timeout_s)
+            case LookUpOrders(ids, timeout_s, reject_unknown):
+                known = self._reject_unknown(caller, ids) if reject_unknown else ids
+                self.sync.look_up(caller, known, timeout_s)
+            case RunProcedure(start):
+                procedures.run(context, caller, start(context, self.health))
+            case WithdrawOrders():
+                self.queue.withdraw(caller)
+            case Reconfigure(chain):
+                context.link.configure(chain.keyring, chain.addresses)
+                self.health.follow(chain.ring)
+            case WindDown():
+                self.queue.withdraw(None)
+                self._leave_at = min(self._leave_at, context.now.steady + FAREWELL_S)
+            case _:
+                raise TypeError(f"a tracker has no case for {type(request).__name__}")
+
+    def _reject_unknown(self, caller: Caller, ids: list[str]) -> list[str]:
+        """Answers for the ids that were never placed, and returns the others."""
+        known = self.context.journal.states(ids)
+        reason = f"channel {self.context.channel!r} has no such order"
+        if unknown := [order for order in ids if order not in known]:
+            results = [rejection(order, reason, ReasonCode.UNKNOWN_ORDER) for order in unknown]
+            self.context.tell([caller] * len(results), results)
+        return [order for order in ids if order in known]

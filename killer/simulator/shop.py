@@ -7,10 +7,18 @@ from typing import Any
 
 from ecommerce.journal.journal import Journal
 from ecommerce.model import Result, Terms
-from ecommerce.rules.context import StepContext
-from ecommerce.rules.procedures import Procedure
-from ecommerce.rules.store_health import StoreHealth
-from ecommerce.rules.tracker import ChainSettings, Tracker
+from ecommerce.rules.requests import (
+    Asked,
+    ChainSettings,
+    ChangeOrders,
+    LookUpOrders,
+    PlaceOrders,
+    Reconfigure,
+    RunProcedure,
+    StartProcedure,
+    TrackerRequest,
+)
+from ecommerce.rules.tracker import Tracker
 from killer.simulator.journal_disk import JournalConnection, JournalDisk
 from killer.simulator.process import Process
 from killer.simulator.wire import Wire
@@ -57,7 +65,7 @@ class SimulatedShop(Process):
         self.channel = channel
         self.observers: list[Callable[[ShopCall, Result], None]] = []  # of what callers are told
         self._chain = chain
-        self._waiting: list[Callable[[Tracker], None]] = []
+        self._waiting: list[Asked] = []
         self._calls: list[ShopCall] = []
         channel.shops.append(self)
 
@@ -70,8 +78,8 @@ class SimulatedShop(Process):
         self.tracker = Tracker(self.channel.name, self._chain, self.journal, *chance, self.now)
 
     def step(self, datagrams: list[Datagram]) -> float:
-        calls, self._waiting = self._waiting, []
-        output = self.tracker.step(calls, datagrams, self.now)
+        requests, self._waiting = self._waiting, []
+        output = self.tracker.step(requests, datagrams, self.now)
         self.wire.send(self.address, output.datagrams)
         for call, results in output.results.items():
             for result in results if isinstance(call, ShopCall) else ():
@@ -92,7 +100,7 @@ class SimulatedShop(Process):
 
     def configure(self, chain: ChainSettings) -> None:
         self._chain = chain
-        self._waiting.append(lambda tracker: tracker.configure(chain))
+        self._waiting.append((None, Reconfigure(chain)))
         self.wake()
 
     def place(
@@ -100,34 +108,31 @@ class SimulatedShop(Process):
     ) -> Script[ShopCall]:
         call = ShopCall(self.channel.name, "place", self.world.now, ids, baskets, terms)
         self.world.log(self.name, "is to place", [*zip(ids, baskets, strict=True)], terms)
-        columns = Baskets.of(baskets)
-        return self._make(call, lambda tracker: tracker.place(call, [*ids], columns, terms))
+        return self._make(call, PlaceOrders([*ids], Baskets.of(baskets), terms))
 
     def wish(
         self, ids: list[str], wish: Status | None, hold_s: float, timeout_s: float
     ) -> Script[ShopCall]:
         call = ShopCall(self.channel.name, wish or "extend", self.world.now, ids)
         self.world.log(self.name, "is to have", ids, wish or "extended", "for", hold_s)
-        return self._make(call, lambda t: t.sync.wish(call, ids, wish, hold_s, timeout_s))
+        return self._make(call, ChangeOrders(ids, wish, hold_s, timeout_s))
 
     def look_up(self, ids: list[str], timeout_s: float) -> Script[ShopCall]:
         call = ShopCall(self.channel.name, "look up", self.world.now, ids)
         self.world.log(self.name, "is to look up", ids)
-        return self._make(call, lambda tracker: tracker.sync.look_up(call, ids, timeout_s))
+        return self._make(call, LookUpOrders(ids, timeout_s))
 
-    def run(
-        self, what: str, procedure: Callable[[StepContext, StoreHealth], Procedure[object]]
-    ) -> Script[ShopCall]:
+    def run(self, what: str, procedure: StartProcedure[object]) -> Script[ShopCall]:
         call = ShopCall(self.channel.name, what, self.world.now)
         self.world.log(self.name, "is to", what)
-        return self._make(call, lambda tracker: tracker.run(call, procedure))
+        return self._make(call, RunProcedure(procedure))
 
-    def _make(self, call: ShopCall, act: Callable[[Tracker], None]) -> Script[ShopCall]:
+    def _make(self, call: ShopCall, request: TrackerRequest[Any]) -> Script[ShopCall]:
         if not self.is_up:
             call.ending, call.is_over = ConnectionError("the process is down"), True
             return call
         self._calls.append(call)
-        self._waiting.append(act)
+        self._waiting.append((call, request))
         self.wake()
         what = f"{self.name} answered the call to {call.what} {' '.join(call.ids)}"
         yield from self.world.until(lambda: call.is_over, CALL_S, what)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from ecommerce.rules.requests import ChainSettings
 from ecommerce.rules.store_health import Ring
-from ecommerce.rules.tracker import ChainSettings
 from killer.simulator.process import KEYRING, Process
 from killer.simulator.shop import Channel, SimulatedShop
 from killer.simulator.store import SimulatedStore
