@@ -14,7 +14,7 @@ from tiendas.model.records import Stamp
 from tiendas.protocol.commands import Command, Cut, Receive, Sell
 from tiendas.protocol.messages import OrderBatch
 from tiendas.protocol.peers import ecommerce_peer, operator_peer, side_door
-from tiendas.store.server import DROP_REPORT_S
+from tiendas.store.traffic_report import DROP_REPORT_S
 from tiendas.system import udp
 from tiendas.transport.link import Link
 from tiendas.transport.sealing import Keyring, Sealer

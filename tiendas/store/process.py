@@ -31,40 +31,42 @@ def run_store(config: Config, store: int, *, again: bool = False, as_json: bool 
     """Returns on Ctrl-C or SIGTERM. Call it from the main thread."""
     me = config.network.store(store)
     logging.getLogger("pykka").disabled = True  # a dead actor is reported below, once
-    mailbox = ServerInbox()
+    inbox = ServerInbox()
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.enter_context(lock_database(config, store))
         log = Log(store, as_json=as_json)
         stack.callback(log.close)
-        messenger = Messenger.start(mailbox.stop)
+        messenger = Messenger.start(inbox.stop)
         stack.callback(_stop, messenger)
-        server = Server(config, store, mailbox, messenger, log)
+        server = Server(config, store, inbox, messenger, log)
         stack.callback(server.close)
-        guardian = Guardian.start(mailbox.stop, _open_books(config, store, mailbox, log))
+        guardian = Guardian.start(inbox.stop, _open_books(config, store, inbox, log))
         stack.callback(_stop, guardian)
-        employee = Employee.start(mailbox.stop, guardian, mailbox.deliver, config, store, log)
+        employee = Employee.start(inbox.stop, guardian, inbox.deliver, config, store, log)
         stack.callback(_stop, employee)
         for number in STOP_SIGNALS:
-            signal.signal(number, lambda *_: mailbox.stop())
+            signal.signal(number, lambda *_: inbox.stop())
         gc.freeze()  # the books are here to stay, so spare the collector from walking them
         log.say("started", f"{me.title} is open on {me.address}, side door {me.side_address[1]}")
         employee.tell(RunFile(again))
         try:
             server.serve(guardian, employee)
         except Exception as error:
-            mailbox.stop(error)
-        if mailbox.failure is None:
+            inbox.stop(error)
+        if inbox.failure is None:
             log.sum_up(at_once=True)
             log.say("stopped", "closed")
-    if failure := mailbox.failure:
+    if failure := inbox.failure:
         cause = failure if isinstance(failure, TiendasError) else f"its server died ({failure!r})"
-        comfort = ". Everything that it reported is on disk" * (not isinstance(failure, Vanished))
+        comfort = (
+            "" if isinstance(failure, Vanished) else ". Everything that it reported is on disk"
+        )
         raise TiendasError(f"{me.title} stopped: {cause}{comfort}") from failure
 
 
-def _open_books(config: Config, store: int, mailbox: ServerInbox, log: Log) -> DurableStock:
+def _open_books(config: Config, store: int, inbox: ServerInbox, log: Log) -> DurableStock:
     path = config.database(store)
     if high_water_mark.has_seen(path) and not path.exists():
         log.warn(
@@ -76,7 +78,7 @@ def _open_books(config: Config, store: int, mailbox: ServerInbox, log: Log) -> D
     durable_stock = DurableStock(Database(path, store), store, clock.now())
     durable_stock.stockroom.channels.paused = config.network.store(store).paused
     furnish = partial(opening.furnish, config=config, log=log)
-    mailbox.deliver(durable_stock.start(secrets.randbits(62), clock.now(), furnish))
+    inbox.deliver(durable_stock.start(secrets.randbits(62), clock.now(), furnish))
     opening.warn_if_edited(durable_stock.stockroom, config, log)
     return durable_stock
 

@@ -1,0 +1,56 @@
+"""What a store says of its links: in its status, and in its log when they change."""
+
+from collections import Counter
+
+from tiendas.protocol.commands import Traffic
+from tiendas.protocol.drops import Drop
+from tiendas.settings.config import Config
+from tiendas.settings.keys import key_digest
+from tiendas.store.log import Log
+from tiendas.store.network_socket import NetworkSocket
+from tiendas.store.side_door import SideDoor
+
+DROP_REPORT_S = 10.0
+
+
+class TrafficReport:
+    def __init__(self, config: Config, network: NetworkSocket, side: SideDoor, log: Log) -> None:
+        self._config = config
+        self._network = network
+        self._side = side
+        self._log = log
+        self._drop_report_at = 0.0
+        self._logged_drops: Counter[Drop] = Counter()
+        self._logged_suspects: set[int] = set()
+
+    def for_status(self) -> Traffic:
+        router, link = self._network.router, self._network.router.link
+        trips = {store: link.round_trip_s(store) for store in self._config.network.addresses}
+        keys = self._config.keyring._asdict()
+        return Traffic(
+            cut=router.is_cut,
+            loss=self._network.inward.loss,
+            delay_s=self._network.inward.delay_s,
+            network_digest=self._config.network.digest,
+            key_digests={kind: list(map(key_digest, each)) for kind, each in keys.items()},
+            suspects=sorted(link.suspects),
+            round_trips_s={store: trip for store, trip in trips.items() if trip is not None},
+            delegated=dict(router.delegated),
+            dropped={str(reason): count for reason, count in self._drops().items()},
+            counts={str(key): n for key, n in (self._log.totals() | router.counts).items()},
+        )
+
+    def log_changes(self, now: float) -> None:
+        suspects = set(self._network.router.link.suspects)
+        for store in sorted(suspects ^ self._logged_suspects):
+            news = "does not answer, and is skipped" if store in suspects else "answers again"
+            self._log.tell("neighbour", f"store {store} {news}")
+        self._logged_suspects = suspects
+        if now >= self._drop_report_at and (fresh := self._drops() - self._logged_drops):
+            self._drop_report_at = now + DROP_REPORT_S
+            self._logged_drops += fresh
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in fresh.items())
+            self._log.warn("dropped", f"datagrams dropped: {reasons}")
+
+    def _drops(self) -> Counter[Drop]:
+        return self._network.router.link.dropped + self._side.link.dropped
