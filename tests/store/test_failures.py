@@ -27,14 +27,14 @@ from tiendas.store import employee, guardian, messenger
 name, error, trigger = sys.argv[1:4]
 del sys.argv[1:4]
 actor = getattr(globals()[name.lower()], name)
-healthy = actor.on_receive
+healthy = actor.handle
 
-def on_receive(self, message):
+def handle(self, message):
     if os.path.exists(trigger):
         raise getattr(__builtins__, error)("struck down")
     return healthy(self, message)
 
-actor.on_receive = on_receive
+actor.handle = handle
 main()
 """
 

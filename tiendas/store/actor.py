@@ -1,5 +1,6 @@
 """What the store's actors share. pykka has no supervision, so a dead one reports itself."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
@@ -17,15 +18,17 @@ class StoreActor(pykka.ThreadingActor):
     def __init__(self, fail: OnFailure) -> None:
         super().__init__()
         self._fail = fail
+        self.actor_inbox = SimpleQueue[Any]()  # written in C, and every order crosses it
+        self.actor_ref.actor_inbox = self.actor_inbox
 
-    @staticmethod
-    def _create_actor_inbox() -> SimpleQueue[Any]:
-        return SimpleQueue()  # written in C, and a message crosses it on every order's way
+    @abstractmethod
+    def handle(self, message: Any) -> Any:
+        """Returns the answer to an `ask`."""
 
-    def _handle_receive(self, message: Any) -> Any:
+    def on_receive(self, message: Any) -> Any:
         # `on_failure` is not called under `ask`, and after a SystemExit the asker waits for ever.
         try:
-            return super()._handle_receive(message)
+            return self.handle(message)
         except TiendasError as error:
             self._fail(error)
             raise

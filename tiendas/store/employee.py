@@ -51,7 +51,7 @@ class Employee(StoreActor):
         self._store = store
         self._log = log
 
-    def on_receive(self, message: Serve | RunFile | _Continue) -> None:
+    def handle(self, message: Serve | RunFile | _Continue) -> None:
         if isinstance(message, Serve):
             self._deliver(self._serve(message.requests))
             return

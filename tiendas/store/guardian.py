@@ -23,7 +23,7 @@ class Guardian(StoreActor):
         super().__init__(fail)
         self._durable_stock = durable_stock
 
-    def on_receive(self, message: Work | Pause) -> Step | None:
+    def handle(self, message: Work | Pause) -> Step | None:
         if isinstance(message, Pause):
             self._durable_stock.stockroom.channels.paused = message.paused
             return None

@@ -27,7 +27,7 @@ class Messenger(StoreActor):
         super().__init__(fail)
         self._socket: socket.socket | None = None
 
-    def on_receive(self, message: Send | Connect | Disconnect) -> bool:
+    def handle(self, message: Send | Connect | Disconnect) -> bool:
         if not isinstance(message, Send):
             self._socket = message.socket if isinstance(message, Connect) else None
             return True
