@@ -23,7 +23,7 @@ STORED = {
         "Sell Pickup Return MarkReady MarkPutBack Receive Count Describe SendTransfer "
         "ReceiveTransfer Deliver Remembered",
     ),
-    "attempts": (StartAttempt | None, "StartAttempt"),
+    "attempts": (StartAttempt | None, "Start"),
 }
 
 

@@ -15,24 +15,25 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
+from ecommerce.file_runs import place_file
+from tiendas.access.credentials import hash_password, hash_token
+from tiendas.access.file import AccessFile
+from tiendas.files.keys import write_keys
+from tiendas.files.orders import read_orders
+from tiendas.jobs.database import JobsDatabase
+from tiendas.jobs.records import Filter, Schedule, Task
+from tiendas.jobs.requests import AddSchedule
+from tiendas.jobs.signals import Contact, Low, Remember, Watching
+from tiendas.packing import pack
+
 from ecommerce import AsyncClient, Client, Order
 from ecommerce.api.bookmark import Bookmark
-from ecommerce.client.order_files import place_file
 from tests.jobs.stage import Stage, does
 from tests.operator.commands import tiendas
 from tests.postgres import postgres
 from tests.support import Shops, wait_for
 from tiendas.jobs import Flow, RunOptions, When
-from tiendas.jobs.model.records import Filter, Schedule, ScheduleTask
-from tiendas.jobs.model.requests import AddSchedule
-from tiendas.jobs.model.worker_messages import Contact, Low, Remember, Watching
-from tiendas.jobs.runtime.database import JobsDatabase
-from tiendas.model.packing import pack
-from tiendas.settings.credentials import hash_password, hash_token
-from tiendas.settings.keys import write_keys
-from tiendas.settings.users_file import UsersFile
 from tiendas.store.database import Database
-from tiendas.tables.orders import read_orders
 
 
 def make_chain(shops, url):
@@ -136,7 +137,7 @@ def make_jobs(path):
     stage.pass_time(30)
     flow = Flow("open").step("a", **does(1))
     stage.submit(flow.step("b", **does(600) | {"job": "safe"}, after="a", locks=["van"]))
-    tasks = [ScheduleTask(Flow("nightly").step("a", **does()).graph().plan)]
+    tasks = [Task(Flow("nightly").step("a", **does()).graph().plan)]
     when = When("30 2 * * *", timezone="UTC")
     stage.ask(0, AddSchedule(tasks, when, RunOptions(key="added")), Schedule)
     stage.pass_time(40)
@@ -146,7 +147,7 @@ def make_jobs(path):
 
 
 def make_users(folder):
-    with UsersFile(folder).editing() as directory:
+    with AccessFile(folder).editing() as directory:
         directory.groups["floor"] = {"counter:1"}
         clerk = directory.add_user("clerk")
         clerk.password, clerk.slack_id = hash_password("an example password"), "U012AB3CD"
