@@ -8,6 +8,7 @@ from urllib.parse import quote
 from tiendas.model.errors import BadInput, StorageError
 from tiendas.settings.keys import new_key, read_keys, write_keys
 from tiendas.settings.network import Network, read_network
+from tiendas.system.files import FileVersion, file_version
 from tiendas.transport.sealing import Keyring
 
 KeyKind = Literal["orders", "admin"]
@@ -86,17 +87,9 @@ class Config:
             keys[kind] = read_keys(self.key_file(kind))
         return network, Keyring(keys.get("orders", ()), keys.get("admin", ()))
 
-    def _fingerprint(self) -> list[tuple[int, int, int] | None]:
+    def _fingerprint(self) -> list[FileVersion]:
         paths = [self.network_file, *map(self.key_file, self._kinds)]
-        return [_stamp(path) for path in paths]
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
+        return [file_version(path) for path in paths]
 
 
 def own_file(folder: Path, name: str, store: int) -> Path:

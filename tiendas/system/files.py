@@ -1,4 +1,4 @@
-"""Writes that a crash cannot leave half done."""
+"""Files: writes that a crash cannot leave half done, and noticing that one has changed."""
 
 import os
 import tempfile
@@ -6,6 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from tiendas.model.errors import BadInput
+
+FileVersion = tuple[int, int, int] | None
+
+
+def file_version(path: Path) -> FileVersion:
+    """It differs once the file has been written or replaced. None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def write_private(path: Path, text: str, *, replace: bool, mode: int = 0o600) -> None:

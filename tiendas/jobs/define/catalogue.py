@@ -1,6 +1,5 @@
 """A store's catalogue: the built-in jobs, its Python files and its `jobs.toml`."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +18,7 @@ from tiendas.jobs.planning.rights import checked_access
 from tiendas.model.errors import BadInput
 from tiendas.settings.config import own_file
 from tiendas.settings.toml import read_toml
+from tiendas.system.files import file_version
 
 
 class _JobsFile(Shape):
@@ -42,14 +42,7 @@ def fingerprint(folder: Path, store: int) -> list[object]:
 
 
 def versions(paths: list[Path]) -> list[object]:
-    stamps: list[object] = []
-    for path in paths:
-        try:
-            status = os.stat(path)
-        except OSError:
-            continue
-        stamps.append((path, status.st_ino, status.st_mtime_ns, status.st_size))
-    return stamps
+    return [(path, file_version(path)) for path in paths]
 
 
 def read_catalogue(
