@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from math import inf
 
-from msgspec.msgpack import decode, encode
+import msgspec
 
 from tiendas.jobs import RunOptions
 from tiendas.jobs.model import requests
@@ -27,6 +27,7 @@ from tiendas.jobs.rules.engine import JobsEngine
 from tiendas.jobs.runtime.database import JobsDatabase
 from tiendas.model.errors import BadInput, Refused
 from tiendas.model.values import Now
+from tiendas.protocol.codec import Parser, encode
 from tiendas.protocol.mail import Call, Posted
 
 FIRST_UTC = 1_800_000_000.0  # 2027-01-15 08:00:00
@@ -47,6 +48,8 @@ JOBS = {
     "work": JobSpec("work", params=PARAMS),
     "safe": JobSpec("safe", params=PARAMS, idempotent=True),
 }
+
+_replies = Parser[requests.JobsReply](requests.JobsReply)
 
 
 class Stage:
@@ -87,10 +90,10 @@ class Stage:
 
     def ask(self, store, request, kind):
         (call,) = self._step(store, Call((0, 0), encode(request)))
-        reply = decode(call.body, type=requests.JobsReply)
+        reply = _replies.parse(call.body)
         if reply.error:
             raise (BadInput if reply.bad_input else Refused)(reply.error)
-        return decode(reply.value, type=kind)
+        return msgspec.convert(reply.value, kind)
 
     def submit(self, flow, home=0, key=None, **arguments):
         options = RunOptions(key=key, timezone="UTC")

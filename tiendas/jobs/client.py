@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from msgspec.msgpack import decode, encode
+import msgspec
 from msgspec.structs import replace
 
 from tiendas.jobs.define.authoring import Job
@@ -34,11 +34,14 @@ from tiendas.jobs.planning.graph import Graph
 from tiendas.model.errors import BadInput, NoAnswer, Refused
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
+from tiendas.protocol.codec import Parser, encode
 from tiendas.protocol.commands import Answer, Failure
 from tiendas.protocol.mail import MAX_JOBS_REQUEST_BYTES, AskJobs, JobsAnswer
 from tiendas.settings.config import Config
 
 T = TypeVar("T")
+
+_replies = Parser[JobsReply](JobsReply)
 
 
 class Jobs:
@@ -211,10 +214,10 @@ class Jobs:
         if isinstance(answer.outcome, Failure):
             raise self.chain.refusal(store, answer.outcome)
         assert isinstance(answer.outcome, JobsAnswer)
-        reply = decode(answer.outcome.body, type=JobsReply)
+        reply = _replies.parse(answer.outcome.body)
         if reply.error:
             raise (BadInput if reply.bad_input else Refused)(reply.error)
-        return decode(reply.value, type=kind)
+        return msgspec.convert(reply.value, kind)
 
 
 def completed(options: RunOptions) -> RunOptions:

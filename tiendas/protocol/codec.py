@@ -1,11 +1,12 @@
 """Messages to MessagePack and back. It also settles who may say what to whom."""
 
 from ipaddress import IPv4Address
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
+import msgpack
 import msgspec
-from msgspec.msgpack import Decoder
 
+from tiendas.model.limits import MAX_PRODUCTS
 from tiendas.model.values import CLOSED, LIVE, WISHES, Status, less
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import BadDatagram, Drop
@@ -25,33 +26,49 @@ T = TypeVar("T")
 
 MAX_MESSAGE_LINES = 20_000  # an ecommerce sends at most 8,000 at a time
 
-encode = msgspec.msgpack.Encoder().encode
+_pack = msgpack.Packer().pack  # it calls no Python code, so threads can share it
 
-_ROUTES: list[tuple[Any, Any, Decoder[Any]]] = [
-    (is_ecommerce, is_store, Decoder(FromEcommerce)),
-    (is_store, is_ecommerce, Decoder(ToEcommerce)),
-    (is_store, is_store, Decoder(BetweenStores)),
-    (is_operator, is_side_door, Decoder(Command)),
-    (is_side_door, is_operator, Decoder(Answer)),
+
+def encode(message: object) -> bytes:
+    packed: bytes = _pack(msgspec.to_builtins(message, builtin_types=(bytes,)))
+    return packed
+
+
+class Parser(Generic[T]):
+    """Reads one shape, or one of a union of shapes. msgspec checks every type and range."""
+
+    def __init__(self, shape: Any, longest_list: int = MAX_PRODUCTS) -> None:
+        # msgspec remembers what it works out about a struct, but not about a bare union.
+        self._holder: Any = msgspec.defstruct("Holder", [("value", shape)], array_like=True)
+        self._longest_list = longest_list
+
+    def parse(self, payload: bytes) -> T:
+        try:
+            plain = msgpack.unpackb(payload, strict_map_key=False, max_array_len=self._longest_list)
+            value: T = msgspec.convert((plain,), self._holder, builtin_types=(bytes,)).value
+        except (ValueError, TypeError, RecursionError, OverflowError, MemoryError) as error:
+            raise BadDatagram(Drop.MALFORMED) from error
+        return value
+
+
+_ROUTES: list[tuple[Any, Any, Parser[object]]] = [
+    (is_ecommerce, is_store, Parser(FromEcommerce, MAX_MESSAGE_LINES)),
+    (is_store, is_ecommerce, Parser(ToEcommerce)),
+    (is_store, is_store, Parser(BetweenStores)),
+    (is_operator, is_side_door, Parser(Command)),
+    (is_side_door, is_operator, Parser(Answer)),
 ]
 
 
-def check_route(sender: Peer, recipient: Peer) -> Decoder[Any]:
-    for may_send, may_receive, decoder in _ROUTES:
+def check_route(sender: Peer, recipient: Peer) -> Parser[object]:
+    for may_send, may_receive, parser in _ROUTES:
         if may_send(sender) and may_receive(recipient):
-            return decoder
+            return parser
     raise BadDatagram(Drop.FORBIDDEN)
 
 
-def parse(decoder: Decoder[T], payload: bytes) -> T:
-    try:
-        return decoder.decode(payload)
-    except (msgspec.DecodeError, ValueError, RecursionError, OverflowError, MemoryError) as error:
-        raise BadDatagram(Drop.MALFORMED) from error
-
-
 def decode(payload: bytes, sender: Peer, recipient: Peer) -> object:
-    message = parse(check_route(sender, recipient), payload)
+    message = check_route(sender, recipient).parse(payload)
     if not _is_coherent(message, sender):
         raise BadDatagram(Drop.MALFORMED)
     return message

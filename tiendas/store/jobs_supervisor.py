@@ -8,9 +8,7 @@ import time
 from collections.abc import Callable
 from math import inf
 
-from msgspec.msgpack import Decoder
-
-from tiendas.protocol.codec import encode
+from tiendas.protocol.codec import Parser, encode
 from tiendas.protocol.commands import Answer, Failure
 from tiendas.protocol.mail import AskJobs, Call, InTouch, JobsAnswer, Posted, Said
 from tiendas.protocol.peers import Peer
@@ -27,7 +25,7 @@ STOP_S = 0.2
 REMEMBERED_CALLERS = 100
 LOOK_S = 2.0  # for schedules and watchers; the first look waits too, so that a start stays light
 
-_from_jobs: Decoder[Posted | Call | Said] = Decoder(Posted | Call | Said)
+_from_jobs = Parser[Posted | Call | Said](Posted | Call | Said)
 
 
 class JobsSupervisor:
@@ -138,7 +136,7 @@ class JobsSupervisor:
             self.close(wait_s=0)
             self._plan_restart(now)
             return
-        for message in map(_from_jobs.decode, payloads):
+        for message in map(_from_jobs.parse, payloads):
             match message:
                 case Posted():
                     self._router.post(message.store, message.body)

@@ -12,7 +12,6 @@ from collections.abc import Mapping
 from math import inf
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from tiendas.protocol import codec
@@ -53,8 +52,7 @@ class Packet(Struct, array_like=True, gc=False):
     pieces: list[Piece]
 
 
-_encode = msgspec.msgpack.Encoder().encode
-_packets = msgspec.msgpack.Decoder(Packet)
+_packets = codec.Parser[Packet](Packet, MAX_PLAIN_BYTES)
 
 
 class _Sender:
@@ -206,7 +204,7 @@ class Link:
             self._held_bytes += recipient.outbox.held_bytes
             if pieces or recipient.ack_by <= now or (hurry and recipient.acks):
                 datagrams += [
-                    (self._sealer.seal(peer, _encode(packet)), recipient.address)
+                    (self._sealer.seal(peer, codec.encode(packet)), recipient.address)
                     for packet in self._pack(recipient, pieces, now)
                 ]
             if not recipient.outbox and not recipient.acks:
@@ -291,7 +289,7 @@ class Link:
             del self._senders[next(iter(self._senders))]
         if not sender.datagrams.admit(header.counter):
             raise BadDatagram(Drop.REPLAY)
-        return sender, codec.parse(_packets, plain)
+        return sender, _packets.parse(plain)
 
     def _take_answers(
         self, header: Header, sender: _Sender, packet: Packet, source: Address, now: float
@@ -324,7 +322,7 @@ class Link:
             about = _about(header.session)
             welcome = Packet(ticket, now, about, packet.sent_at, sender.ticket, [], [])
             address = recipient.address if recipient and peer in self._listed else source
-            self._welcomes.append((self._sealer.seal(peer, _encode(welcome)), address))
+            self._welcomes.append((self._sealer.seal(peer, codec.encode(welcome)), address))
         if peer in self.suspects:
             self.probe(peer)  # it is back, but it may still not hear us
         return ticketed

@@ -1,8 +1,8 @@
 """What operators ask a store's jobs process. Every request is safe to repeat."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw
+from msgspec import Meta
 
 from tiendas.jobs.model.limits import MAX_TASKS, MAX_TURNS_SKIPPED
 from tiendas.jobs.model.peer_messages import Message
@@ -16,7 +16,7 @@ Limit = Annotated[int, Meta(ge=1, le=1_000)]
 
 
 class JobsReply(Shape):
-    value: Raw = Raw(b"\xc0")  # nil
+    value: Any = None
     error: str = ""
     bad_input: bool = False
 

@@ -5,8 +5,6 @@ from functools import partial, reduce
 from operator import or_
 from typing import Any, NamedTuple, TypeVar
 
-from msgspec import Raw
-from msgspec.msgpack import Decoder
 from msgspec.structs import replace
 
 from tiendas.jobs.model.peer_messages import Message
@@ -22,7 +20,7 @@ from tiendas.jobs.rules.store_events import StoreEvents
 from tiendas.jobs.rules.watchers import Watchers
 from tiendas.model.errors import BadInput, TiendasError
 from tiendas.model.values import Now
-from tiendas.protocol.codec import encode, parse
+from tiendas.protocol.codec import Parser, encode
 from tiendas.protocol.drops import BadDatagram
 from tiendas.protocol.mail import Call, Posted
 
@@ -103,8 +101,8 @@ class JobsEngine:
         self.context.catalogue, self.context.stores = installed.catalogue, installed.stores
         if not self._has_resumed:
             self._has_resumed = True
-            self._request_decoder: Decoder[Any] = Decoder(reduce(or_, self._requests))
-            self._mail_decoder: Decoder[Any] = Decoder(list[reduce(or_, self._letters)])  # type: ignore[misc]
+            self._request_parser = Parser[Any](reduce(or_, self._requests))
+            self._mail_parser = Parser[Any](list[reduce(or_, self._letters)])  # type: ignore[misc]
             for part in self.parts:
                 part.resume()
 
@@ -130,7 +128,7 @@ class JobsEngine:
 
     def _read_mail(self, posted: Posted) -> None:
         try:
-            letters = parse(self._mail_decoder, posted.body)
+            letters = self._mail_parser.parse(posted.body)
         except BadDatagram:  # from another version; its sender finds this store unreachable
             return
         for letter in letters:
@@ -138,7 +136,7 @@ class JobsEngine:
 
     def _take_call(self, call: Call) -> None:
         try:
-            request = parse(self._request_decoder, call.body)
+            request = self._request_parser.parse(call.body)
         except BadDatagram as bad:
             error = f"the request is not understood: {bad.__cause__}"
             self._reply(call.caller, JobsReply(error=error, bad_input=True))
@@ -158,7 +156,7 @@ class JobsEngine:
             self._reply(caller, JobsReply(error=str(error), bad_input=isinstance(error, BadInput)))
         else:
             self._settle()  # so that a run which is over at once is answered as over
-            self._reply(caller, JobsReply(Raw(encode(value))))
+            self._reply(caller, JobsReply(value))
 
     def _reply(self, caller: Caller, reply: JobsReply) -> None:
         self._waiting.pop(caller, None)
@@ -167,11 +165,11 @@ class JobsEngine:
 
 
 def _bundles(letters: Iterable[Message]) -> Iterable[bytes]:
-    bundle: list[Raw] = []
+    bundle: list[Message] = []
     size = 0
     for letter in letters:
-        bundle.append(Raw(encode(letter)))
-        size += len(bundle[-1])
+        bundle.append(letter)
+        size += len(encode(letter))
         if size > BUNDLE_BYTES:
             yield encode(bundle)
             bundle, size = [], 0
