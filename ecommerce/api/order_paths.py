@@ -6,7 +6,6 @@ from litestar.exceptions import NotFoundException
 from litestar.types import ASGIApp, Receive, Send
 
 ORDERS = "/orders/"
-CHANGES = frozenset({"reserve", "confirm", "cancel", "extend"})
 
 
 def hide_order_id(scope: Any) -> None:
@@ -15,7 +14,7 @@ def hide_order_id(scope: Any) -> None:
         return
     rest = scope["path"].removeprefix(ORDERS)
     order, slash, verb = rest.rpartition("/")
-    if scope["method"] == "POST" and slash and verb in CHANGES:
+    if scope["method"] == "POST" and slash:
         scope["order_id"], scope["path"] = order, f"{ORDERS}id/{verb}"
     else:
         scope["order_id"], scope["path"] = rest, f"{ORDERS}id"

@@ -8,7 +8,6 @@ from litestar import get, post, put
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi.spec import Example
 from litestar.params import Body, JSONBody, PathParameter, QueryParameter
-from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from ecommerce.api.failures import failing
@@ -103,7 +102,10 @@ def _called_directly(handler: Callable[[str, Any], Awaitable[Result]]) -> Callab
         request = ShopRequest(scope, receive, send)
         await check_url(request, request.route_handler)
         result = await handler(request.path_params["id"], await request.json())
-        await ASGIResponse(body=msgspec.json.encode(result))(scope, receive, send)
+        body = msgspec.json.encode(result)
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body, "more_body": False})
 
     return lambda app: answer
 

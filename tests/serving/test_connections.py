@@ -5,22 +5,22 @@ from contextlib import suppress
 
 import pytest
 import uvicorn
+from litestar import Litestar, post
+from litestar.params import RawBody
 
 from tiendas.serving import connection
-from tiendas.serving.asgi import read_body, send_json
 from tiendas.serving.server import LOOPBACK, listen, settings
 
 CHUNKED = b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def converse(talk, answer_after_s=0):
-    async def app(scope, receive, send):
-        if scope["type"] == "http" and await read_body(scope, receive, send, 2**20):
-            await asyncio.sleep(answer_after_s)
-            await send_json(send, 200, b"{}")
+    @post("/", status_code=200)
+    async def answer(body: RawBody) -> None:
+        await asyncio.sleep(answer_after_s)
 
     async def main():
-        server = uvicorn.Server(settings(app))
+        server = uvicorn.Server(settings(Litestar([answer], logging_config=None)))
         with listen(LOOPBACK, 0) as sock:
             running = asyncio.create_task(server.serve([sock]))
             reader, writer = await asyncio.open_connection(*sock.getsockname())

@@ -9,8 +9,11 @@ MAX_HEAD_BYTES = 2**17
 ARRIVAL_S = 60.0  # for a whole request, from its first byte
 
 
-class Connection(HttpToolsProtocol):
-    """uvicorn by itself keeps headers of any size, and waits for a request for ever."""
+class BoundedConnection(HttpToolsProtocol):
+    """uvicorn by itself keeps headers of any size, and waits for a request for ever.
+
+    No setting of it bounds the wait, so this extends its protocol class, and its version is capped.
+    """
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)

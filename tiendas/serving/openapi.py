@@ -1,5 +1,6 @@
 """An app's OpenAPI document: Litestar describes the routes, and msgspec the shapes."""
 
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
@@ -47,6 +48,8 @@ def document(app: Litestar) -> Json:
 def _correct(operation: Json, schemas: Json) -> None:
     """Where our apps answer otherwise than Litestar supposes."""
     responses = operation["responses"]
+    if (answer := responses.get("200")) and answer["description"] == HTTPStatus.OK.description:
+        answer["description"] = "The answer."
     if "400" in responses and not _shape_name(responses["400"]):
         del responses["400"]  # Litestar's own, for what is a 422 here
     if body := operation.get("requestBody"):
