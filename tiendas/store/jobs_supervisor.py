@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from math import inf
 
+from tiendas.model.backoff import backoff_s
 from tiendas.protocol.codec import Parser, encode
 from tiendas.protocol.commands import Answer, Failure
 from tiendas.protocol.mail import AskJobs, Call, InTouch, JobsAnswer, Posted, Said
@@ -18,8 +19,7 @@ from tiendas.store.log import Log
 from tiendas.store.schedule_probe import ScheduleProbe
 from tiendas.system.frames import Frames
 
-FIRST_RESTART_S = 0.1
-LAST_RESTART_S = 10.0
+RESTART_S = (0.1, 10.0)  # the first pause and the longest
 HEALTHY_S = 10.0  # one that lived this long is restarted at once
 STOP_S = 0.2
 REMEMBERED_CALLERS = 100
@@ -49,7 +49,7 @@ class JobsSupervisor:
         self._trouble = ""
         self._callers: dict[tuple[Peer, int], None] = {}  # the latest that have no answer yet
         self._started_at = self._not_before = -inf
-        self._restart_s = FIRST_RESTART_S
+        self._early_ends = 0  # in a row
         self._standing_work = ScheduleProbe(config, router.store)
         self._look_at = time.monotonic() + LOOK_S
         self._told: InTouch | None = None
@@ -157,6 +157,5 @@ class JobsSupervisor:
     def _plan_restart(self, now: float) -> None:
         self._log.warn("jobs", self._trouble or "the jobs process ended, and will be restarted")
         was_healthy = now - self._started_at > HEALTHY_S
-        self._restart_s = FIRST_RESTART_S if was_healthy else self._restart_s * 2
-        self._restart_s = min(self._restart_s, LAST_RESTART_S)
-        self.deadline = self._not_before = now + self._restart_s
+        self._early_ends = 0 if was_healthy else self._early_ends + 1
+        self.deadline = self._not_before = now + backoff_s(self._early_ends, *RESTART_S)

@@ -1,13 +1,14 @@
 """Whether a store's config gives its jobs process work that no command will announce."""
 
-from contextlib import suppress
+from os.path import isfile
 from pathlib import Path
 
 from tiendas.model.errors import BadInput
 from tiendas.settings.config import Config, own_file
 from tiendas.settings.toml import parse_toml, read_text
+from tiendas.system.files import file_version
 
-MAX_PARSED_CHARS = 2**15  # about 10 ms of tomllib
+MAX_PARSED_CHARS = 2**15  # a longer file would hold the store up
 
 
 class ScheduleProbe:
@@ -22,12 +23,10 @@ class ScheduleProbe:
             return True
         known, self._without = self._without, set()
         for path in self._config.folder.glob("flows/**/*.toml"):
-            with suppress(OSError):
-                status = path.stat()
-                version = path, status.st_ino, status.st_mtime_ns, status.st_size
-                if version not in known and path.is_file() and self._is_mine(path):
-                    return True
-                self._without.add(version)
+            version = path, file_version(path)
+            if version not in known and isfile(path) and self._is_mine(path):
+                return True
+            self._without.add(version)
         return False
 
     def _is_mine(self, path: Path) -> bool:

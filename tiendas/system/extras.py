@@ -9,7 +9,7 @@ Extra = Literal["web", "postgres", "notify"]
 
 MODULES: dict[Extra, tuple[str, ...]] = {
     "web": (
-        *("fastapi", "httptools", "httpx", "jinja2", "litestar"),
+        *("fastapi", "httptools", "jinja2", "litestar"),
         *("prometheus_client", "python_multipart", "uvicorn"),
     ),
     "notify": ("apprise", "jinja2"),
