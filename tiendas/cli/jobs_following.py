@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache
 
 from tiendas.jobs.client import Jobs
-from tiendas.jobs.model.records import SILENT, JobEvent, RunState, home_of
+from tiendas.jobs.model.records import JobEvent, RunState, home_of
 from tiendas.jobs.model.specs import OPEN, RunStatus
 from tiendas.jobs.notify.event_text import event_text
 from tiendas.model.errors import NoAnswer
@@ -53,7 +53,7 @@ def _follow(jobs: Jobs, run: str, out: Output) -> RunState:
 def _silent_stores(jobs: Jobs, run: str) -> list[int]:
     with suppress(NoAnswer):
         members = [it for step in jobs.show(run).steps.values() for it in step.members]
-        return [it.store for it in members if it.status in OPEN and it.message == SILENT]
+        return [it.store for it in members if it.status in OPEN and it.silent]
     return []
 
 

@@ -103,6 +103,7 @@ class StepMember(Shape):
     state: str = ""
     outputs: Values = {}
     message: str = ""
+    silent: bool = False  # its store does not answer just now
 
 
 class StepRecord(Shape):

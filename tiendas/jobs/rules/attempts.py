@@ -150,7 +150,7 @@ class Attempts(EnginePart):
         member, reach_s = each.member, each.step.reach_s
         if self.context.now.steady < each.heard_at + reach_s:
             if self.context.now.steady >= each.heard_at + MISSED_S:
-                member.message = SILENT
+                member.silent, member.message = True, SILENT
             self._post_start(each)  # a store that has it already answers with its report
             self._watch(each)
             return
@@ -173,8 +173,8 @@ class Attempts(EnginePart):
             return
         member = each.member
         each.heard_at, member.idempotent = self.context.now.steady, report.idempotent
-        if member.message == SILENT:
-            member.message = ""
+        if member.silent:
+            member.silent, member.message = False, ""
         if store != self.context.store:
             self._watch(each)
         if report.started and member.status is RunStatus.QUEUED:
@@ -252,7 +252,7 @@ class Attempts(EnginePart):
             message = f"it asked for store {ending.redirect}, and the chain has no such open store"
             ending = Ending(RunStatus.FAILED, message=message, refused=True)
         each.emit("attempt_ended", status=ending.status, state=ending.state, text=ending.message)
-        member.message = ending.message
+        member.silent, member.message = False, ending.message
         may_retry = member.idempotent or ending.status is not RunStatus.UNREACHABLE
         if ending.redo or ending.redirect is not None:
             member.store = member.store if ending.redirect is None else ending.redirect
