@@ -103,6 +103,7 @@ def test_json_lines_and_reports_have_the_code(web_shop, tmp_path):
     file = web_shop.file("coded.csv", f"order,product,quantity\n{product},{product},1\n")
     assert "reason_code" not in web_shop.ecommerce(file).line
     file.write_text(f"order,product,quantity\n{product},{product},2\n")
+    assert web_shop.ecommerce(file, "--dry-run").line["reason_code"] == "other_lines"
     assert web_shop.ecommerce(file, "--report", report).line["reason_code"] == "other_lines"
     assert [row["reason_code"] for row in msgspec.json.decode(report.read_bytes())] == [
         "other_lines"

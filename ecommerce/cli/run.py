@@ -23,6 +23,7 @@ from tiendas.tables.orders import OrderFile, read_orders
 from tiendas.tables.writer import check_ending, write_table
 
 INTERRUPTED = 130
+PREVIEW_HEADINGS = ("order", "would_be", "lines", "reason")
 REPORT_HEADINGS = (
     "order",
     "status",
@@ -148,7 +149,9 @@ def _preview(out: Output, client: Client, name: str, orders: OrderFile, again: b
         counts.update(row[1] for row in rows)
         if not out.as_json and len(orders) > SMALL_FILE:
             rows = [row for row in rows if row[1] == "rejected"]
-        if rows:
-            out.table(("order", "would_be", "lines", "reason"), rows)
+        if out.as_json:
+            out.table((*PREVIEW_HEADINGS, "reason_code"), rows)
+        elif rows:
+            out.table(PREVIEW_HEADINGS, [row[:-1] for row in rows])
     found = ", ".join(f"{count:,} {what}" for what, count in counts.items())
     out.say(f"{counted(len(orders), 'order')}{found and ': '}{found}. This run placed none.")

@@ -15,11 +15,13 @@ from ecommerce.rules.context import StepContext
 from ecommerce.rules.intake import Checked, rejection
 from ecommerce.rules.procedures import Procedure, at_once
 from ecommerce.rules.store_health import StoreHealth
+from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Status, others, pick
 from tiendas.tables.orders import OrderFile
 from tiendas.tables.rounds import FileRound, changed, id_prefix, next_run, with_ids
 
-Preview = tuple[str, str, dict[str, int], str | None]  # order, what it would be, lines, reason
+# The order, what it would be, its lines, and the reason with its code
+Preview = tuple[str, str, dict[str, int], str | None, ReasonCode | None]
 
 
 def place_file(
@@ -51,14 +53,14 @@ def preview_file(
         rows: list[Preview] = []
         for index, (order, lines) in enumerate(zip(ids, baskets, strict=True)):
             state = known.get(index)
-            if not lines or (state and state.lines != lines):
-                rows.append(
-                    (order, "rejected", lines, file.rejected.get(done + index, OTHER_LINES))
-                )
+            if fault := file.rejected.get(done + index):
+                rows.append((order, "rejected", lines, fault, ReasonCode.BAD_INPUT))
+            elif state and state.lines != lines:
+                rows.append((order, "rejected", lines, OTHER_LINES, ReasonCode.OTHER_LINES))
             elif state and status_of(state) is not Status.UNAVAILABLE:
-                rows.append((order, "already placed", lines, None))
+                rows.append((order, "already placed", lines, None, None))
             else:
-                rows.append((order, "new", lines, None))
+                rows.append((order, "new", lines, None, None))
         done += len(ids)
         yield rows
 
