@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import aclosing
+from inspect import signature
 from itertools import count
 
 import pytest
@@ -28,6 +29,15 @@ async def together(*calls):
 def test_both_clients_have_the_same_methods():
     sync, later = ({name for name in dir(each) if name[0] != "_"} for each in (Client, AsyncClient))
     assert sync == later
+    for name in sync:
+        first, second = (
+            (
+                method.__doc__,
+                [(p.name, p.kind, p.default) for p in signature(method).parameters.values()],
+            )
+            for method in (getattr(Client, name), getattr(AsyncClient, name))
+        )
+        assert first[0] and first == second, name
 
 
 def test_an_order_goes_from_hold_to_event(web_shop, client):
