@@ -13,10 +13,10 @@ from ecommerce.model import UNFINISHED
 from ecommerce.rules.store_health import listing
 from tiendas.model.lines import check_basket
 from tiendas.model.values import Status
-from tiendas.operator.lines import parse_pairs
-from tiendas.operator.side_doors import stamp
+from tiendas.system.authors import author_or_login
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, Author, ConfigDir
 from tiendas.system.output import Output
+from tiendas.tables.pairs import parse_pairs
 
 
 class SettledAs(StrEnum):
@@ -80,7 +80,7 @@ def settle(
     as_json: AsJson = False,
 ) -> None:
     """Record what a person found out about an `unknown` order."""
-    lines, author = check_basket(parse_pairs(handed)) if handed else None, stamp(author).author
+    lines, author = check_basket(parse_pairs(handed)) if handed else None, author_or_login(author)
     with Client(config, channel=channel, journal=journal) as client:
         result = client.settle(
             order, finding.value, author=author, hold=hold, store=store, handed=lines

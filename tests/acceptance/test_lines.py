@@ -10,10 +10,10 @@ from ecommerce import BadInput, Order
 from tests.api_server import serving
 from tiendas.model.limits import MAX_ORDER_LINES
 from tiendas.operator import counter
-from tiendas.operator.lines import parse_pairs
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol.commands import Receive
 from tiendas.tables.orders import read_orders
+from tiendas.tables.pairs import parse_pairs
 
 CASES = {  # the lines, and the units of A that they take; None if they are refused
     "whole": ({"A": 2}, 2),

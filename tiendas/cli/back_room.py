@@ -131,9 +131,9 @@ def _book(
     out: Output,
 ) -> None:
     from tiendas.operator import back_room, stock_files
-    from tiendas.operator.lines import parse_lines
     from tiendas.operator.side_doors import stamp
     from tiendas.tables.headings import parse_map
+    from tiendas.tables.pairs import parse_lines
 
     words, store, columns, skip_invalid, again = source
     failures: list[str] = []

@@ -42,8 +42,8 @@ def sell(
 ) -> None:
     """Sell at the counter: all of the basket, or none of it."""
     from tiendas.operator import counter
-    from tiendas.operator.lines import parse_lines
     from tiendas.operator.side_doors import stamp
+    from tiendas.tables.pairs import parse_lines
 
     lines, by = parse_lines(words), stamp(author, reason, ref)
     with connect(config) as chain:
@@ -75,8 +75,8 @@ def pickup(
 ) -> None:
     """Hand a reserved order to its customer."""
     from tiendas.operator import counter
-    from tiendas.operator.lines import parse_pairs
     from tiendas.operator.side_doors import stamp
+    from tiendas.tables.pairs import parse_pairs
 
     some, by = parse_pairs(only) if only else None, stamp(author, reason, ref)
     with connect(config) as chain:
@@ -181,8 +181,8 @@ def take_return(
 ) -> None:
     """Take back goods that any store sold. Each unit comes back once."""
     from tiendas.operator import returns
-    from tiendas.operator.lines import parse_lines
     from tiendas.operator.side_doors import stamp
+    from tiendas.tables.pairs import parse_lines
 
     lines, by = parse_lines(words) if words else None, stamp(author, reason, ref)
     with connect(config) as chain:

@@ -48,9 +48,9 @@ def send(
 ) -> None:
     """Take goods off a store's shelves, into transit. It prints the id for the slip."""
     from tiendas.operator import stock_files, transfers
-    from tiendas.operator.lines import parse_lines
     from tiendas.operator.side_doors import stamp
     from tiendas.tables.headings import parse_map
+    from tiendas.tables.pairs import parse_lines
 
     if bool(words) == everything:
         raise BadInput("say what goes: PRODUCT=QTY, a file, or --everything")
@@ -93,9 +93,9 @@ def receive(
     as_json: AsJson = False,
 ) -> None:
     """Put goods that have arrived on the shelves: all, some, or some of them damaged."""
-    from tiendas.operator.lines import parse_lines, parse_pairs
     from tiendas.operator.side_doors import stamp
     from tiendas.operator.transfers import receive_transfer
+    from tiendas.tables.pairs import parse_lines, parse_pairs
 
     sound, unfit = parse_lines(words) if words else None, parse_pairs(damaged or ())
     by = stamp(author, reason, ref)

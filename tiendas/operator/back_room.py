@@ -11,12 +11,12 @@ from tiendas.model.limits import MAX_TEXT_CHARS
 from tiendas.model.lines import Typed
 from tiendas.model.records import Stamp
 from tiendas.operator.chain import Chain
-from tiendas.operator.lines import stock_table
 from tiendas.operator.side_doors import SLOW_ANSWER_S, stamp
 from tiendas.protocol import commands
 from tiendas.stock import counts
 from tiendas.stock.ledger import in_parts
 from tiendas.stock.shelf import MAX_COUNT_AGE_S
+from tiendas.tables.pairs import stock_table
 from tiendas.tables.stock import StockTable
 
 

@@ -1,6 +1,5 @@
 """Carries commands to stores' side doors, and waits for the answers."""
 
-import getpass
 import os
 import secrets
 import select
@@ -15,6 +14,7 @@ from tiendas.protocol.commands import Action, Answer, Command, NetworkAction
 from tiendas.protocol.peers import operator_peer, side_door
 from tiendas.settings.config import Config
 from tiendas.system import udp
+from tiendas.system.authors import author_or_login
 from tiendas.transport.link import Link
 from tiendas.transport.sealing import SESSION_BYTES
 
@@ -26,17 +26,10 @@ ASK_AGAIN_S = 1.0
 def stamp(author: str | None = None, reason: str | None = None, ref: str | None = None) -> Stamp:
     """With no ref it gets a random one, so that our own resends are safe to repeat."""
     return Stamp(
-        clean_id(author or os.environ.get("TIENDAS_AUTHOR") or _login(), "author"),
+        author_or_login(author),
         clean_id(reason, "reason", 400) if reason else "",
         secrets.token_hex(6) if ref is None else clean_id(ref, "ref"),
     )
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "operator"
 
 
 class SideDoors:

@@ -13,9 +13,9 @@ from tiendas.model.records import Note, Shipment, Shipped, Stamp
 from tiendas.model.short_codes import as_typed, transfer_source
 from tiendas.model.values import Transfer
 from tiendas.operator.chain import Chain
-from tiendas.operator.lines import stock_table
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
+from tiendas.tables.pairs import stock_table
 
 
 class Consignment(Struct, frozen=True):

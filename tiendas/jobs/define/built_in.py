@@ -59,8 +59,8 @@ def spare(context: Context, products: list[str], keep: int) -> Result:
 @job("stock.send", idempotent=True)
 def send(context: Context, to: int, lines: dict[str, int], keep: int) -> Result:
     """Sends another store as much of these lines as this one has beyond `keep`."""
-    from tiendas.operator.lines import stock_table
     from tiendas.operator.transfers import send_transfer
+    from tiendas.tables.pairs import stock_table
 
     asked = Counter(stock_table(lines).quantities)
     goods = context.once("goods", lambda: dict(asked & _beyond(context, list(asked), keep)))
