@@ -13,7 +13,6 @@ from hatchling.builders.wheel import WheelBuilder
 from tests.support import ROOT
 
 PACKAGES = ("tiendas", "ecommerce", "killer")
-BROUGHT_ALONG = {"starlette", "pydantic", "markupsafe", "anyio"}  # by fastapi and jinja2
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +44,7 @@ def test_it_requires_every_library_that_it_imports(wheel):
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.split(".")[0])
     providers = packages_distributions()
-    libraries = imported - sys.stdlib_module_names - {*PACKAGES} - BROUGHT_ALONG
+    libraries = imported - sys.stdlib_module_names - {*PACKAGES}
     assert "pykka" in libraries
     assert not {
         each for each in libraries if declared.isdisjoint(map(plain, providers.get(each, ())))

@@ -82,7 +82,7 @@ def test_a_damaged_file_is_not_taken_for_a_first_start(tmp_path, content):
 def test_access_needs_no_web_library():
     code = "import sys, tiendas.settings.users_file, tiendas.web.sessions; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"fastapi", "starlette", "jinja2", "uvicorn"}.isdisjoint(loaded)
+    assert {"litestar", "jinja2", "uvicorn"}.isdisjoint(loaded)
 
 
 def test_sessions_end_in_time_and_are_bounded():

@@ -28,6 +28,8 @@ def site(tmp_path_factory):
         with Site(shops) as site:
             yield site
             assert site.logged("http") + site.logged("monitor") == []
+            faults = [each["message"] for each in site.logged("fault")]
+            assert [each for each in faults if "access.key is damaged" not in each] == []
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import signal
 import sys
 import threading
@@ -13,9 +14,10 @@ from tests.web.harness import unique
 from tiendas.cli.web import web
 from tiendas.model.errors import TiendasError
 from tiendas.monitor.sales import sold_in
-from tiendas.web import chain_api
-from tiendas.web.app import MAX_BODY_BYTES, make_app
-from tiendas.web.context import Console
+from tiendas.serving.bodies import MAX_BODY_BYTES
+from tiendas.web.api import chain as chain_api
+from tiendas.web.app import make_app
+from tiendas.web.console import Console
 
 
 def write(till, path, store=0, **body):
@@ -84,6 +86,7 @@ def test_one_stores_staff_read_nothing_of_the_others(site):
         {"lines": {"A": 0}},
         {"lines": {"A": 1.5}},
         {"lines": {"A": True}},
+        {"lines": {"A": "1"}},
         {"lines": {"A": 10**13}},
         {"lines": {" ": 1}},
         {"lines": {"A\x1b": 1}},
@@ -96,6 +99,23 @@ def test_a_bad_sale_is_explained(site, body):
     answer = write(site.admin, "sales", **body)
     assert answer.status_code == 422
     assert answer.json()["error"]
+
+
+def test_a_refusal_has_a_code_and_names_no_command(site):
+    for path, body, status, code in (
+        ("pickups", {"order": "nobody's"}, 409, "not_waiting"),
+        ("returns", {"sale": "nobody's"}, 409, "not_sold"),
+        ("sales", {"lines": {"A": 1}, "override": True}, 422, "needs_reason"),
+    ):
+        answer = write(site.admin, path, **body)
+        assert (answer.status_code, answer.json()["reason_code"]) == (status, code)
+        assert not re.search("`|--", answer.json()["error"])
+
+
+def test_a_sales_answer_has_every_field_even_when_it_is_empty(site):
+    ref = unique("sale")
+    answer = write(site.admin, "sales", ref=ref, lines={site.product(1): 1})
+    assert answer.json() == {"ref": ref, "replayed": False, "status": "sold", "available": {}}
 
 
 def test_unreadable_and_oversized_bodies_are_refused(site):
@@ -165,7 +185,7 @@ def test_many_slow_reads_leave_a_thread_for_a_sale(site, monkeypatch):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "fastapi", None)
+    monkeypatch.setitem(sys.modules, "litestar", None)
     with pytest.raises(TiendasError, match=r"tiendas\[web\]"):
         web()
 
@@ -188,6 +208,7 @@ def test_metrics_follow_the_stores(site):
         families = text_string_to_metric_families(site.admin.get("/metrics").text)
         return {(s.name, *sorted(s.labels.items())): s.value for f in families for s in f.samples}
 
+    assert site.admin.get("/metrics").headers["Content-Type"].count("charset") == 1
     delegated = "tiendas_delegated_orders_total", ("store", "0"), ("to", "1")
     before = samples().get(delegated, 0)
     site.order({site.product(1, store=1): 1}, stores=[0, 1])

@@ -8,7 +8,7 @@ import pytest
 from tests.web.harness import PASSWORD, Site, csrf_in, quick_hash, unique
 from tiendas.web import login
 from tiendas.web.app import make_app
-from tiendas.web.context import Console
+from tiendas.web.console import Console
 from tiendas.web.sessions import GUESSES_AT_A_NAME_FROM_AN_ADDRESS
 
 
@@ -153,3 +153,13 @@ def test_every_answer_carries_the_policy(site, path):
     assert "default-src 'none'" in policy
     assert "frame-ancestors 'none'" in policy
     assert "unsafe" not in policy
+
+
+@pytest.mark.parametrize("name", ["missing.js", "a%00", "dom.js/x", "x" * 300], ids=len)
+def test_a_static_file_that_is_not_there_is_no_server_error(site, name):
+    assert site.client().get(f"/static/{name}").status_code == 404
+
+
+def test_an_uptime_check_may_send_head(site):
+    answer = site.client().head("/login")
+    assert (answer.status_code, answer.content) == (200, b"")

@@ -21,8 +21,8 @@ from tiendas.jobs.define.settings import shaped
 from tiendas.settings.config import Config
 from tiendas.settings.toml import read_toml
 from tiendas.web.app import make_app
-from tiendas.web.context import Console
-from tiendas.web.slack import Settings, is_signed
+from tiendas.web.console import Console
+from tiendas.web.slack.endpoint import SlackSettings, is_signed
 
 SECRET = "8f742231b10e8888abcd99yyyzzz85a5"  # that of the example in Slack's guide
 
@@ -191,4 +191,4 @@ def test_the_guides_files_load(tmp_path):
         if name := config_file_in(block):
             (tmp_path / name).write_text(block)
     assert read_catalogue(tmp_path, 0, [0], None).access.jobs == {"audit": ["@managers"]}
-    assert shaped(read_toml(tmp_path / "slack.key"), Settings).reply_to
+    assert shaped(read_toml(tmp_path / "slack.key"), SlackSettings).reply_to

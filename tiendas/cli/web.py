@@ -37,7 +37,7 @@ def web(
     from tiendas.settings.users_file import FIRST_USER
     from tiendas.system.output import Output
     from tiendas.web.app import make_app
-    from tiendas.web.context import Console
+    from tiendas.web.console import Console
 
     start_log(as_json=as_json)
     console = Console(Config(config, "admin"))

@@ -8,10 +8,7 @@ from tiendas.model.errors import TiendasError
 Extra = Literal["web", "postgres", "notify"]
 
 MODULES: dict[Extra, tuple[str, ...]] = {
-    "web": (
-        *("fastapi", "httptools", "jinja2", "litestar"),
-        *("prometheus_client", "python_multipart", "uvicorn"),
-    ),
+    "web": ("httptools", "jinja2", "litestar", "prometheus_client", "uvicorn"),
     "notify": ("apprise", "jinja2"),
     "postgres": ("psycopg",),
 }

@@ -1,59 +1,78 @@
 """Puts the console together."""
 
-from importlib.metadata import version
+from concurrent.futures import ThreadPoolExecutor
 
-from fastapi import FastAPI
-from fastapi.staticfiles import StaticFiles
+from litestar import Router
+from litestar.concurrency import set_asyncio_executor
+from litestar.datastructures import MutableScopeHeaders, State
+from litestar.enums import ScopeType
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
-from tiendas.serving.asgi import App, BodyLimit, Message, Receive, Scope, Send
-from tiendas.web import chain_api, counter_api, jobs_api, login, pages
-from tiendas.web.context import Console
-from tiendas.web.failures import RESPONSES, explain_failures
-from tiendas.web.slack import Slack
+from tiendas.serving.app import build_app
+from tiendas.web import login, pages
+from tiendas.web.api import chain, counter, jobs
+from tiendas.web.api.routing import caller_of, callers_only
+from tiendas.web.console import Console
+from tiendas.web.failures import explain
+from tiendas.web.slack.endpoint import SlackEndpoint, slash_command
 
-MAX_BODY_BYTES = 2**20
+THREADS = 40  # for the routes that wait for a store; well above all that `in_turn` lets in
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-_HEADERS = [
-    (b"content-security-policy", _POLICY.encode()),
-    (b"x-content-type-options", b"nosniff"),
-    (b"referrer-policy", b"same-origin"),
-    (b"cross-origin-opener-policy", b"same-origin"),
-    (b"cache-control", b"no-store"),
-]
+_HEADERS = {
+    "content-security-policy": _POLICY,
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cross-origin-opener-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+# Litestar has one executor for the process. The loop's own has only four more threads than cores.
+set_asyncio_executor(ThreadPoolExecutor(THREADS, "Routes"))
 
 
-def make_app(console: Console) -> App:
-    app = FastAPI(
-        title="tiendas till API",
-        version=version("tiendas"),
-        openapi_url="/api/openapi.json",
-        docs_url=None,  # these two load their scripts from a CDN
-        redoc_url=None,
-        redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
+def make_app(console: Console) -> ASGIApp:
+    async def the_console() -> Console:
+        return console
+
+    api = Router("/api", route_handlers=[counter.router, chain.router, jobs.router])
+    for_callers = Router(
+        "/",
+        route_handlers=[api, chain.scrape],
+        middleware=[callers_only],
+        dependencies={"caller": caller_of},
     )
-    app.state.console = console
-    explain_failures(app)
-    for router in (counter_api.router, chain_api.router, jobs_api.router):
-        app.include_router(router, prefix="/api", responses=RESPONSES)
-    for router in (chain_api.metrics_router, login.router, pages.router, Slack(console).router):
-        app.include_router(router)
-    app.mount("/static", StaticFiles(packages=[("tiendas.web", "static")]))
-    return _with_headers(BodyLimit(app, MAX_BODY_BYTES))
+    app = build_app(
+        [for_callers, login.router, pages.router, slash_command],
+        title="tiendas till API",
+        about="Send a token, made by `tiendas user token NAME`, as a bearer token.",
+        explain=explain,
+        docs_under="/api",
+        state=State({"console": console, "slack": SlackEndpoint(console)}),
+        dependencies={"console": the_console},
+        before_send=[_add_headers],
+    )
+    return _head_as_get(app)
 
 
-def _with_headers(app: App) -> App:
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
-            await send(message)
+def _head_as_get(app: ASGIApp) -> ASGIApp:
+    """Uptime checks send HEAD, which Litestar would refuse. The server leaves the body out."""
 
-        await app(scope, receive, send_guarded)
+    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == ScopeType.HTTP and scope["method"] == "HEAD":
+            scope = {**scope, "method": "GET"}
+        await app(scope, receive, send)
 
-    return guarded
+    return routed
+
+
+async def _add_headers(message: Message, _: Scope) -> None:
+    """To every answer, failures too. The API's manual comes with a policy of its own."""
+    if message["type"] == "http.response.start":
+        headers = MutableScopeHeaders.from_message(message)
+        for name, value in _HEADERS.items():
+            headers.setdefault(name, value)

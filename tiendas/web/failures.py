@@ -1,82 +1,82 @@
 """Turns whatever went wrong into an answer: JSON for programs, and a page for people."""
 
 import logging
-from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
-from pydantic import BaseModel
-from starlette.exceptions import HTTPException
+from litestar import Response
 
-from tiendas.jobs.planning.rights import Forbidden
-from tiendas.model.errors import BadInput, NoAnswer, Refused, TiendasError
+from tiendas.model.errors import BadInput, Forbidden, NoAnswer, ReasonCode, Refused, TiendasError
 from tiendas.model.ids import printable
+from tiendas.model.lines import in_words
+from tiendas.serving.failures import ErrorBody, HttpFailure, common_failure
 from tiendas.serving.log import log
+from tiendas.web.console import AnyRequest, console_of
 from tiendas.web.pages import render
-
-MOST_FAULTS_TOLD = 5
-
-
-class Failure(BaseModel):
-    error: str
+from tiendas.web.stores import Stores
 
 
-RESPONSES: dict[int | str, dict[str, Any]] = {
-    status: {"model": Failure, "description": meaning}
-    for status, meaning in {
-        400: "The body could not be read.",
-        401: "No token or session, or a wrong one.",
-        403: "The user lacks the grant.",
-        404: "No such store.",
-        409: "The store refused. Nothing was changed.",
-        413: "The body is too large.",
-        422: "Bad input. Nothing was changed.",
-        503: "The store is down. Nothing was sent.",
-        504: "The store did not answer, and may have acted. Repeat with the same ref.",
-    }.items()
-}
+def explain(request: AnyRequest, error: Exception) -> Response[Any]:
+    console = console_of(request)
+    failure = _failure(request, error)
+    status, text = failure.status, printable(failure.text)
+    if request.scope["path"].startswith(("/api/", "/metrics")):
+        return Response(ErrorBody(text, failure.code), status_code=status, headers=failure.headers)
+    # A damaged users' file is one way to get here, so it is not read again after a fault.
+    caller = console.logged_in(request) if status < 500 else None
+    if status == 404:
+        text = "The console has no such page."
+    page = render("refusal", HTTPStatus(status).phrase.capitalize(), caller, status, error=text)
+    page.headers.update(failure.headers or {})
+    return page
 
 
-def explain_failures(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, TiendasError):
-        app.add_exception_handler(kind, _explain)
-
-
-async def _explain(request: Request, error: Exception) -> Response:
+def _failure(request: AnyRequest, error: Exception) -> HttpFailure:
     match error:
-        case HTTPException():
-            return _answer(request, error.status_code, error.detail, error.headers)
-        case RequestValidationError():
-            faults = error.errors()[:MOST_FAULTS_TOLD]
-            told = [f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}" for each in faults]
-            return _answer(request, 422, "; ".join(told))
         case BadInput():
-            return _answer(request, 422, str(error))
+            status = 422
         case Forbidden():
-            return _answer(request, 403, str(error))
+            status = 403
         case Refused():
-            return _answer(request, 409, str(error))
+            status = 409
         case NoAnswer():
             log("no_answer", str(error), level=logging.WARNING)
-            # The advice that follows is for the command line.
-            return _answer(request, 504, str(error).partition(". Start ")[0])
-    log("fault", str(error), level=logging.ERROR)  # it may name files, which are not for visitors
-    return _answer(request, 500, "The console has a fault, which its log describes.")
+            status = 504
+        case _:
+            return common_failure(request, error)
+    return HttpFailure(status, for_clerks(error, console_of(request).stores), code=error.code)
 
 
-def _answer(
-    request: Request, status: int, message: str, headers: Mapping[str, str] | None = None
-) -> Response:
-    message = printable(message)
-    if request.scope["path"].startswith(("/api/", "/metrics")):
-        return JSONResponse({"error": message}, status, headers)
-    # A damaged access file is one way to get here, so it is not read again after a fault.
-    caller = request.app.state.console.logged_in(request) if status < 500 else None
-    if status == 404:
-        message = "The console has no such page."
-    page = render("refusal", HTTPStatus(status).phrase.capitalize(), caller, status, error=message)
-    page.headers.update(headers or {})
-    return page
+def for_clerks(error: TiendasError, stores: Stores) -> str:
+    """An error's own words are for operators. These would name commands and their options."""
+    facts = error.facts
+    where = ", ".join(map(stores.title, facts.stores))
+    match error.code:
+        case ReasonCode.NO_ANSWER:
+            return f"{where or 'a store'} did not answer"
+        case ReasonCode.NEEDS_REASON:
+            return "an override needs a reason"
+        case ReasonCode.NOT_WAITING:
+            return f"no order {facts.order} is waiting here"
+        case ReasonCode.SEVERAL_ORDERS:
+            channels = ", ".join(facts.channels)
+            return f"{facts.order} names several orders: say which channel (one of {channels})"
+        case ReasonCode.SHORT:
+            return (
+                f"order {facts.order} is short of {in_words(facts.lines)}: "
+                "hand over what there is, or receive more first"
+            )
+        case ReasonCode.NOT_SOLD if facts.order:
+            return (
+                f"nothing was handed over under {facts.order} at any store that is in the chain "
+                "now: check the web order's id, or the receipt's ref"
+            )
+        case ReasonCode.SEVERAL_SALES:
+            channels = f" (channels: {', '.join(facts.channels)})" if facts.channels else ""
+            return f"{facts.order} names several sales, at {where}{channels}: say which one"
+        case ReasonCode.SELLER_RETIRED:
+            return (
+                f"a store that has left the chain may have sold {facts.order}, and cannot vouch "
+                "for it: check the receipt, and receive any goods that are fit for sale"
+            )
+    return str(error)

@@ -6,35 +6,31 @@ import math
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from litestar import Response, Router, get, post
 
 from tiendas.serving.log import log
 from tiendas.settings.credentials import password_matches
 from tiendas.settings.users import MAX_NAME_CHARS, User, folded
-from tiendas.web.context import Console, TheConsole, check_csrf
+from tiendas.web.console import AnyRequest, Console, TheConsole
+from tiendas.web.csrf import check_csrf
 from tiendas.web.pages import render, see
 
 MAX_LOGINS_WAITING = 32
 BUSY_S = 5
 
-Field = Annotated[str, Form()]
-
-router = APIRouter(include_in_schema=False)
 # A flood of guesses takes one core and one hash's memory, and no thread that a sale needs.
 _hasher = ThreadPoolExecutor(1, "Passwords")
 
 
-@router.get("/login")
-async def login_form(request: Request, console: TheConsole) -> Response:
+@get("/login")
+async def login_form(request: AnyRequest, console: TheConsole) -> Response[str]:
     return see("/") if console.logged_in(request) else _form(request, console)
 
 
-@router.post("/login")
-async def log_in(
-    request: Request, console: TheConsole, user: Field = "", password: Field = "", csrf: Field = ""
-) -> Response:
+@post("/login")
+async def log_in(request: AnyRequest, console: TheConsole) -> Response[str]:
+    user, password, csrf = await _fields(request, "user", "password", "csrf")
     check_csrf(request, csrf, request.cookies.get(console.login_cookie, ""))
     name = folded(user)[: MAX_NAME_CHARS + 1]
     address = request.client.host if request.client else ""
@@ -61,18 +57,24 @@ async def log_in(
     return _with_cookie(see("/"), request, console.session_cookie, secret)
 
 
-@router.post("/logout")
-async def log_out(request: Request, console: TheConsole, csrf: Field = "") -> Response:
+@post("/logout")
+async def log_out(request: AnyRequest, console: TheConsole) -> Response[str]:
+    (csrf,) = await _fields(request, "csrf")
     response = see("/login")
     if caller := console.logged_in(request):
         check_csrf(request, csrf, caller.csrf)
         console.sessions.end(request.cookies[console.session_cookie])
         response.delete_cookie(console.session_cookie)
-        log("logout", f"{caller.name} logged out", user=caller.name)
+        log("logout", f"{caller.user} logged out", user=caller.user)
     return response
 
 
-def _come_back(request: Request, console: Console, user: str, wait_s: float) -> Response:
+async def _fields(request: AnyRequest, *names: str) -> list[str]:
+    form = await request.form()
+    return [str(form.get(name, "")) for name in names]
+
+
+def _come_back(request: AnyRequest, console: Console, user: str, wait_s: float) -> Response[str]:
     error = f"Too many tries. Wait {math.ceil(wait_s / 60)} min, and try again."
     response = _form(request, console, 429, user, error)
     response.headers["Retry-After"] = str(math.ceil(wait_s))
@@ -80,8 +82,8 @@ def _come_back(request: Request, console: Console, user: str, wait_s: float) -> 
 
 
 def _form(
-    request: Request, console: Console, status: int = 200, user: str = "", error: str = ""
-) -> Response:
+    request: AnyRequest, console: Console, status: int = 200, user: str = "", error: str = ""
+) -> Response[str]:
     csrf = request.cookies.get(console.login_cookie, "")
     if not (csrf.isascii() and csrf.isalnum()):
         csrf = secrets.token_hex(32)
@@ -89,7 +91,12 @@ def _form(
     return _with_cookie(page, request, console.login_cookie, csrf)
 
 
-def _with_cookie(response: Response, request: Request, name: str, value: str) -> Response:
+def _with_cookie(
+    response: Response[str], request: AnyRequest, name: str, value: str
+) -> Response[str]:
     secure = request.url.scheme == "https"
     response.set_cookie(name, value, httponly=True, samesite="lax", secure=secure)
     return response
+
+
+router = Router("/", include_in_schema=False, route_handlers=[login_form, log_in, log_out])

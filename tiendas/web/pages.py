@@ -1,14 +1,19 @@
 """The pages. Each is a shell, which its script fills from the API."""
 
-from collections.abc import Callable, Coroutine
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
+from litestar import MediaType, Response, Router, get
+from litestar.connection import ASGIConnection
+from litestar.exceptions import NotFoundException
+from litestar.handlers import HTTPRouteHandler
+from litestar.response import Redirect
+from litestar.static_files import create_static_files_router
 
+from tiendas.model.errors import Forbidden
 from tiendas.settings.grants import COUNTER, JOB_GRANTS, STOCKROOM, VIEW, covers_somewhere
-from tiendas.web.context import Caller, TheConsole
+from tiendas.web.console import AnyRequest, Caller, TheConsole
 
 
 class Page(NamedTuple):
@@ -25,45 +30,53 @@ PAGES = (
     Page("jobs", "Jobs", JOB_GRANTS),
 )
 
-router = APIRouter(include_in_schema=False)
+_STATIC = Path(__file__).with_name("static")
+_STATIC_NAMES = {f"/{path.relative_to(_STATIC).as_posix()}" for path in _STATIC.rglob("*")}
 _templates = Environment(loader=PackageLoader("tiendas.web"), autoescape=True)
 _templates.globals["holds"] = covers_somewhere
 
 
 def render(
     template: str, title: str, caller: Caller | None, status: int = 200, **values: object
-) -> HTMLResponse:
+) -> Response[str]:
     values |= {"title": title, "caller": caller, "pages": _open_to(caller) if caller else []}
-    return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status)
+    text = _templates.get_template(f"{template}.html").render(values)
+    return Response(text, status_code=status, media_type=MediaType.HTML)
 
 
-def see(path: str) -> Response:
-    return RedirectResponse(path, 303)
+def see(path: str) -> Response[str]:
+    return Redirect(path, status_code=303)
 
 
-@router.get("/")
-async def home(request: Request, console: TheConsole) -> Response:
+@get("/")
+async def home(request: AnyRequest, console: TheConsole) -> Response[str]:
     if (caller := console.logged_in(request)) is None:
         return see("/login")
     if pages := _open_to(caller):
         return see(f"/{pages[0].name}")
-    raise HTTPException(403, f"{caller.name} has no grant that opens a page: ask an administrator")
+    raise Forbidden(f"{caller.user} has no grant that opens a page: ask an administrator")
 
 
 def _open_to(caller: Caller) -> list[Page]:
-    return [page for page in PAGES if covers_somewhere(caller.grants, *page.grants)]
+    return [page for page in PAGES if covers_somewhere(caller.held, *page.grants)]
 
 
-def _route(page: Page) -> Callable[..., Coroutine[None, None, Response]]:
-    async def show(request: Request, console: TheConsole) -> Response:
+def _route(page: Page) -> HTTPRouteHandler:
+    @get(f"/{page.name}")
+    async def show(request: AnyRequest, console: TheConsole) -> Response[str]:
         if (caller := console.logged_in(request)) is None:
             return see("/login")
-        if page not in _open_to(caller):
-            raise HTTPException(403, f"{caller.name} lacks the grant {' or '.join(page.grants)}")
+        caller.require_somewhere(page.grants)
         return render(page.name, page.title, caller, page=page)
 
     return show
 
 
-for _page in PAGES:
-    router.add_api_route(f"/{_page.name}", _route(_page))
+async def _only_our_files(connection: ASGIConnection[Any, Any, Any, Any], _: object) -> None:
+    """Litestar answers 500 to a name that the file system refuses, such as one that is too long."""
+    if connection.scope["path"].removeprefix("/static") not in _STATIC_NAMES:
+        raise NotFoundException
+
+
+_static = create_static_files_router("/static", [_STATIC], guards=[_only_our_files])
+router = Router("/", include_in_schema=False, route_handlers=[home, *map(_route, PAGES), _static])

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from fastapi import HTTPException
+from litestar.exceptions import HTTPException
 
 from tiendas.monitor.ledger_reader import LedgerReader
 from tiendas.monitor.sampler import Vitals, rounds
@@ -50,16 +50,21 @@ class Stores:
         self._follow_until = time.monotonic() + FOLLOW_FOR_S
         return self._follower
 
+    def title(self, store: int) -> str:
+        return self._config.network.store(store, retired_too=True).title
+
     def known(self, store: int) -> Vitals:
         if (vitals := self.vitals.get(store)) is None:
-            raise HTTPException(404, f"the chain has no store {store}")
+            raise HTTPException(f"the chain has no store {store}", status_code=404)
         return vitals
 
     @contextmanager
     def reach(self, store: int | None = None) -> Iterator[Chain]:
         """A chain for this thread alone. If the store is down it refuses at once."""
         if store is not None and (vitals := self.known(store)).state == "down":
-            raise HTTPException(503, f"{vitals.store.title} is down, so nothing was sent to it")
+            raise HTTPException(
+                f"{vitals.store.title} is down, so nothing was sent to it", status_code=503
+            )
         try:
             chain = self._idle.pop()
         except IndexError:

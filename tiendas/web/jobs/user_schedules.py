@@ -10,11 +10,11 @@ from tiendas.jobs.model.records import Schedule, ScheduleTask
 from tiendas.jobs.model.requests import ReadSchedules
 from tiendas.jobs.model.specs import JobCatalogue, Operation, When
 from tiendas.jobs.planning.graph import Graph
-from tiendas.jobs.planning.rights import Forbidden
 from tiendas.jobs.timetable import Timetable, home_of_schedule
-from tiendas.model.errors import BadInput
-from tiendas.web import job_models as models
-from tiendas.web.user_jobs import UserJobs
+from tiendas.model.errors import BadInput, Forbidden
+from tiendas.web.jobs import bodies
+from tiendas.web.jobs.bodies import view_of
+from tiendas.web.jobs.user_jobs import UserJobs
 
 SCHEDULES_LISTED = 50
 
@@ -28,7 +28,7 @@ class UserSchedules:
         self._jobs = jobs
         self._timetable = Timetable(jobs, jobs.options(ref or token_hex(12)))
 
-    def listed(self, after: str | None = None) -> models.Schedules:
+    def listed(self, after: str | None = None) -> bodies.ScheduleList:
         jobs, found, silent = self._jobs, list[Schedule](), []
         first = _home(after) if after else 0
         if not (homes := [each for each in sorted(jobs.stores) if self._allows("list", each)]):
@@ -43,15 +43,15 @@ class UserSchedules:
             silent += [home] * (home not in jobs.installed)
         shown = list(map(self._shown, found[:SCHEDULES_LISTED]))
         more = shown[-1].id if len(found) > len(shown) else None
-        return models.Schedules(schedules=shown, next=more, silent=silent)
+        return bodies.ScheduleList(schedules=shown, next=more, silent=silent)
 
-    def add(self, tasks: list[models.Work], when: models.When) -> list[models.Schedule]:
+    def add(self, tasks: list[bodies.WorkBody], when: bodies.WhenBody) -> list[bodies.ScheduleView]:
         work = list(map(self._jobs.permitted, tasks))
         for home in self._jobs.homes(work[0][0].graph().plan):
             self._require("add", home)
-        return [self._done("add", each) for each in self._timetable.add(work, When(**dict(when)))]
+        return [self._done("add", each) for each in self._timetable.add(work, When(**asdict(when)))]
 
-    def edit(self, name: str, edit: models.Edit) -> models.Schedule:
+    def edit(self, name: str, edit: bodies.EditBody) -> bodies.ScheduleView:
         old, tasks = self._changeable(name, "edit"), None
         if edit.arguments is not None:
             if len(edit.arguments) != len(old.tasks):
@@ -60,10 +60,10 @@ class UserSchedules:
                 replace(task, arguments=self._jobs.checked(Graph(task.plan), [_home(name)], given))
                 for task, given in zip(old.tasks, edit.arguments, strict=True)
             ]
-        when = When(**dict(edit.when)) if edit.when else None
+        when = When(**asdict(edit.when)) if edit.when else None
         return self._done("edit", self._timetable.edit(name, edit.revision, when, tasks))
 
-    def change(self, name: str, change: Change, turns: int = 1) -> models.Schedule:
+    def change(self, name: str, change: Change, turns: int = 1) -> bodies.ScheduleView:
         self._changeable(name, change)
         if change == "skip":
             return self._done(change, self._timetable.skip(name, turns))
@@ -89,11 +89,11 @@ class UserSchedules:
             return True
         return False
 
-    def _done(self, operation: Operation, schedule: Schedule) -> models.Schedule:
+    def _done(self, operation: Operation, schedule: Schedule) -> bodies.ScheduleView:
         self._jobs.note("schedule_changed", f"did {operation} on schedule {schedule.id}")
         return self._shown(schedule)
 
-    def _shown(self, schedule: Schedule) -> models.Schedule:
+    def _shown(self, schedule: Schedule) -> bodies.ScheduleView:
         possible: list[Operation] = []
         if schedule.next_at is not None:
             possible += ["skip", "resume" if schedule.paused else "pause"]
@@ -104,21 +104,21 @@ class UserSchedules:
         except Forbidden:
             possible = []
             schedule = replace(schedule, tasks=[ScheduleTask(each.plan) for each in schedule.tasks])
-        more = {
-            "name": schedule.name,
-            "state": schedule.state,
-            "author": schedule.options.author,
-            "when": asdict(schedule.when),
-            "tasks": list(map(_task, schedule.tasks)),
-            "can": [each for each in possible if self._allows(each, _home(schedule.id))],
-        }
-        return models.Schedule.model_validate(asdict(schedule) | more)
+        return view_of(
+            schedule,
+            bodies.ScheduleView,
+            name=schedule.name,
+            state=schedule.state,
+            author=schedule.options.author,
+            tasks=list(map(_task, schedule.tasks)),
+            can=[each for each in possible if self._allows(each, _home(schedule.id))],
+        )
 
 
-def _task(task: ScheduleTask) -> models.Task:
+def _task(task: ScheduleTask) -> bodies.TaskView:
     plan = task.plan
     on = plan.steps[0].on if plan.lone else ()
-    return models.Task(
+    return bodies.TaskView(
         kind="job" if plan.lone else "flow",
         name=plan.name,
         on=list(on) if isinstance(on, tuple) else [],

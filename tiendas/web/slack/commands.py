@@ -4,16 +4,16 @@ import shlex
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from pydantic import ValidationError
+from msgspec import ValidationError, convert
 
 from tiendas.jobs.define.arguments import parse_arguments, parse_stores
 from tiendas.jobs.model.limits import one_line
 from tiendas.jobs.planning.params import as_text
 from tiendas.model.durations import parse_duration
 from tiendas.model.errors import BadInput
-from tiendas.web import job_models as models
-from tiendas.web.user_jobs import UserJobs
-from tiendas.web.user_schedules import UserSchedules
+from tiendas.web.jobs import bodies
+from tiendas.web.jobs.user_jobs import UserJobs
+from tiendas.web.jobs.user_schedules import UserSchedules
 
 HELP = """list: the jobs and flows that you may run
 run NAME [--on 0,2] [KEY=VALUE]...
@@ -25,12 +25,12 @@ LINES_SHOWN = 15
 _STRAIGHT = str.maketrans({"“": '"', "”": '"', "\xa0": " "})  # as a phone's keyboard types them
 
 
-class Reply(NamedTuple):
+class SlackReply(NamedTuple):
     lines: list[str]
     started: tuple[str, ...] = ()  # runs to follow
 
 
-def obey(jobs: UserJobs, text: str, ref: str, sent_at: int) -> Reply:
+def obey(jobs: UserJobs, text: str, ref: str, sent_at: int) -> SlackReply:
     try:
         words = shlex.split(text.translate(_STRAIGHT))
     except ValueError:
@@ -38,34 +38,35 @@ def obey(jobs: UserJobs, text: str, ref: str, sent_at: int) -> Reply:
     try:
         return _obey(jobs, words, ref, sent_at)
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise BadInput(f"{fault['loc'][0]}: {fault['msg']}") from None
+        raise BadInput(str(error)) from None
 
 
-def run_in_words(run: models.Run) -> str:
+def run_in_words(run: bodies.RunBriefView) -> str:
     return f"Run {run.id} of {run.name}: {run.status}" + (run.message and f" ({run.message})")
 
 
-def _obey(jobs: UserJobs, words: list[str], ref: str, sent_at: int) -> Reply:
+def _obey(jobs: UserJobs, words: list[str], ref: str, sent_at: int) -> SlackReply:
     schedules = UserSchedules(jobs, ref)
     match words:
         case ["list"]:
             found = jobs.offers()
-            return Reply([*map(_offer, found.offers), *found.problems] or ["You may run nothing."])
+            return SlackReply(
+                [*map(_offer, found.offers), *found.problems] or ["You may run nothing."]
+            )
         case ["runs"]:
             latest = jobs.latest().runs[:LINES_SHOWN]
-            return Reply(list(map(run_in_words, latest)) or ["Nothing has run yet."])
+            return SlackReply(list(map(run_in_words, latest)) or ["Nothing has run yet."])
         case ["run", name, *rest]:
             runs = jobs.start(_work(jobs, name, rest, "on")[0], ref)
-            return Reply(list(map(run_in_words, runs)), tuple(run.id for run in runs))
+            return SlackReply(list(map(run_in_words, runs)), tuple(run.id for run in runs))
         case ["show", run]:
-            return Reply(_story(jobs, run))
+            return SlackReply(_story(jobs, run))
         case ["cancel", run]:
-            return Reply([run_in_words(jobs.stop(run))])
+            return SlackReply([run_in_words(jobs.stop(run))])
         case ["schedules"]:
             listed = schedules.listed()
             lines = list(map(_schedule, listed.schedules)) or ["Nothing is scheduled."]
-            return Reply(lines + ["The console has more."] * bool(listed.next))
+            return SlackReply(lines + ["The console has more."] * bool(listed.next))
         case ["schedule", name, *rest]:
             work, options = _work(jobs, name, rest, "on", "at", "in", "cron", "timezone")
             if wait := options.pop("in", None):
@@ -73,17 +74,18 @@ def _obey(jobs: UserJobs, words: list[str], ref: str, sent_at: int) -> Reply:
                     raise BadInput("give either --at or --in")
                 later = timedelta(seconds=parse_duration(wait, "--in"))
                 options["at"] = (datetime.fromtimestamp(sent_at, UTC) + later).isoformat()
-            return Reply(list(map(_schedule, schedules.add([work], models.When(**options)))))
+            when = convert(options, bodies.WhenBody)
+            return SlackReply(list(map(_schedule, schedules.add([work], when))))
         case ["remove", name]:
-            return Reply([f"Schedule {schedules.change(name, 'remove').id} is removed."])
+            return SlackReply([f"Schedule {schedules.change(name, 'remove').id} is removed."])
         case ["skip" | "pause" | "resume" as change, name]:
-            return Reply([_schedule(schedules.change(name, change))])
-    return Reply(HELP.split("\n"))
+            return SlackReply([_schedule(schedules.change(name, change))])
+    return SlackReply(HELP.split("\n"))
 
 
 def _work(
     jobs: UserJobs, name: str, words: list[str], *known: str
-) -> tuple[models.Work, dict[str, str]]:
+) -> tuple[bodies.WorkBody, dict[str, str]]:
     """A name means a job if some store has one of that name, and otherwise a flow."""
     options, pairs, left = {}, [], iter(words)
     for word in left:
@@ -98,12 +100,15 @@ def _work(
             )
     stores = parse_stores(options.pop("on", None))
     on = stores if isinstance(stores, list) else jobs.stores if stores == "*" else []
+    if min(on, default=0) < 0:
+        raise BadInput("--on takes ids that are greater than or equal to 0")
     is_job = any(name in catalogue.jobs for catalogue in jobs.installed.values())
-    kind: models.Kind = "flow" if name in jobs.flow_files and not is_job else "job"
-    return models.Work(kind=kind, name=name, on=on, arguments=parse_arguments(pairs)), options
+    kind = "flow" if name in jobs.flow_files and not is_job else "job"
+    work = {"kind": kind, "name": name, "on": on, "arguments": parse_arguments(pairs)}
+    return convert(work, bodies.WorkBody), options
 
 
-def _offer(offer: models.Offer) -> str:
+def _offer(offer: bodies.RunnableView) -> str:
     params = [
         f"{each.name}=…" if each.required else f"[{each.name}={as_text(each.default) or '…'}]"
         for each in offer.params
@@ -113,7 +118,7 @@ def _offer(offer: models.Offer) -> str:
 
 
 def _story(jobs: UserJobs, name: str) -> list[str]:
-    run, page = jobs.whole(name), models.Events(events=[], cursor=0, more=True)
+    run, page = jobs.whole(name), bodies.RunEventList(events=[], cursor=0, more=True)
     steps = [
         f"• {step.name}: {step.status}"
         + "".join(f"; store {each.store} {each.state or each.status}" for each in step.members)
@@ -127,7 +132,7 @@ def _story(jobs: UserJobs, name: str) -> list[str]:
     return [run_in_words(run), *steps, *[f"| {one_line(line, 150)}" for line in said]]
 
 
-def _schedule(schedule: models.Schedule) -> str:
+def _schedule(schedule: bodies.ScheduleView) -> str:
     parts = [f"Schedule {schedule.id} of {schedule.name}: {schedule.state}", schedule.when.cron]
     if schedule.state == "active":
         parts.append(f"next {schedule.next_at:%Y-%m-%d %H:%M} UTC")

@@ -19,13 +19,14 @@ from tiendas.jobs.model.records import JobRun
 from tiendas.jobs.model.specs import JobCatalogue, JobSpec, Param, RunOptions, Values
 from tiendas.jobs.planning.dry_run import check_run
 from tiendas.jobs.planning.graph import Graph
-from tiendas.jobs.planning.rights import Forbidden, Rights, for_params
-from tiendas.model.errors import BadInput
+from tiendas.jobs.planning.rights import JobRights, for_params
+from tiendas.model.errors import BadInput, Forbidden
 from tiendas.operator.chain import Chain
 from tiendas.serving.log import log
-from tiendas.settings.grants import ADMIN, JOB_GRANTS, JOBS, RUNS, covers_somewhere
-from tiendas.web import job_models as models
-from tiendas.web.context import Console
+from tiendas.settings.grants import ADMIN, JOB_GRANTS, JOBS, RUNS
+from tiendas.web.console import Console
+from tiendas.web.jobs import bodies
+from tiendas.web.jobs.bodies import view_of
 from tiendas.web.stores import Stores
 
 T = TypeVar("T")
@@ -37,14 +38,14 @@ RUNS_SEARCHED = 1_000  # of each home, for those of a user who may not read ever
 class UserJobs(Jobs):
     """It never waits for a store that is known to be down."""
 
-    def __init__(self, chain: Chain, stores: Stores, rights: Rights) -> None:
+    def __init__(self, chain: Chain, stores: Stores, rights: JobRights) -> None:
         super().__init__(chain)
         self.rights = rights
         self._known = stores
 
-    def offers(self) -> models.Offers:
+    def offers(self) -> bodies.RunnableList:
         catalogues = self.installed
-        offers: dict[str, models.Offer] = {}
+        offers: dict[str, bodies.RunnableView] = {}
         for store, catalogue in catalogues.items():
             for name, job in catalogue.jobs.items():
                 with suppress(Forbidden):
@@ -64,16 +65,16 @@ class UserJobs(Jobs):
             f"{self.chain.title(s)} did not answer." for s in self.stores if s not in catalogues
         ]
         listed = sorted([*flows, *offers.values()], key=lambda each: (each.group, each.name))
-        return models.Offers(offers=listed, problems=[*dict.fromkeys(problems), *silent])
+        return bodies.RunnableList(offers=listed, problems=[*dict.fromkeys(problems), *silent])
 
-    def start(self, work: models.Work, ref: str) -> list[models.Run]:
+    def start(self, work: bodies.WorkBody, ref: str) -> list[bodies.RunBriefView]:
         flow, arguments = self.permitted(work)
         runs = self.submit(flow, arguments, self.options(ref), ask_first=False)
         for run in runs:
             self.note("run_started", f"started {run.flow} as run {run.id}")
         return list(map(_brief, runs))
 
-    def permitted(self, work: models.Work) -> tuple[Flow, Values]:
+    def permitted(self, work: bodies.WorkBody) -> tuple[Flow, Values]:
         if work.kind == "flow":
             flow = self._named_flow(work)
             flow.file = None  # its path is not for visitors
@@ -118,33 +119,32 @@ class UserJobs(Jobs):
         key = blake2s(ascii((user, ref)).encode(), digest_size=12).hexdigest()
         return RunOptions(user, key=f"web-{key}", user=user)
 
-    def latest(self) -> models.Runs:
+    def latest(self) -> bodies.RunList:
         reads_all = self.rights.has([RUNS])
         asked = requests.ReadRuns(limit=RUNS_LISTED if reads_all else RUNS_SEARCHED)
         found = self.ask_each(self.stores, asked, list[JobRun], if_able=True)
         runs = [r for each in found.values() for r in each if reads_all or self._is_own(r)]
         runs.sort(key=lambda run: -run.started_at)
         silent = [store for store in self.stores if store not in found]
-        return models.Runs(runs=list(map(_brief, runs[:RUNS_LISTED])), silent=silent)
+        return bodies.RunList(runs=list(map(_brief, runs[:RUNS_LISTED])), silent=silent)
 
-    def brief(self, run: str) -> models.Run:
+    def brief(self, run: str) -> bodies.RunBriefView:
         return _brief(self._readable(run))
 
-    def whole(self, run: str) -> models.WholeRun:
+    def whole(self, run: str) -> bodies.WholeRunView:
         self._readable(run)
         state, graph = self.show(run), Graph(self.plan(run))
         steps = [asdict(graph.steps[name]) | asdict(state.steps[name]) for name in graph.order]
-        shown = [models.Step.model_validate(each) for each in steps]
-        return models.WholeRun(
-            **dict(_brief(state.run)), arguments=state.run.arguments, steps=shown
+        return view_of(
+            _brief(state.run), bodies.WholeRunView, arguments=state.run.arguments, steps=steps
         )
 
-    def log_of(self, run: str, after: int) -> models.Events:
+    def log_of(self, run: str, after: int) -> bodies.RunEventList:
         self._readable(run)
         page = self.ask(self._home(run), requests.ReadEvents(after, run), requests.JobEventPage)
-        return models.Events.model_validate(page)
+        return view_of(page, bodies.RunEventList)
 
-    def stop(self, run: str) -> models.Run:
+    def stop(self, run: str) -> bodies.RunBriefView:
         """Another user's run takes the grants that starting it would."""
         if not self._is_own(found := self._readable(run)):
             self.check_rights(Graph(self.plan(run)), [self._home(run)], found.arguments)
@@ -172,7 +172,7 @@ class UserJobs(Jobs):
             self.rights.require([RUNS], "see other users' runs")
         return run
 
-    def _named_flow(self, work: models.Work) -> Flow:
+    def _named_flow(self, work: bodies.WorkBody) -> Flow:
         """By name only: a user never gives a path."""
         if work.on:
             raise BadInput("a flow names its own stores: leave them out")
@@ -184,7 +184,7 @@ class UserJobs(Jobs):
             self.rights.require([ADMIN], f"see why the flow {work.name} did not load")
             raise
 
-    def _offer(self, job: JobSpec, store: int, catalogue: JobCatalogue) -> models.Offer:
+    def _offer(self, job: JobSpec, store: int, catalogue: JobCatalogue) -> bodies.RunnableView:
         guarded, params = for_params(catalogue, job.name), []
         for name, param in job.params.items():
             shown = _param(name, param, locked=not self.rights.has(guarded.get(name, []), store))
@@ -193,15 +193,15 @@ class UserJobs(Jobs):
                 shown.default, shown.required = None, False
             params.append(shown)
         group = job.name.partition(".")[0] if "." in job.name else "general"
-        return models.Offer(
+        return bodies.RunnableView(
             kind="job", name=job.name, group=group, help=job.help, stores=[], params=params
         )
 
-    def _offer_flow(self, name: str, flow: Flow) -> models.Offer:
+    def _offer_flow(self, name: str, flow: Flow) -> bodies.RunnableView:
         graph, everyone = flow.graph(), self.stores
         homes, steps = self.homes(graph.plan), graph.plan.steps
         self.check_rights(graph, homes, {})
-        return models.Offer(
+        return bodies.RunnableView(
             kind="flow",
             name=name,
             group="flows",
@@ -227,19 +227,16 @@ class UserJobs(Jobs):
 
 @contextmanager
 def jobs_of(console: Console, user: str) -> Iterator[UserJobs]:
-    rights = Rights.of(user, console.access.read())
-    if not covers_somewhere(rights.held, *JOB_GRANTS):
-        raise Forbidden(f"{user} lacks the grant {' or '.join(JOB_GRANTS)}")
+    rights = JobRights.of(user, console.access.read())
+    rights.require_somewhere(JOB_GRANTS)
     with console.stores.reach() as chain:
         yield UserJobs(chain, console.stores, rights)
 
 
-def _param(name: str, param: Param, *, locked: bool) -> models.Param:
+def _param(name: str, param: Param, *, locked: bool) -> bodies.ParamView:
     needed = param.required and param.default is None
-    return models.Param.model_validate(
-        asdict(param) | {"name": name, "locked": locked, "required": needed}
-    )
+    return view_of(param, bodies.ParamView, name=name, locked=locked, required=needed)
 
 
-def _brief(run: JobRun) -> models.Run:
-    return models.Run.model_validate(asdict(run) | {"name": run.flow, "author": run.options.author})
+def _brief(run: JobRun) -> bodies.RunBriefView:
+    return view_of(run, bodies.RunBriefView, name=run.flow, author=run.options.author)

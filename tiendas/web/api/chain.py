@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from litestar import Response, Router
+from litestar.params import FromQuery, QueryParameter
+from msgspec.structs import asdict
 
 from tiendas.model.limits import MAX_PRODUCT_CHARS
 from tiendas.model.records import Kept
@@ -18,34 +20,42 @@ from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 from tiendas.serving.log import log
 from tiendas.settings.grants import ADMIN, KINDS, VIEW
-from tiendas.web import models
-from tiendas.web.context import LONG_READ, AtStore, Caller, TheCaller, TheConsole, TheStore
-from tiendas.web.counter_api import level_of, names_at
+from tiendas.web.api import bodies
+from tiendas.web.api.counter import level_of, names_at
+from tiendas.web.api.routing import (
+    AtStore,
+    TheCaller,
+    TheStore,
+    api_get,
+    api_post,
+    at_store,
+    in_turn,
+)
+from tiendas.web.console import Caller, TheConsole
 
 STOCK_SILENCE_S = 1.0
 
-router = APIRouter(tags=["chain"])
-metrics_router = APIRouter(include_in_schema=False)
+_LONG_READ = in_turn(lambda console: console.long_reads)
 
 
-@router.get("/me")
-async def who_am_i(caller: TheCaller) -> models.Me:
-    return models.Me(user=caller.name, grants=sorted(caller.grants))
+@api_get("/me")
+async def who_am_i(caller: TheCaller) -> bodies.CallerView:
+    return bodies.CallerView(user=caller.user, grants=sorted(caller.held))
 
 
-@router.get("/stores")
-async def list_stores(caller: TheCaller, console: TheConsole) -> list[models.Store]:
+@api_get("/stores")
+async def list_stores(caller: TheCaller, console: TheConsole) -> list[bodies.StoreView]:
     """In ring order."""
     return [_store(each, caller) for each in console.stores.vitals.values()]
 
 
-@router.get("/ring")
-async def ring(caller: TheCaller, console: TheConsole) -> list[models.RingStore]:
+@api_get("/ring")
+async def ring(caller: TheCaller, console: TheConsole) -> list[bodies.TrafficView]:
     """The stores, with their traffic over the last few seconds."""
-    caller.require(VIEW)
+    caller.require([VIEW])
     return [
-        models.RingStore(
-            **dict(_store(each, caller)),
+        bodies.TrafficView(
+            **asdict(_store(each, caller)),
             remarks=each.remarks,
             reservations=each.status.reservations if each.status else None,
             orders_per_s=each.orders_per_s,
@@ -55,53 +65,53 @@ async def ring(caller: TheCaller, console: TheConsole) -> list[models.RingStore]
     ]
 
 
-@router.post("/stores/{store}/cut")
-def cut(at: TheStore) -> models.Switched:
+@api_post("/stores/{store:str}/cut", dependencies={"at": at_store}, sync_to_thread=True)
+def cut(at: TheStore) -> bodies.SwitchView:
     """Cuts the store's network. Its counter goes on trading."""
     return _switch(at, commands.Cut(), "cut")
 
 
-@router.post("/stores/{store}/restore")
-def restore(at: TheStore) -> models.Switched:
+@api_post("/stores/{store:str}/restore", dependencies={"at": at_store}, sync_to_thread=True)
+def restore(at: TheStore) -> bodies.SwitchView:
     """Ends a cut, or a bad link."""
     return _switch(at, commands.Reconnect(), "restored")
 
 
-@router.get("/stock", dependencies=[LONG_READ])
+@api_get("/stock", middleware=[_LONG_READ], sync_to_thread=True)
 def stock(
     caller: TheCaller,
     console: TheConsole,
-    search: Annotated[str, Query(max_length=MAX_PRODUCT_CHARS)] = "",
-    start: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    size: Annotated[int, Query(ge=1, le=200)] = 50,
-) -> models.Stock:
+    search: Annotated[str, QueryParameter(max_length=MAX_PRODUCT_CHARS)] = "",
+    start: Annotated[int, QueryParameter(ge=0, le=10**9)] = 0,
+    size: Annotated[int, QueryParameter(ge=1, le=200)] = 50,
+) -> bodies.ChainStockView:
     """A page of the products whose id or name holds `search`, with their stock by store."""
-    caller.require(VIEW)
+    caller.require([VIEW])
     stores, follower = console.stores, console.stores.follower()
     complete = follower.has_caught_up(stores.answering)
     listings, total = follower.catalogue.page(search, start, size)
-    levels: dict[str, dict[int, models.Level]] = {each.key: {} for each in listings}
+    levels: dict[str, dict[int, bodies.LevelView]] = {each.key: {} for each in listings}
     asks = dict.fromkeys(stores.answering if levels else (), commands.ReadStock(list(levels)))
     with stores.reach() as chain:
         answers = chain.doors.ask_each(asks, silence_s=STOCK_SILENCE_S)
     for store, answer in answers.items():
         for row in answer.outcome.rows if isinstance(answer.outcome, commands.StockPage) else ():
-            levels[row.key][store] = models.Level(**level_of(row))
+            levels[row.key][store] = bodies.LevelView(**level_of(row))
     listed = [_store(each, caller) for each in stores.vitals.values()]
     for each in listed:
         if each.id in asks.keys() - answers.keys():
             each.state = "down"  # or its silence would read as "none here"
     products = [
-        models.StockLine(product=each.product, name=each.name, levels=levels[each.key])
+        bodies.StockLineView(product=each.product, name=each.name, levels=levels[each.key])
         for each in listings
     ]
-    return models.Stock(stores=listed, products=products, total=total, complete=complete)
+    return bodies.ChainStockView(stores=listed, products=products, total=total, complete=complete)
 
 
-@router.get("/way", dependencies=[LONG_READ])
-def way(caller: TheCaller, console: TheConsole, order: str) -> models.Way:
+@api_get("/way", middleware=[_LONG_READ], sync_to_thread=True)
+def way(caller: TheCaller, console: TheConsole, order: FromQuery[str]) -> bodies.WayView:
     """What the ledgers hold about an order, oldest first."""
-    caller.require(VIEW)
+    caller.require([VIEW])
     events, kept, names = [], set(), dict[str, str]()
     with console.stores.reach() as chain:
         rows, silent = history(chain, "order", order)
@@ -112,45 +122,48 @@ def way(caller: TheCaller, console: TheConsole, order: str) -> models.Way:
             kept.add(where)
         for store in {row.store for row in rows}:
             names |= names_at(chain, store, {row.product for row in rows})
-    return models.Way(events=events, names=names, silent=silent)
+    return bodies.WayView(events=events, names=names, silent=silent)
 
 
-@router.get("/sales")
+@api_get("/sales")
 async def sales(
-    caller: TheCaller, console: TheConsole, span: SpanName = "hour", store: int | None = None
-) -> models.Sales:
+    caller: TheCaller,
+    console: TheConsole,
+    span: FromQuery[SpanName] = "hour",
+    store: FromQuery[int | None] = None,
+) -> bodies.SalesView:
     """Units sold in each step of the span, by one store or by all. Returns are not taken off."""
-    caller.require(VIEW)
+    caller.require([VIEW])
     stores, follower = console.stores, console.stores.follower()
     wanted = list(stores.vitals) if store is None else [stores.known(store).store.id]
     complete = follower.has_caught_up(wanted) and stores.answering.keys() >= set(wanted)
     found = series(follower.sales(wanted), SPANS[span], time.time())
     steps = [
-        models.SalesStep(at=datetime.fromtimestamp(at, UTC), counter=sold.counter, web=sold.web)
+        bodies.SalesStepView(at=datetime.fromtimestamp(at, UTC), counter=sold.counter, web=sold.web)
         for at, sold in found.items()
     ]
-    return models.Sales(steps=steps, complete=complete)
+    return bodies.SalesView(steps=steps, complete=complete)
 
 
-@metrics_router.get("/metrics")
-async def scrape(caller: TheCaller, console: TheConsole) -> Response:
-    caller.require(VIEW)
+@api_get("/metrics", include_in_schema=False)
+async def scrape(caller: TheCaller, console: TheConsole) -> Response[bytes]:
+    caller.require([VIEW])
     text = metrics.exposition(console.stores.vitals.values())
-    return Response(text, media_type=metrics.MEDIA_TYPE)
+    return Response(text, headers={"content-type": metrics.MEDIA_TYPE})
 
 
-def _store(vitals: Vitals, caller: Caller) -> models.Store:
+def _store(vitals: Vitals, caller: Caller) -> bodies.StoreView:
     store = vitals.store
-    grants = [grant for grant in KINDS if caller.may(grant, store.id)]
-    return models.Store(id=store.id, name=store.name, state=vitals.state, grants=grants)
+    grants = [grant for grant in KINDS if caller.has([grant], store.id)]
+    return bodies.StoreView(id=store.id, name=store.name, state=vitals.state, grants=grants)
 
 
-def _switch(at: AtStore, action: commands.NetworkAction, done: str) -> models.Switched:
-    user = at.caller.name
+def _switch(at: AtStore, action: commands.NetworkAction, done: str) -> bodies.SwitchView:
+    user = at.caller.user
     with at.reach(ADMIN) as chain:
         switched, _ = chain.write(at.store, action, stamp(user), commands.Switched)
     log(done, f"{user} {done} store {at.store}", user=user, store=at.store)
-    return models.Switched(changed=switched.changed)
+    return bodies.SwitchView(changed=switched.changed)
 
 
 def _keeping(chain: Chain, row: HistoryRow) -> Kept | None:
@@ -159,9 +172,9 @@ def _keeping(chain: Chain, row: HistoryRow) -> Kept | None:
     return entry.record if entry and isinstance(entry.record, Kept) else None
 
 
-def _event(rows: list[HistoryRow], kept: Kept | None) -> models.Event:
+def _event(rows: list[HistoryRow], kept: Kept | None) -> bodies.WayEventView:
     first = rows[0]
-    return models.Event(
+    return bodies.WayEventView(
         at=first.at,
         store=first.store,
         what=first.event,
@@ -172,3 +185,10 @@ def _event(rows: list[HistoryRow], kept: Kept | None) -> models.Event:
         visited=list(kept.visited) if kept else [],
         skipped=list(kept.skipped) if kept else [],
     )
+
+
+router = Router(
+    "/",
+    tags=["chain"],
+    route_handlers=[who_am_i, list_stores, ring, cut, restore, stock, way, sales],
+)

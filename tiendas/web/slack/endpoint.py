@@ -9,21 +9,22 @@ from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl
 from xml.sax.saxutils import escape, unescape
 
-import httpx
-from fastapi import APIRouter, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
+import msgspec
+from litestar import post
+from litestar.concurrency import sync_to_thread
+from litestar.exceptions import HTTPException
 from msgspec import Meta
 
 from tiendas.jobs.define.settings import located, shaped
 from tiendas.jobs.model.specs import OPEN, Shape
-from tiendas.jobs.planning.rights import Forbidden
-from tiendas.model.errors import BadInput, NoAnswer, Refused, StorageError
+from tiendas.model.errors import BadInput, Forbidden, NoAnswer, Refused, StorageError
 from tiendas.model.ids import printable
 from tiendas.serving.log import log
 from tiendas.settings.toml import read_toml
-from tiendas.web.context import Console
-from tiendas.web.slack_commands import Reply, obey, run_in_words
-from tiendas.web.user_jobs import UserJobs, jobs_of
+from tiendas.system.webhooks import WebhookPoster
+from tiendas.web.console import AnyRequest, Console
+from tiendas.web.jobs.user_jobs import UserJobs, jobs_of
+from tiendas.web.slack.commands import SlackReply, obey, run_in_words
 
 T = TypeVar("T")
 
@@ -36,7 +37,7 @@ MAX_COMMAND_CHARS = 4_000
 MAX_REPLY_CHARS = 8_000
 
 
-class Settings(Shape):
+class SlackSettings(Shape):
     signing_secret: Annotated[str, Meta(min_length=16)]
     team: Annotated[str, Meta(min_length=1)]
     reply_to: list[Annotated[str, Meta(pattern=r"\Ahttps?://[\w.:-]+\Z")]] = []
@@ -52,7 +53,7 @@ def is_signed(secret: str, headers: Mapping[str, str], body: bytes, now: float) 
     return hmac.compare_digest(shown, f"v0={digest.hex()}".encode()) and is_fresh
 
 
-class Slack:
+class SlackEndpoint:
     """It is touched on the event loop only."""
 
     def __init__(self, console: Console) -> None:
@@ -60,18 +61,16 @@ class Slack:
         self._path = console.access.path.with_name("slack.key")
         self._seen: dict[str, float] = {}  # signatures, and when each can be forgotten
         self._tasks: set[asyncio.Task[Any]] = set()
-        self.router = APIRouter(include_in_schema=False)
-        self.router.add_api_route("/api/slack", self._take, methods=["POST"])
 
-    async def _take(self, request: Request) -> dict[str, object]:
+    async def take(self, request: AnyRequest) -> dict[str, object]:
         settings, body, now = self._settings(), await request.body(), time.time()
         if not is_signed(settings.signing_secret, request.headers, body, now):
-            raise HTTPException(401, "the signature is wrong, or older than 5 minutes")
+            raise HTTPException("the signature is wrong, or older than 5 minutes", status_code=401)
         form = dict(parse_qsl(body.decode(errors="replace")))
         if form.get("ssl_check"):
             return {}
         if form.get("team_id") != settings.team:
-            raise HTTPException(403, "this console serves another Slack workspace")
+            raise HTTPException("this console serves another Slack workspace", status_code=403)
         member = form.get("user_id", "")
         if not (user := self._console.access.read().owner_of_slack_id(member)):
             ask = f"Ask an administrator for: tiendas user edit NAME --slack {member[:40]}"
@@ -92,13 +91,13 @@ class Slack:
         then = "The answer will follow." if will_tell else "Look at `runs` or `schedules` soon."
         return _message([f"The stores are still working on it. {then}"])
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> SlackSettings:
         if not self._path.exists():
-            raise HTTPException(404, "Slack is not set up")
+            raise HTTPException("Slack is not set up", status_code=404)
         try:
             settings = read_toml(self._path)
             with located(self._path):
-                return shaped(settings, Settings)
+                return shaped(settings, SlackSettings)
         except BadInput as error:  # for the log, and not for whoever is calling
             raise StorageError(str(error)) from None
 
@@ -121,22 +120,24 @@ class Slack:
                 return do(jobs)
 
         async with self._console.job_requests:
-            return await run_in_threadpool(work)
+            return await sync_to_thread(work)
 
-    async def _obey(self, user: str, text: str, ref: str, sent_at: int) -> Reply:
+    async def _obey(self, user: str, text: str, ref: str, sent_at: int) -> SlackReply:
         if len(text) > MAX_COMMAND_CHARS:
-            return Reply([f"A command may have {MAX_COMMAND_CHARS:,} characters at most."])
+            return SlackReply([f"A command may have {MAX_COMMAND_CHARS:,} characters at most."])
         try:
             return await self._as_user(user, lambda jobs: obey(jobs, text, ref, sent_at))
         except (BadInput, Refused) as error:
-            return Reply([f"Not done: {error}"])
+            return SlackReply([f"Not done: {error}"])
         except HTTPException as error:
-            return Reply([f"Not done: {error.detail}"])
+            return SlackReply([f"Not done: {error.detail}"])
         except NoAnswer:
-            return Reply(["A store did not answer, and may have acted: see `runs` or `schedules`."])
+            return SlackReply(
+                ["A store did not answer, and may have acted: see `runs` or `schedules`."]
+            )
 
     async def _follow(
-        self, user: str, work: asyncio.Task[Reply], url: str, *, is_answered: bool
+        self, user: str, work: asyncio.Task[SlackReply], url: str, *, is_answered: bool
     ) -> None:
         """Slack takes five posts to one address, so all the runs' ends go in one."""
         reply, until = await work, time.monotonic() + FOLLOW_S
@@ -160,17 +161,21 @@ class Slack:
             await _post(url, [*lines, "It has not ended yet: use `show` from here on."])
 
 
+@post("/api/slack", status_code=200, include_in_schema=False)
+async def slash_command(request: AnyRequest) -> dict[str, object]:
+    endpoint: SlackEndpoint = request.app.state.slack
+    return await endpoint.take(request)
+
+
 def _message(lines: list[str]) -> dict[str, object]:
     """Only the asker sees it, and nothing in it becomes a mention, a link's label or a style."""
     text = "\n".join(map(printable, lines))
-    text = text[:MAX_REPLY_CHARS] + "…" * (len(text) > MAX_REPLY_CHARS)
+    if len(text) > MAX_REPLY_CHARS:
+        text = text[:MAX_REPLY_CHARS] + "…"
     return {"response_type": "ephemeral", "mrkdwn": False, "text": escape(text)}
 
 
 async def _post(url: str, lines: list[str]) -> None:
-    try:
-        # Not among the threads that sales use. It follows no redirect.
-        answer = await asyncio.to_thread(httpx.post, url, json=_message(lines), timeout=10)
-        answer.raise_for_status()
-    except (httpx.HTTPError, httpx.InvalidURL) as error:  # its text would give the address away
-        log("slack", f"a reply to Slack was lost: {type(error).__name__}", level=logging.WARNING)
+    async with WebhookPoster(use_proxy=True) as poster:
+        if failure := await poster.post(url, msgspec.json.encode(_message(lines))):
+            log("slack", f"a reply to Slack was lost: {failure}", level=logging.WARNING)

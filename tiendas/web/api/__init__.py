@@ -1,0 +1,1 @@
+"""The JSON API under /api, which tills and the pages both call."""

@@ -1,0 +1,1 @@
+"""Jobs and schedules within one user's grants, for the API and for Slack."""
