@@ -13,10 +13,8 @@ from tiendas.jobs.model.specs import (
 )
 from tiendas.jobs.planning.graph import Graph
 from tiendas.jobs.planning.params import Scope, scope_of, step_layers, trial_names, typed
-from tiendas.model.errors import BadInput
-from tiendas.model.errors import Forbidden as Forbidden
-from tiendas.settings import grants
-from tiendas.settings.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM
+from tiendas.model.errors import BadInput, Forbidden
+from tiendas.settings.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM, Rights
 from tiendas.settings.users import Directory
 
 # These move stock or delete backups. A store's own [access] replaces them entry by entry.
@@ -26,7 +24,7 @@ BUILT_IN = Access(
 )
 
 
-class JobRights(grants.Rights):
+class JobRights(Rights):
     @classmethod
     def of(cls, user: str, directory: Directory) -> Self:
         if user not in directory.users:
@@ -70,9 +68,6 @@ class JobRights(grants.Rights):
         to = f"{operation} schedules"
         self.require([SCHEDULES], to, home)
         self.require(catalogue.access.schedules.get(operation, []), to, home)
-
-
-Rights = JobRights
 
 
 def for_params(catalogue: JobCatalogue, job: str) -> dict[str, list[str]]:
