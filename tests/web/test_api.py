@@ -214,3 +214,10 @@ def test_metrics_follow_the_stores(site):
     site.order({site.product(1, store=1): 1}, stores=[0, 1])
     wait_for(lambda: samples().get(delegated, 0) > before, "the delegation")
     wait_for(lambda: samples()["tiendas_open_reservations", ("store", "1")] > 0)
+
+
+def test_the_manual_lists_the_routes_and_their_fields(site):
+    page = site.client().get("/api/docs").raise_for_status()
+    assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    for word in ("/api/stores/{store}/sales", "/api/schedules", "replayed", "age_s"):
+        assert word in page.text

@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from tiendas.serving.openapi import Json
 
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
 def manual(document: Json) -> str:
