@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from tiendas.model.baskets import Baskets
 from tiendas.model.errors import ReasonCode
-from tiendas.model.values import Mark, Status, Token
+from tiendas.model.values import PLAIN_PICKUP, Amendment, Handling, Mark, Status, Token
 
 
 class Part(Struct, array_like=True, gc=False):
@@ -21,6 +21,8 @@ class Part(Struct, array_like=True, gc=False):
     handed: dict[str, int] = {}
     short: dict[str, int] = {}
     ready: bool = False
+    tracking: str = ""
+    amendment: Amendment | None = None
 
 
 class OrderState(Struct, array_like=True, gc=False):
@@ -40,6 +42,15 @@ class OrderState(Struct, array_like=True, gc=False):
     formed: bool = False  # every part of the split was kept
     promoted: bool = False  # so its parts were allowed past `held`
     reason_code: ReasonCode = ReasonCode.UNSPECIFIED  # the first release stored none
+    handling: Handling = PLAIN_PICKUP
+    new_lines: dict[str, int] | None = None  # what the latest amendment asked for
+    amending: bool = False  # and the store has yet to answer that
+
+    def was_placed_with(self, lines: dict[str, int]) -> bool:
+        """An amended order answers to its first lines as well as to its present ones."""
+        return lines == self.lines or any(
+            part.amendment and part.amendment.first == lines for part in self.parts
+        )
 
 
 class Decision(Struct, frozen=True, array_like=True, gc=False):
@@ -55,6 +66,7 @@ class Decision(Struct, frozen=True, array_like=True, gc=False):
     verdict: Status = Status.UNAVAILABLE
     reason: str = ""
     reason_code: ReasonCode = ReasonCode.UNSPECIFIED
+    handling: Handling = PLAIN_PICKUP
 
     def state(self, order: str, number: int, slot: int, *, pending: bool) -> OrderState:
         lines, parts = self.baskets[slot], []
@@ -75,6 +87,7 @@ class Decision(Struct, frozen=True, array_like=True, gc=False):
             self.verdict,
             self.reason,
             reason_code=self.reason_code,
+            handling=self.handling,
         )
 
 

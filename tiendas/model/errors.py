@@ -30,6 +30,11 @@ class ReasonCode(StrEnum):
     SHORT = auto()  # order, lines
     DATA_LOST = auto()  # order
     CANNOT_SETTLE = auto()  # order
+    NOT_OPEN = auto()
+    TOO_FEW_TO_ADD = auto()
+    ALREADY_HANDED = auto()
+    SPLIT_ORDER = auto()
+    AMENDED_SINCE = auto()
 
     # Any write at a store
     NEEDS_REF = auto()
@@ -44,6 +49,8 @@ class ReasonCode(StrEnum):
     EXPIRED = auto()  # order
     MORE_THAN_WAITING = auto()  # order, lines
     NOT_TO_PUT_BACK = auto()  # order
+    TO_BE_SHIPPED = auto()  # order
+    TO_BE_COLLECTED = auto()  # order
 
     # Returns. `order` is the order's id or the counter sale's ref.
     NOT_SOLD = auto()  # order, where the store knows it

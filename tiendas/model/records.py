@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from tiendas.model.baskets import Baskets
 from tiendas.model.values import (
+    PLAIN_PICKUP,
+    Handling,
     HasLines,
     Lines,
     Name,
@@ -78,6 +80,7 @@ class Kept(Value, frozen=True, tag="Kept"):
     plan: Split | None = None
     visited: tuple[int, ...] = ()  # the stores that the batch came through, this one last
     skipped: tuple[int, ...] = ()
+    handling: Handling = PLAIN_PICKUP
 
     def reservations(self, position: int, wanted: Iterable[int] | None = None) -> list[Reservation]:
         """Unpacks the orders at the `wanted` places, or all of them."""
@@ -95,6 +98,7 @@ class Kept(Value, frozen=True, tag="Kept"):
                 handed=lines if sold else {},
                 plan=self.plan,
                 kept_at=position,
+                handling=self.handling,
             )
             for index, place in enumerate(places)
             if place in chosen

@@ -88,6 +88,28 @@ class Split(Value, frozen=True):
     lines: Basket
 
 
+class Handling(Value, frozen=True):
+    """What the web shop tells the staff about an order."""
+
+    ship: bool = False  # it is to be posted, not collected
+    note: Text = ""
+    link: Text = ""  # to the shop's own page for the order
+
+    def lets_expire(self, status: Status) -> bool:
+        return status is Status.HELD or (status is Status.RESERVED and not self.ship)
+
+
+PLAIN_PICKUP = Handling()
+
+
+class Amendment(Value, frozen=True):
+    """The latest change to a reservation's lines."""
+
+    sequence: Number  # of the wish that made it
+    first: Lines  # as the order was placed
+    before: Lines
+
+
 class Reservation(Value, frozen=True):
     token: Token
     place: Annotated[int, Meta(ge=0, lt=MAX_BATCH_ORDERS)]
@@ -103,10 +125,19 @@ class Reservation(Value, frozen=True):
     ready: bool = False
     plan: Split | None = None
     kept_at: Number = 0  # in the ledger: it ranks reservations by age
+    handling: Handling = PLAIN_PICKUP
+    tracking: Text = ""  # of the latest parcel
+    amendment: Amendment | None = None
+    repack: bool = False  # it was amended after it had been picked
 
     @property
     def key(self) -> tuple[Token, int]:
         return self.token, self.place
+
+    @property
+    def can_expire(self) -> bool:
+        """If not, `expires_at` means nothing."""
+        return self.handling.lets_expire(self.status)
 
     @property
     def remaining(self) -> dict[str, int]:

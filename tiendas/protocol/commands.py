@@ -178,6 +178,12 @@ class Pickup(Value, frozen=True, tag="Pickup"):
     only: Basket | None = None
 
 
+class Ship(Pickup, frozen=True, tag="Ship"):
+    """Hands an order to a carrier."""
+
+    tracking: Text = ""
+
+
 class MarkReady(Value, frozen=True, tag="MarkReady"):
     order: Name
     channel: Name | None = None
@@ -275,7 +281,7 @@ class Failure(Value, frozen=True, tag="Failure"):
 
 NetworkAction = Cut | Reconnect | Probe
 Read = ReadStatus | ReadStock | ReadLedger | ReadReservations | ReadTransfers
-CounterAction = Sell | Pickup | Return | MarkReady | MarkPutBack
+CounterAction = Sell | Pickup | Ship | Return | MarkReady | MarkPutBack
 BackOfficeAction = (
     Receive
     | ReceiveGoodRows

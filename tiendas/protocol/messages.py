@@ -9,7 +9,9 @@ from tiendas.model.baskets import Baskets
 from tiendas.model.records import Entry, Note
 from tiendas.model.values import (
     MAX_BATCH_ORDERS,
+    PLAIN_PICKUP,
     Basket,
+    Handling,
     Mark,
     Name,
     Number,
@@ -101,6 +103,7 @@ class Keep(Value, frozen=True, tag="Keep"):
     places: Places | None
     wish: Status
     hold_s: Seconds
+    handling: Handling = PLAIN_PICKUP
 
 
 class DesiredState(Value, frozen=True):
@@ -114,6 +117,9 @@ class DesiredState(Value, frozen=True):
     sequence: Number
     decision: Number
     plan: Split | None
+    handling: Handling = PLAIN_PICKUP
+    lines: Basket | None = None  # to amend it to
+    heard: Number = 0  # the ledger position of the last report: the answer has every later one
 
 
 class Want(Value, frozen=True, tag="Want"):

@@ -19,6 +19,7 @@ from tiendas.settings.toml import as_text, parse_toml, read_bounded
 SIDE_DOOR_OFFSET = 1000
 
 Pickup = Literal["now", "later", "simulated"]
+Location = tuple[Annotated[float, Meta(ge=-90, le=90)], Annotated[float, Meta(ge=-180, le=180)]]
 
 
 class Store(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +29,7 @@ class Store(Struct, frozen=True, forbid_unknown_fields=True):
     side_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     paused: bool = False  # it trades at the counter, and takes no ecommerce orders
     retired: bool = False  # gone for good; it stays listed so that its id is never reused
+    location: Location | None = None  # latitude and longitude
 
     @property
     def title(self) -> str:
