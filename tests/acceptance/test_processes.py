@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -126,6 +127,15 @@ def test_stores_end_with_a_parent_that_is_killed(open_shops, tmp_path, words):
         assert is_running(config, 0)
         parent.kill()
         wait_for(lambda: not is_running(config, 0), "the store to stop")
+
+
+def test_up_says_at_once_that_a_store_has_died(open_shops):
+    with running(open_shops({"A": 1}, {"A": 1}, start=False), "tiendas", "up") as fleet:
+        read_until(fleet, "is open", 2)
+        children = Path(f"/proc/{fleet.pid}/task/{fleet.pid}/children").read_text().split()
+        os.kill(int(children[0]), signal.SIGKILL)
+        assert "store 0  error: died (signal 9)" in read_until(fleet, "died")
+        assert fleet.poll() is None
 
 
 def test_up_under_nohup_outlives_its_terminal(open_shops):

@@ -14,9 +14,12 @@ from pathlib import Path
 from tiendas.model.errors import Refused, TiendasError
 from tiendas.settings.config import Config
 from tiendas.store.database_lock import is_running
+from tiendas.system.log_line import log_line
 
 STOP_S = 1.8
 PARENT_CHECK_S = 0.5
+CHILD_CHECK_S = 0.1
+CLEAN = (0, 130, -signal.SIGTERM, -signal.SIGINT)  # the last three: stopped while starting
 
 
 def store_command(folder: Path, store: int, *options: str) -> list[str]:
@@ -98,7 +101,7 @@ def stop_all(processes: "list[subprocess.Popen[bytes]]") -> None:
 
 
 def run_stores(config: Config, *, as_json: bool) -> None:
-    """One store's failure does not close the others; it is reported when all have stopped."""
+    """One store's failure does not close the others; it is reported at once, and at the end."""
     here = [
         store.id for store in config.network.active if is_this_machine(store.network_address[0])
     ]
@@ -115,10 +118,21 @@ def run_stores(config: Config, *, as_json: bool) -> None:
                 command = child_command(config.folder, store, *options)
                 with uninterrupted():
                     processes[store] = subprocess.Popen(command)
-            for process in processes.values():
-                process.wait()
+            _report_deaths(processes, as_json=as_json)
     finally:
         stop_all(list(processes.values()))
-    clean = (0, 130, -signal.SIGTERM, -signal.SIGINT)  # the last three: stopped while starting
-    if failed := [str(store) for store, each in processes.items() if each.returncode not in clean]:
+    if failed := [str(store) for store, each in processes.items() if each.returncode not in CLEAN]:
         raise TiendasError(f"these stores ended in failure: {', '.join(failed)}")
+
+
+def _report_deaths(processes: "dict[int, subprocess.Popen[bytes]]", *, as_json: bool) -> None:
+    """Returns when all have ended. A store that is killed cannot say so itself."""
+    running = dict(processes)
+    while running:
+        time.sleep(CHILD_CHECK_S)
+        for store in [store for store, each in running.items() if each.poll() is not None]:
+            if (status := running.pop(store).returncode) not in CLEAN:
+                how = f"signal {-status}" if status < 0 else f"exit status {status}"
+                text = f"died ({how}): `tiendas up` in another terminal starts it again"
+                line = log_line("error", "died", text, {}, as_json=as_json, store=store)
+                print(line, flush=True)
