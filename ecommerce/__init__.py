@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING
 
 from ecommerce.client.blocking import Client
 from ecommerce.client.core import Options
-from ecommerce.model import Availability, Event, EventPage, Order, Result, Share, UnknownOrder
+from ecommerce.model import (
+    Availability,
+    Event,
+    EventPage,
+    Level,
+    LevelPage,
+    Order,
+    OrderPage,
+    Result,
+    Share,
+    StoreSummary,
+    UnknownOrder,
+)
 from tiendas.model.errors import (
     BadInput,
     Facts,
@@ -37,15 +49,19 @@ __all__ = [
     "Event",
     "EventPage",
     "Facts",
+    "Level",
+    "LevelPage",
     "NoAnswer",
     "Options",
     "Order",
+    "OrderPage",
     "ReasonCode",
     "Refused",
     "Result",
     "Share",
     "Status",
     "StorageError",
+    "StoreSummary",
     "TiendasError",
     "UnknownOrder",
 ]

@@ -91,6 +91,45 @@ class Availability(Struct, frozen=True, gc=False):
     at: datetime
 
 
+class Level(Struct, frozen=True, gc=False):
+    """The units of a product that the web may take at a store. Safety stock is left out."""
+
+    store: int
+    product: str
+    available: int
+    cursor: int  # pass it as `after` to resume
+
+
+class LevelPage(Struct, frozen=True, gc=False):
+    """Levels in the order of their last change. Each comes once, however often it changed."""
+
+    levels: list[Level]
+    cursor: int  # pass it as `after` for the next page
+    more: bool  # ask again at once
+    silent: tuple[int, ...]  # their levels are as last heard, or missing if they never answered
+    from_start: bool  # `after` was 0, or of another process, so every level follows
+
+
+StoreCondition = Literal["open", "paused", "closed", "silent"]
+
+
+class StoreSummary(Struct, frozen=True, gc=False, omit_defaults=True):
+    """A store of the ring, and whether it takes web orders."""
+
+    store: int
+    name: str
+    state: StoreCondition
+    reason: str | None = None  # why it is closed
+
+
+class OrderPage(Struct, frozen=True, gc=False):
+    """Orders as the journal last heard of them, in the order in which they were decided."""
+
+    orders: list[Result]
+    cursor: int  # pass it as `after` for the next page
+    more: bool  # ask again at once
+
+
 class Terms(Struct, frozen=True):
     """How orders are to be placed. Orders on the same terms share a batch."""
 

@@ -1,0 +1,152 @@
+"""What the web may take of each product at each store, as last heard. It decides nothing.
+
+Each level is stamped with the cursor of its last change. So the feed needs no queue, and a slow
+reader gets a level once, however often it has changed meanwhile.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecommerce.model import Level
+from tiendas.model.baskets import Baskets
+from tiendas.model.ids import are_product_keys, product_key
+
+Numbers = NDArray[np.int64]
+
+MANY_LINES = 500
+_NOWHERE = 0  # the place of every product that no store knows
+
+
+class StockView:
+    def __init__(self, first_cursor: int) -> None:
+        """`first_cursor` must be random, so that a cursor of another view is known for one."""
+        self._first_cursor = self.cursor = first_cursor
+        self._places: dict[str, int] = {}  # by key, and by any other spelling that a store has
+        self._products = [""]  # by place, as first spelt
+        self._shelves: dict[int, _Shelf] = {}
+        self._room = 1_024
+
+    def start_over(self, store: int) -> None:
+        """The store is about to name every product that it knows."""
+        shelf = self._shelf(store)
+        shelf.unconfirmed = shelf.units > 0
+
+    def take(self, store: int, products: list[str], units: list[int]) -> None:
+        shelf, places = self._shelf(store), self._find(products)
+        if not places.all():
+            self._add([products[index] for index in np.flatnonzero(places == _NOWHERE).tolist()])
+            places = self._find(products)
+        if shelf.unconfirmed is not None:
+            shelf.unconfirmed[places[places < len(shelf.unconfirmed)]] = False
+        self._set(shelf, places, np.array(units, np.int64))
+
+    def finish(self, store: int) -> None:
+        """Empties what the store has not named since `start_over`, as after a lost disk."""
+        shelf = self._shelf(store)
+        if shelf.unconfirmed is not None:
+            places, shelf.unconfirmed = np.flatnonzero(shelf.unconfirmed), None
+            self._set(shelf, places, np.zeros_like(places))
+
+    def units(self, store: int, keys: list[str]) -> list[int]:
+        units: list[int] = self._shelf(store).units[self._find(keys)].tolist()
+        return units
+
+    def deal(self, baskets: Baskets, stores: Sequence[int]) -> dict[int, list[int]] | None:
+        """The baskets that each store is the first to hold whole. The first store gets the rest.
+
+        None if that leaves them all with the first store.
+        """
+        wanted, first = np.array(baskets.units, np.int64), self._shelf(stores[0])
+        # A plentiful store needs no look at each line, which a flood of orders would feel.
+        known = first.units[1 : len(self._products)]
+        if baskets.lines >= MANY_LINES and (known >= wanted.max()).all():
+            return None
+        places = self._find(baskets.products)
+        starts = None if baskets.ends is None else np.array([0, *baskets.ends[:-1]])
+        hands, homeless = {}, np.ones(len(baskets), np.bool_)
+        for store in stores:
+            fits = self._shelf(store).units[places] >= wanted
+            fits = homeless & (fits if starts is None else np.logical_and.reduceat(fits, starts))
+            if indexes := fits.nonzero()[0].tolist():
+                hands[store] = indexes
+                homeless ^= fits
+                if not homeless.any():
+                    break
+        if hands.keys() <= {stores[0]}:
+            return None
+        if rest := homeless.nonzero()[0].tolist():
+            hands[stores[0]] = sorted(hands.get(stores[0], []) + rest)
+        return hands
+
+    def knows(self, cursor: int) -> bool:
+        return self._first_cursor <= cursor <= self.cursor
+
+    def changes(self, after: int, most: int) -> tuple[list[Level], int]:
+        """The levels that changed after a cursor, oldest first, and the cursor that follows them.
+
+        A cursor that it does not know gets every level.
+        """
+        after = after if self.knows(after) else self._first_cursor
+        levels, span = list[Level](), most
+        # No two levels share a stamp, so a span of cursors bounds the work. Many may be outdated.
+        while 2 * len(levels) < most and after < self.cursor:
+            until = min(after + span, self.cursor)
+            found = sorted(self._between(after, until), key=attrgetter("cursor"))
+            room = most - len(levels)
+            levels += found[:room]
+            after = until if len(found) <= room else levels[-1].cursor
+            span *= 2
+        return levels, after
+
+    def _between(self, after: int, until: int) -> Iterable[Level]:
+        for store, shelf in self._shelves.items():
+            if shelf.newest > after:
+                places = np.flatnonzero((shelf.stamps > after) & (shelf.stamps <= until))
+                products = map(self._products.__getitem__, places.tolist())
+                units, stamps = shelf.units[places].tolist(), shelf.stamps[places].tolist()
+                yield from map(Level, repeat(store), products, units, stamps)
+
+    def _find(self, products: list[str]) -> Numbers:
+        places = map(self._places.get, products, repeat(_NOWHERE))
+        return np.fromiter(places, np.int64, len(products))
+
+    def _add(self, products: list[str]) -> None:
+        keys = products if are_product_keys(products) else map(product_key, products)
+        for key, product in zip(keys, products, strict=True):
+            place = self._places[product] = self._places.setdefault(key, len(self._products))
+            if place == len(self._products):
+                self._products.append(product)
+        if len(self._products) > self._room:
+            self._room = len(self._products) * 5 // 4
+            for shelf in self._shelves.values():
+                shelf.grow(self._room)
+
+    def _shelf(self, store: int) -> "_Shelf":
+        if store not in self._shelves:
+            self._shelves[store] = _Shelf(self._room)
+        return self._shelves[store]
+
+    def _set(self, shelf: "_Shelf", places: Numbers, units: Numbers) -> None:
+        is_news = (shelf.units[places] != units) | (shelf.stamps[places] == 0)
+        if len(places := places[is_news]):
+            shelf.units[places] = units[is_news]
+            shelf.stamps[places] = np.arange(self.cursor + 1, self.cursor + 1 + len(places))
+            shelf.newest = self.cursor = self.cursor + len(places)
+
+
+class _Shelf:
+    """One store's levels, by the product's place."""
+
+    def __init__(self, room: int) -> None:
+        self.units: Numbers = np.zeros(room, np.int64)
+        self.stamps: Numbers = np.zeros(room, np.int64)  # 0: the store does not know the product
+        self.newest = 0
+        self.unconfirmed: NDArray[np.bool_] | None = None
+
+    def grow(self, room: int) -> None:
+        self.units = np.pad(self.units, (0, room - len(self.units)))
+        self.stamps = np.pad(self.stamps, (0, room - len(self.stamps)))
