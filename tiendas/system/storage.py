@@ -13,7 +13,7 @@ from tiendas.model.packing import Damaged
 
 BUSY_TIMEOUT_MS = 30_000
 
-_DAMAGE = Damaged, UnicodeDecodeError, apsw.CorruptError, apsw.NotADBError, apsw.SQLError
+_DAMAGE = Damaged, UnicodeDecodeError, apsw.CorruptError, apsw.NotADBError
 
 
 class Format(NamedTuple):
@@ -30,6 +30,13 @@ def explain(error: Exception, path: object, form: Format) -> StorageError:
         return StorageError(f"the disk of {path} is full: make room, then start again")
     if isinstance(error, _DAMAGE):
         return StorageError(f"{path} is damaged ({error}): {form.remedy}")
+    if isinstance(error, apsw.SQLError):
+        return StorageError(
+            f"SQLite refused a statement on {path} ({error}). The fault is in tiendas, so leave "
+            "the file as it is, and report this message"
+        )
+    if isinstance(error, apsw.BusyError):
+        return StorageError(f"another process keeps {path} locked: it may be stopped or stuck")
     return StorageError(f"cannot read or write {path} ({error}): check the disk and permissions")
 
 
@@ -47,7 +54,10 @@ def connect(path: Path | None, form: Format, *, read_only: bool = False) -> apsw
     with explained(path, form):
         db = apsw.Connection(str(path.absolute()) if path else ":memory:", flags=flags)
         db.set_busy_timeout(BUSY_TIMEOUT_MS)
-        db.pragma("synchronous", "FULL")
+        try:
+            db.pragma("synchronous", "FULL")  # the first to read the file's header and schema
+        except apsw.SQLError as error:
+            raise Damaged(str(error)) from error
         db.pragma("fullfsync", True)  # macOS does not reach the disk otherwise
         db.pragma("query_only", read_only)
         if not read_only and not db.pragma("user_version"):
