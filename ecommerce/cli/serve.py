@@ -52,7 +52,7 @@ def serve(
 ) -> None:
     """Serve the HTTP API. Its token is TIENDAS_API_TOKEN, or else api.key in the config folder.
 
-    It needs the extra `web`: pip install 'tiendas[web]'
+    It needs the extra `web`: pip install '.[web]' in your clone.
     """
     require_extra("web", "the HTTP API")
     from ecommerce.api.app import make_app

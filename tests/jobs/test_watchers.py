@@ -137,4 +137,4 @@ def test_a_missing_extra_names_itself_and_a_watcher_keeps_to_its_store(tmp_path,
     found = read_watchlist(path, 0)
     assert list(found.watchers) == ["plain", "mail"]
     (problem,) = found.problems
-    assert "watcher mail" in problem and "tiendas[notify]" in problem
+    assert "watcher mail" in problem and "install '.[notify]'" in problem

@@ -1,5 +1,7 @@
 """The optional libraries, and what to tell someone who lacks them."""
 
+import shlex
+import sys
 from importlib.util import find_spec
 from typing import Literal
 
@@ -17,7 +19,8 @@ MODULES: dict[Extra, tuple[str, ...]] = {
 def require_extra(extra: Extra, what: str) -> None:
     """Call it before importing anything that needs the extra."""
     if missing := [module for module in MODULES[extra] if find_spec(module) is None]:
+        pip = shlex.join([sys.executable, "-m", "pip"])
         raise TiendasError(
             f"{what} needs the {extra!r} extra ({missing[0]} is missing): "
-            f"pip install 'tiendas[{extra}]'"
+            f"in your clone of tiendas, run {pip} install '.[{extra}]'"
         )
