@@ -21,6 +21,7 @@ CONNECTION = {
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "keepalives_count": "5",
+    "target_session_attrs": "read-write",  # of several hosts, the one that is not a standby
     "tcp_user_timeout": "15000",
 }
 
