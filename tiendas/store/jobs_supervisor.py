@@ -24,6 +24,7 @@ HEALTHY_S = 10.0  # one that lived this long is restarted at once
 STOP_S = 0.2
 REMEMBERED_CALLERS = 100
 LOOK_S = 2.0  # for schedules and watchers; the first look waits too, so that a start stays light
+ROLL_CALL_S = (1.0, 0.25)  # the shortest gap, and what each store of a long ring adds to it
 
 _from_jobs = Parser[Posted | Call | Said](Posted | Call | Said)
 
@@ -52,6 +53,7 @@ class JobsSupervisor:
         self._early_ends = 0  # in a row
         self._standing_work = ScheduleProbe(config, router.store)
         self._look_at = time.monotonic() + LOOK_S
+        self._roll_call_at = -inf
         self._told: InTouch | None = None
         self.deadline = -inf  # to look for work that an earlier start left
 
@@ -75,6 +77,7 @@ class JobsSupervisor:
             if self._standing_work.exists():
                 self._reach(now)
         if self._frames:
+            self._call_the_roll(now)
             self._tell_of_contact(self._frames)
             self._frames.flush()
             self.deadline = self._frames.deadline(now)
@@ -95,6 +98,16 @@ class JobsSupervisor:
             except subprocess.TimeoutExpired:
                 self._process.kill()
             self._frames = None
+
+    def _call_the_roll(self, now: float) -> None:
+        """A watcher is to hear of any silent store, though no order goes that way."""
+        if now >= self._roll_call_at:
+            others = self._config.network.addresses.keys() - {self._router.store}
+            shortest_s, a_store_s = ROLL_CALL_S
+            self._roll_call_at = now + max(shortest_s, a_store_s * len(others))
+            if not self._router.is_cut and self._standing_work.has_watchers():
+                for store in others:
+                    self._router.link.probe(store)
 
     def _tell_of_contact(self, frames: Frames) -> None:
         contact = InTouch(self._router.is_cut, sorted(self._router.link.suspects))

@@ -18,8 +18,11 @@ class ScheduleProbe:
         self._config, self._store = config, store
         self._without: set[object] = set()  # versions of files that hold no schedule for it
 
+    def has_watchers(self) -> bool:
+        return own_file(self._config.folder, "watchers", self._store).exists()
+
     def exists(self) -> bool:
-        if own_file(self._config.folder, "watchers", self._store).exists():
+        if self.has_watchers():
             return True
         known, self._without = self._without, set()
         for path in self._config.folder.glob("flows/**/*.toml"):
