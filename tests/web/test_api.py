@@ -1,9 +1,12 @@
 import asyncio
 import re
+import resource
 import signal
+import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -14,10 +17,13 @@ from tests.web.harness import unique
 from tiendas.cli.web import web
 from tiendas.model.errors import TiendasError
 from tiendas.monitor.sales import sold_in
+from tiendas.operator import counter
+from tiendas.operator.side_doors import stamp
 from tiendas.serving.bodies import MAX_BODY_BYTES
 from tiendas.web.api import chain as chain_api
 from tiendas.web.app import make_app
 from tiendas.web.console import Console
+from tiendas.web.stores import Stores
 
 
 def write(till, path, store=0, **body):
@@ -221,3 +227,24 @@ def test_the_manual_lists_the_routes_and_their_fields(site):
     assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
     for word in ("/api/stores/{store}/sales", "/api/schedules", "replayed", "age_s"):
         assert word in page.text
+
+
+def test_a_sale_works_with_descriptors_past_the_limit_of_select(site):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
+        while stack.enter_context(socket.socket()).fileno() < 1050:
+            pass
+        with Stores(site.shops.config).reach(0) as chain:
+            assert counter.sell(chain, 0, {site.product(1): 1}, stamp()).status == "sold"
+
+
+def test_a_client_that_broke_is_not_used_again(site):
+    stores = Stores(site.shops.config)
+    with pytest.raises(ValueError, match="broken"), stores.reach(0) as broken:
+        raise ValueError("broken")
+    with pytest.raises(TiendasError), stores.reach(0) as refused:
+        counter.pickup(refused, 0, "nobody's", stamp())
+    with stores.reach(0) as third:
+        assert broken is not refused is third

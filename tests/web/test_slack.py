@@ -192,3 +192,8 @@ def test_the_guides_files_load(tmp_path):
             (tmp_path / name).write_text(block)
     assert read_catalogue(tmp_path, 0, [0], None).access.jobs == {"audit": ["@managers"]}
     assert shaped(read_toml(tmp_path / "slack.key"), SlackSettings).reply_to
+
+
+def test_slacks_unsigned_check_of_the_certificate_gets_an_empty_answer(member):
+    answer = member().send({"content": "ssl_check=1&token=x&text=runs"})
+    assert (answer.status_code, answer.json()) == (200, {})

@@ -9,7 +9,7 @@ from itertools import islice
 from numbers import Real
 from typing import Any
 
-from tiendas.model.errors import BadInput
+from tiendas.model.errors import BadInput, Facts, ReasonCode, Refused
 from tiendas.model.ids import product_key
 from tiendas.model.limits import MAX_ORDER_LINES, MAX_UNITS
 
@@ -76,6 +76,16 @@ def check_sum(key: str, units: int, most: int = MAX_UNITS, what: str = "the line
 def check_line_count(products: int) -> None:
     if products > MAX_ORDER_LINES:
         raise BadInput(f"there are more than {MAX_ORDER_LINES} lines; split them")
+
+
+def check_shown(shown: dict[str, int] | None, left: dict[str, int]) -> None:
+    """Someone who acts on what a screen showed is refused if another has acted since."""
+    if shown is not None and shown != left:
+        raise Refused(
+            f"this has changed since it was shown; what is left: {in_words(left) or 'nothing'}",
+            ReasonCode.STALE,
+            Facts(lines=left),
+        )
 
 
 def _is_number(value: Any) -> bool:

@@ -80,10 +80,15 @@ class Chain:
         return Refused(f"{self.title(store)}: {failure.message}", failure.code, facts)
 
     def write(
-        self, store: int, action: commands.Action, by: Stamp, expected: type[T]
+        self,
+        store: int,
+        action: commands.Action,
+        by: Stamp,
+        expected: type[T],
+        shown: commands.Shown = None,
     ) -> tuple[T, bool]:
         """The outcome, and whether the ref had been used for this before."""
-        answer = self.doors.ask(store, action, by)
+        answer = self.doors.ask(store, action, by, shown)
         return self._expect(store, answer, expected), answer.replayed
 
     def read(self, store: int, question: commands.Read, expected: type[T]) -> T:

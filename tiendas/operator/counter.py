@@ -61,16 +61,25 @@ def pickup(
     *,
     only: Typed | None = None,
     channel: str | None = None,
+    shown: commands.Shown = None,
 ) -> Parcel:
     """`order` is an order id or a pickup code. With `only`, the rest stays reserved."""
     some = None if only is None else check_basket(only)
-    return _act(chain, store, commands.Pickup(clean_id(order), _channel(channel), some), by)[0]
+    return _act(chain, store, commands.Pickup(clean_id(order), _channel(channel), some), by, shown)[
+        0
+    ]
 
 
 def mark_ready(
-    chain: Chain, store: int, order: str, by: Stamp, *, channel: str | None = None
+    chain: Chain,
+    store: int,
+    order: str,
+    by: Stamp,
+    *,
+    channel: str | None = None,
+    shown: commands.Shown = None,
 ) -> Parcel:
-    return _act(chain, store, commands.MarkReady(clean_id(order), _channel(channel)), by)[0]
+    return _act(chain, store, commands.MarkReady(clean_id(order), _channel(channel)), by, shown)[0]
 
 
 def put_back(
@@ -92,8 +101,14 @@ def parcels(
     return (_parcel(store, each) for each in chain.reservations(store, question))
 
 
-def _act(chain: Chain, store: int, action: commands.CounterAction, by: Stamp) -> list[Parcel]:
-    changed, replayed = chain.write(store, action, by, commands.ReservationPage)
+def _act(
+    chain: Chain,
+    store: int,
+    action: commands.CounterAction,
+    by: Stamp,
+    shown: commands.Shown = None,
+) -> list[Parcel]:
+    changed, replayed = chain.write(store, action, by, commands.ReservationPage, shown)
     return [_parcel(store, each, replayed) for each in changed.reservations]
 
 

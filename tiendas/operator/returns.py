@@ -8,7 +8,7 @@ from msgspec import Struct
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.ids import clean_id
 from tiendas.model.limits import MAX_ID_CHARS
-from tiendas.model.lines import Typed, check_basket, in_full
+from tiendas.model.lines import Typed, check_basket, check_shown, in_full
 from tiendas.model.records import Moved, Note, Returned, Stamp, Why, order_subject
 from tiendas.model.values import Reservation, less, total
 from tiendas.operator.chain import Chain
@@ -26,6 +26,9 @@ class TakenBack(Struct, frozen=True):
     credited: bool  # False if the store has yet to hear; it will by itself
     ref: str
     replayed: bool
+
+
+_Share = tuple[dict[str, int] | None, commands.Shown]  # what comes back, and out of what
 
 
 class _Origin(NamedTuple):
@@ -49,6 +52,7 @@ def take_return(
     damaged: bool = False,
     sold_at: int | None = None,
     channel: str | None = None,
+    shown: commands.Shown = None,
 ) -> TakenBack:
     """`sale` is an order id or a counter sale's ref. With no `lines`, all that is left of it."""
     sale = clean_id(sale, "order id or ref")
@@ -65,13 +69,17 @@ def take_return(
         )
     doubt = f". If a retired store sold it, nobody can vouch for it. {instead}" * bool(retired)
     origins = _find(chain, sale, sold_at, channel, doubt)
-    shares = {origins[0].store: wanted} if len(origins) == 1 else _share(chain, origins, wanted, by)
+    if len(origins) == 1:
+        shares = {origins[0].store: (wanted, shown)}
+    else:
+        shares = _share(chain, origins, wanted, by, shown)
     taken, credited, replayed = [], True, True
     for origin in origins:
         if origin.store in shares:
             key = origin.reservation.key if origin.reservation else sale
-            action = commands.Return(key, shares[origin.store], damaged, store)
-            outcome, repeat = chain.write(origin.store, action, by, commands.ReturnTaken)
+            share, left = shares[origin.store]
+            action = commands.Return(key, share, damaged, store)
+            outcome, repeat = chain.write(origin.store, action, by, commands.ReturnTaken, left)
             taken.append(outcome.lines)
             credited &= outcome.note is None or _bring(chain, outcome.note, by)
             replayed &= repeat
@@ -133,8 +141,12 @@ def _find(
 
 
 def _share(
-    chain: Chain, parts: list[_Origin], wanted: dict[str, int] | None, by: Stamp
-) -> dict[int, dict[str, int] | None]:
+    chain: Chain,
+    parts: list[_Origin],
+    wanted: dict[str, int] | None,
+    by: Stamp,
+    shown: commands.Shown,
+) -> dict[int, _Share]:
     """Spreads a return over the parts of a split order, the same way if its ref is repeated."""
     returnable = {}
     for store, reservation in parts:
@@ -148,6 +160,7 @@ def _share(
     left = total(*returnable.values())
     if not left:
         raise Refused("all of that order has been returned already", ReasonCode.ALREADY_RETURNED)
+    check_shown(shown, left)
     wanted = wanted or left
     if less(wanted, left):
         raise Refused(
@@ -155,11 +168,11 @@ def _share(
             ReasonCode.MORE_THAN_SOLD,
             Facts(lines=left),
         )
-    shares: dict[int, dict[str, int] | None] = {}
+    shares: dict[int, _Share] = {}
     for store, lines in returnable.items():
         rest = less(wanted, lines)
         if share := less(wanted, rest):
-            shares[store] = share
+            shares[store] = share, None if shown is None else lines
         wanted = rest
     return shares
 

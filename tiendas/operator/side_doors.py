@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import select
 import time
 from collections.abc import Mapping
 from typing import Self
@@ -10,11 +9,12 @@ from typing import Self
 from tiendas.model.errors import Facts, NoAnswer
 from tiendas.model.ids import clean_id
 from tiendas.model.records import Stamp
-from tiendas.protocol.commands import Action, Answer, Command, NetworkAction
+from tiendas.protocol.commands import Action, Answer, Command, NetworkAction, Shown
 from tiendas.protocol.peers import operator_peer, side_door
 from tiendas.settings.config import Config
 from tiendas.system import udp
 from tiendas.system.authors import author_or_login
+from tiendas.system.waiting import readable
 from tiendas.transport.link import Link
 from tiendas.transport.sealing import SESSION_BYTES
 
@@ -52,8 +52,10 @@ class SideDoors:
     def close(self) -> None:
         self._socket.close()
 
-    def ask(self, store: int, action: Action, by: Stamp | None = None) -> Answer:
-        answer = self.ask_each({store: action}, by).get(store)
+    def ask(
+        self, store: int, action: Action, by: Stamp | None = None, shown: Shown = None
+    ) -> Answer:
+        answer = self.ask_each({store: action}, by, shown=shown).get(store)
         if answer is None:
             who = self.config.network.store(store)
             host, port = who.side_address
@@ -69,14 +71,20 @@ class SideDoors:
         return answer
 
     def ask_each(
-        self, actions: Mapping[int, Action], by: Stamp | None = None, silence_s: float = SILENCE_S
+        self,
+        actions: Mapping[int, Action],
+        by: Stamp | None = None,
+        silence_s: float = SILENCE_S,
+        shown: Shown = None,
     ) -> dict[int, Answer]:
         """Asks all at once. The stores that stay silent are left out."""
         link, network = self._link, self.config.network
         link.configure(self.config.keyring, network.side_addresses)
         self._last_number += 1
         waiting = {
-            side_door(network.store(store).id): Command(self._last_number, action, by or stamp())
+            side_door(network.store(store).id): Command(
+                self._last_number, action, by or stamp(), shown
+            )
             for store, action in actions.items()
         }
         began = time.monotonic()
@@ -94,7 +102,7 @@ class SideDoors:
                     ask_at[door] = now + ASK_AGAIN_S + (now - began)
             udp.write(self._socket, link.flush(now))
             if waiting:
-                select.select([self._socket], [], [], udp.timeout(link.deadline, now, 0.05))
+                readable([self._socket], udp.timeout(link.deadline, now, 0.05))
             now = time.monotonic()
             for datagram, source in udp.read(self._socket):
                 for door, answer in link.receive(datagram, source, now):

@@ -58,6 +58,7 @@ def receive_transfer(
     received: Typed | None = None,
     damaged: Typed = (),
     close: bool = False,
+    shown: commands.Shown = None,
 ) -> Consignment:
     """With no `received`, all that is missing and not `damaged`. `close` writes off the rest."""
     name = transfer_name(transfer)
@@ -65,7 +66,7 @@ def receive_transfer(
     action = commands.ReceiveTransfer(name, good, stock_table(damaged).quantities, close)
     with suppress(TiendasError):  # a courtesy: the goods can be booked without the sender
         _ask_the_sender(chain, store, name, by)
-    return _act(chain, store, action, by)
+    return _act(chain, store, action, by, shown)
 
 
 def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
@@ -104,8 +105,10 @@ def consignment(it: Transfer, replayed: bool = False) -> Consignment:
     )
 
 
-def _act(chain: Chain, store: int, action: commands.Action, by: Stamp) -> Consignment:
-    outcome, replayed = chain.write(store, action, by, commands.TransferList)
+def _act(
+    chain: Chain, store: int, action: commands.Action, by: Stamp, shown: commands.Shown = None
+) -> Consignment:
+    outcome, replayed = chain.write(store, action, by, commands.TransferList, shown)
     return consignment(outcome.transfers[0], replayed)
 
 

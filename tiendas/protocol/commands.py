@@ -309,10 +309,16 @@ Outcome = (
 )
 
 
+# The units that a screen showed as waiting, returnable or on their way. If they have changed, the
+# store refuses. It is no part of the action, so a repeat of a ref is answered whatever it shows.
+Shown = Lines | None
+
+
 class Command(Value, frozen=True, tag="Command"):
     number: Number
     action: Action
     stamp: Stamp
+    shown: Shown = None
 
 
 class Answer(Value, frozen=True, tag="Answer"):

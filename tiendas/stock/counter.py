@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from tiendas.model import records
 from tiendas.model.errors import Facts, ReasonCode, Refused
-from tiendas.model.lines import in_words
+from tiendas.model.lines import check_shown, in_words
 from tiendas.model.records import Caveat, Moved, Stamp, Why
 from tiendas.model.values import Reservation, Status, less, total
 from tiendas.protocol import commands
-from tiendas.protocol.commands import Sale, SaleStatus
+from tiendas.protocol.commands import Sale, SaleStatus, Shown
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.notes import Notes
 from tiendas.stock.reads import Reader
@@ -41,16 +41,18 @@ class Counter:
         self._reader = reader
         self._notes = notes
 
-    def do(self, action: commands.CounterAction, stamp: Stamp) -> commands.Outcome:
+    def do(self, action: commands.CounterAction, stamp: Stamp, shown: Shown) -> commands.Outcome:
         match action:
             case commands.Sell():
                 return self._sell(action, stamp)
             case commands.Pickup():
-                return self._hand_over(action, stamp)
+                return self._hand_over(action, stamp, shown)
             case commands.Return():
-                return self._take_back(action, stamp)
+                return self._take_back(action, stamp, shown)
             case commands.MarkReady():
-                ready = replace(self._collectable(action.order, action.channel), ready=True)
+                picked = self._collectable(action.order, action.channel)
+                check_shown(shown, {} if picked.ready else picked.remaining)
+                ready = replace(picked, ready=True)
                 return commands.ReservationPage(self._reservations.change(stamp, [ready]))
             case commands.MarkPutBack():
                 return self._put_back(action, stamp)
@@ -70,8 +72,11 @@ class Counter:
         self._shelf.mind_losses(too_few)
         return Sale(SaleStatus.SOLD)
 
-    def _hand_over(self, pickup: commands.Pickup, stamp: Stamp) -> commands.ReservationPage:
+    def _hand_over(
+        self, pickup: commands.Pickup, stamp: Stamp, shown: Shown
+    ) -> commands.ReservationPage:
         reservation = self._collectable(pickup.order, pickup.channel)
+        check_shown(shown, reservation.remaining)
         lines = pickup.only or reservation.remaining
         if less(lines, reservation.remaining):
             waiting = in_words(reservation.remaining)
@@ -124,7 +129,9 @@ class Counter:
             )
         return commands.ReservationPage(listed)
 
-    def _take_back(self, action: commands.Return, stamp: Stamp) -> commands.ReturnTaken:
+    def _take_back(
+        self, action: commands.Return, stamp: Stamp, shown: Shown
+    ) -> commands.ReturnTaken:
         if isinstance(action.sale, str):
             subject = records.sale_subject(action.sale)
             past = [entry.record for entry in self._ledger.about(subject)]
@@ -141,6 +148,7 @@ class Counter:
         lines = action.lines or left
         if not left:
             raise Refused("all of that sale has been returned already", ReasonCode.ALREADY_RETURNED)
+        check_shown(shown, left)
         if less(lines, left):
             raise Refused(
                 f"only this can still be returned: {in_words(left)}",

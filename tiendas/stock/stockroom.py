@@ -130,16 +130,16 @@ class Stockroom:
                 ),
             )
         try:
-            outcome = self._write(action, command.stamp)
+            outcome = self._write(action, command.stamp, command.shown)
         except Refused as refusal:
             return Answer(command.number, Failure.of(refusal))
         if not (isinstance(action, commands.Count) and action.dry_run):
             self._ledger.keep_receipt(ref, Receipt(digest, outcome))
         return Answer(command.number, outcome)
 
-    def _write(self, action: commands.Action, stamp: Stamp) -> Outcome:
+    def _write(self, action: commands.Action, stamp: Stamp, shown: commands.Shown) -> Outcome:
         if isinstance(action, commands.CounterAction):
-            return self._counter.do(action, stamp)
+            return self._counter.do(action, stamp, shown)
         match action:
             case commands.Receive():
                 return self._shelf.receive(action, stamp)
@@ -148,7 +148,7 @@ class Stockroom:
             case commands.SendTransfer():
                 return self._transfers.send(action, stamp)
             case commands.ReceiveTransfer():
-                return self._transfers.receive(action, stamp)
+                return self._transfers.receive(action, stamp, shown)
             case commands.Describe():
                 self._shelf.describe(action, stamp)
             case commands.Deliver():

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tiendas.model.errors import Facts, ReasonCode, Refused
-from tiendas.model.lines import in_words
+from tiendas.model.lines import check_shown, in_words
 from tiendas.model.records import Shipment, Shipped, Stamp
 from tiendas.model.short_codes import transfer_id, transfer_source
 from tiendas.model.values import Transfer, less, total
@@ -41,7 +41,9 @@ class Transfers:
         changes = {product: -units for product, units in action.lines.items()}
         return self._record(Shipped(transfer, changes), action.target, stamp)
 
-    def receive(self, action: commands.ReceiveTransfer, stamp: Stamp) -> commands.TransferList:
+    def receive(
+        self, action: commands.ReceiveTransfer, stamp: Stamp, shown: commands.Shown
+    ) -> commands.TransferList:
         source = transfer_source(action.id, self._store)
         if source is None:
             raise Refused(
@@ -56,6 +58,7 @@ class Transfers:
                 ReasonCode.ALREADY_RECEIVED,
                 Facts(transfer=old.id),
             )
+        check_shown(shown, old.missing)
         received = action.received
         if received is None and not old.lines:
             raise Refused(

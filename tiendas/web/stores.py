@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from litestar.exceptions import HTTPException
 
+from tiendas.model.errors import TiendasError
 from tiendas.monitor.ledger_reader import LedgerReader
 from tiendas.monitor.sampler import Vitals, rounds
 from tiendas.operator.chain import Chain
@@ -69,10 +70,18 @@ class Stores:
             chain = self._idle.pop()
         except IndexError:
             chain = _WatchedChain(self._config, self)
+        is_sound = False
         try:
             yield chain
+            is_sound = True
+        except (TiendasError, HTTPException):
+            is_sound = True
+            raise
         finally:
-            self._idle.append(chain)
+            if is_sound:
+                self._idle.append(chain)
+            else:  # whatever broke it would fail every later request too
+                chain.close()
 
     def _persist(self, work: Callable[[], None]) -> None:
         """A thread that died would leave the pages showing the past as if it were live."""

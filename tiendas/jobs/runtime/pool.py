@@ -1,7 +1,6 @@
 """The jobs process's workers: started as they are needed, kept, and killed with all they began."""
 
 import os
-import select
 import shutil
 import socket
 import subprocess
@@ -32,6 +31,7 @@ from tiendas.jobs.model.worker_messages import (
 from tiendas.jobs.runtime.command import how_it_ended, kill_group
 from tiendas.jobs.runtime.transcript import Transcript
 from tiendas.settings.config import Config
+from tiendas.system import waiting
 from tiendas.system.frames import Frames
 
 PATIENCE_S = 0.01  # a short job frees its worker sooner than a new one would start
@@ -180,7 +180,7 @@ class Pool:
         news, until = [], time.monotonic() + LINGER_S
         while self._queue and (now := time.monotonic()) < until:
             self.hand_out(now)
-            readable, _, _ = select.select(self.sources(now), [], [], until - now)
+            readable = waiting.readable(self.sources(now), until - now)
             news += self.read(readable, time.monotonic())
         return news
 
@@ -196,7 +196,8 @@ class Pool:
         worker.send(worker_messages.ListJobs())
         give_up_at, is_gone = time.monotonic() + DESCRIBE_S, False
         while not is_gone and (left_s := give_up_at - time.monotonic()) > 0:
-            select.select([worker.frames.fileno(), worker.output.fileno()], [], [], left_s)
+            sources: list[waiting.HasDescriptor] = [worker.frames, worker.output]
+            waiting.readable(sources, left_s)
             messages, _, is_gone = worker.read()
             if messages and isinstance(described := messages[-1], JobsListed):
                 worker.is_ready = True

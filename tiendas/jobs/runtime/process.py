@@ -1,7 +1,6 @@
 """A store's jobs process: it drives the rules with a database, a pool and the store's socket."""
 
 import os
-import select
 import socket
 import sys
 import time
@@ -34,7 +33,7 @@ from tiendas.model.errors import TiendasError
 from tiendas.protocol.mail import Call, InTouch, Posted, Said
 from tiendas.settings.config import Config, own_file
 from tiendas.settings.users_file import UsersFile
-from tiendas.system import clock
+from tiendas.system import clock, waiting
 from tiendas.system.files import sync
 from tiendas.system.frames import Frames
 from tiendas.system.udp import Waker
@@ -71,7 +70,7 @@ class JobsProcess:
         deadline = min(self._pool.hand_out(now), frames.deadline(now))
         wait_s = max(0.0, min(deadline, self._deadline, self._housekeeping_at) - now)
         sources: list[Frames | Waker] = [frames, self._notifier.waker, *self._pool.sources(now)]
-        readable, _, _ = select.select(sources, [], [], wait_s)
+        readable = waiting.readable(sources, wait_s)
         now = time.monotonic()
         inputs: list[Posted | Call | Message] = [*self._pool.read(readable, now)]
         if any(isinstance(each, Ended) for each in inputs):

@@ -64,11 +64,11 @@ class SlackEndpoint:
 
     async def take(self, request: AnyRequest) -> dict[str, object]:
         settings, body, now = self._settings(), await request.body(), time.time()
+        form = dict(parse_qsl(body.decode(errors="replace")))
+        if form.get("ssl_check"):  # Slack checks the certificate with this, and does not sign it
+            return {}
         if not is_signed(settings.signing_secret, request.headers, body, now):
             raise HTTPException("the signature is wrong, or older than 5 minutes", status_code=401)
-        form = dict(parse_qsl(body.decode(errors="replace")))
-        if form.get("ssl_check"):
-            return {}
         if form.get("team_id") != settings.team:
             raise HTTPException("this console serves another Slack workspace", status_code=403)
         member = form.get("user_id", "")
