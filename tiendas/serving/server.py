@@ -13,7 +13,7 @@ from ipaddress import ip_address
 import uvicorn
 
 from tiendas.model.errors import BadInput, Refused
-from tiendas.serving.connection import BoundedConnection
+from tiendas.serving.connection import bounded_connections
 from tiendas.serving.log import log, start_log
 
 App = Callable[..., Awaitable[None]]
@@ -42,7 +42,7 @@ def listen(host: str, port: int) -> socket.socket:
 def settings(app: App, access_log: bool = False) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=BoundedConnection,
+        http=bounded_connections(),
         log_config=None,
         access_log=access_log,
         server_header=False,
