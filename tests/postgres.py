@@ -15,14 +15,14 @@ from tests.support import free_port, wait_for
 
 
 class Server:
-    def __init__(self, folder, settings):
+    def __init__(self, folder, settings, primary=None):
         found = subprocess.run(["pg_config", "--bindir"], check=True, capture_output=True)
         self._tools = Path(os.fsdecode(found.stdout.strip()))
         self._folder = folder
         self._settings = [f"--{name}={value}" for name, value in settings.items()]
         self._as_owner = {"cwd": folder}
         self._process = None
-        self.password = secrets.token_hex(8)
+        self.password = primary.password if primary else secrets.token_hex(8)
         (folder / "password").write_text(self.password)
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             self._as_owner["user"] = "postgres"
@@ -32,6 +32,9 @@ class Server:
         self.url = self.url_of("postgres")
         options = "-D data -U shop -A scram-sha-256 --pwfile password --locale C -E UTF8 --no-sync"
         initdb = [self._tools / "initdb", *options.split()]
+        if primary:
+            options = "-D data --write-recovery-conf --checkpoint fast --no-sync --dbname"
+            initdb = [self._tools / "pg_basebackup", *options.split(), primary.url]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self._as_owner)
 
     def url_of(self, database):
@@ -47,6 +50,14 @@ class Server:
         with psycopg.connect(url or self.url, autocommit=True) as connection:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
+
+    def require_standby(self, required=True):
+        """From now on, a commit waits until a standby has it on disk."""
+        names = "*" if required else ""
+        self.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{names}'")
+        self.execute("SELECT pg_reload_conf()")
+        shown = "SHOW synchronous_standby_names"
+        wait_for(lambda: self.execute(shown) == [(names,)], "the new setting")
 
     def start(self):
         address = "-h", "127.0.0.1", "-p", str(self.port), "-k", ""
@@ -70,10 +81,10 @@ class Server:
 
 
 @contextmanager
-def postgres(**settings):
+def postgres(standby_of=None, **settings):
     """Yields a running `Server`. Settings are PostgreSQL's own, as in shared_buffers="1GB"."""
     with tempfile.TemporaryDirectory(prefix="tiendas-postgres-") as folder:
-        server = Server(Path(folder), settings)
+        server = Server(Path(folder), settings, standby_of)
         try:
             server.start()
             yield server

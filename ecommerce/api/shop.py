@@ -105,6 +105,8 @@ class ShopOperations:
         return self._client.event_page(after, limit)
 
     def health(self) -> ApiHealth:
+        if engine := self._client.core.running_engine:
+            engine.check_journal()
         return ApiHealth(self._client.core.channel)
 
     def metrics(self) -> str:

@@ -9,15 +9,20 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from random import Random
 from typing import Any
 
+from ecommerce.client.watchdog import LOOK_S, PROCEDURE_S, WatchedSql
 from ecommerce.journal.journal import Journal
 from ecommerce.journal.sql import Sql
 from ecommerce.journal.sqlite import FORMAT
 from ecommerce.rules.requests import (
     Asked,
     ChainSettings,
+    ChangeOrders,
+    LookUpOrders,
+    PlaceOrders,
     Reconfigure,
     TrackerRequest,
     WindDown,
@@ -43,6 +48,7 @@ class Listener:
 
     def __init__(self, hear: Callable[[object], None]) -> None:
         self.hear = hear
+        self.give_up_at = 0.0  # if the journal hangs
 
 
 def unless_failed(news: object) -> Any:
@@ -51,11 +57,20 @@ def unless_failed(news: object) -> Any:
     return news
 
 
+def _patience_s(request: TrackerRequest[Any]) -> float:
+    match request:
+        case PlaceOrders():
+            return request.terms.timeout_s
+        case ChangeOrders() | LookUpOrders():
+            return request.timeout_s
+    return PROCEDURE_S
+
+
 class Engine:
     def __init__(self, config: Config, channel: str, sql: Sql) -> None:
         self.failure: Exception | None = None
         self._config = config
-        self._sql = sql
+        self._sql = sql = WatchedSql(sql)
         self._requests: deque[Asked] = deque()
         self._listeners: set[Listener] = set()
         self._rung = False
@@ -73,9 +88,11 @@ class Engine:
             _engines.add(self)
         self._thread = threading.Thread(target=self._run, name="ecommerce", daemon=True)
         self._thread.start()
+        threading.Thread(target=self._watch, name="ecommerce watchdog", daemon=True).start()
 
     def submit(self, listener: Listener, request: TrackerRequest[Any]) -> None:
         """The listener stays known, to be told if the engine stops, until it is dismissed."""
+        listener.give_up_at = time.monotonic() + _patience_s(request)
         self._listeners.add(listener)
         self._post(listener, request)
         if self.failure:
@@ -92,7 +109,26 @@ class Engine:
 
     def close(self) -> None:
         self.leave()
-        self._thread.join()
+        while self._thread.is_alive() and not self._sql.stuck():
+            self._thread.join(LOOK_S)
+        if self._thread.is_alive():
+            self._fail_overdue(inf)
+
+    def check_journal(self) -> None:
+        """Raises if the journal has hung for a while."""
+        unless_failed(self._sql.stuck())
+
+    def _watch(self) -> None:
+        while self.is_running:
+            time.sleep(LOOK_S)
+            self._fail_overdue(time.monotonic())
+
+    def _fail_overdue(self, now: float) -> None:
+        """The tracker keeps timeouts itself, but not while it waits for the journal."""
+        for listener in self._listeners.copy() if self._sql.stuck() else ():
+            if listener.give_up_at <= now and (error := self._sql.stuck()):
+                self.dismiss(listener, withdraw=True)
+                listener.hear(error)
 
     def _post(self, listener: Listener | None, request: TrackerRequest[Any]) -> None:
         self._requests.append((listener, request))
