@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,11 +15,13 @@ class Hook(BaseHTTPRequestHandler):
         self.server.callers.add(self.client_address)
         body = self.rfile.read(int(self.headers["content-length"]))
         code = self.server.codes.pop(0) if self.server.codes else self.server.usual_code
+        self.server.times.append(time.monotonic())
         self.server.posts.append((code, self.path, self.headers, body))
         self.close_connection = not code  # with no code it hangs up
         if code:
             self.send_response(code)
             self.send_header("location", "/elsewhere")
+            self.send_header("retry-after", self.server.retry_after)
             self.send_header("content-length", self.server.promised_bytes)
             self.end_headers()
 
@@ -31,6 +34,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Hook)
         self.url = f"http://127.0.0.1:{self.server_port}/hook?key=hush"
         self.posts, self.codes, self.usual_code = [], [], 204
+        self.retry_after, self.times = "0", []
         self.callers, self.promised_bytes = set(), 0  # it never sends a body
 
     def orders(self, code=204):
@@ -38,8 +42,10 @@ class Receiver(ThreadingHTTPServer):
 
 
 @contextmanager
-def receiving():
+def receiving(tls=None):
     with Receiver() as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
             yield server

@@ -21,7 +21,7 @@ from ecommerce.model import Event
 from tiendas.model.backoff import backoff_s
 from tiendas.model.errors import TiendasError
 from tiendas.serving.log import log
-from tiendas.system.webhooks import WebhookPoster, signed_headers
+from tiendas.system.webhooks import NotDelivered, WebhookPoster, signed_headers
 
 RETRY_S = (0.5, 300.0)  # the first pause and the longest
 OUTAGE_PAUSE_S = 2.0
@@ -116,15 +116,15 @@ class _Courier:
         retries = 0
         while failure := await self._post(event):
             self._metrics.webhooks[self._name, "failed"] += 1
-            pause_s = backoff_s(retries, *RETRY_S)
-            text = f"webhook {self._name}: {failure}; trying again in about {pause_s:g} s"
+            pause_s = backoff_s(retries, *RETRY_S) * random.uniform(0.8, 1.2)
+            pause_s = max(pause_s, failure.retry_after_s)
+            text = f"webhook {self._name}: {failure}; trying again in about {pause_s:.1f} s"
             log("webhook", text, level=logging.WARNING, cursor=event.cursor)
-            await asyncio.sleep(pause_s * random.uniform(0.8, 1.2))
+            await asyncio.sleep(pause_s)
             retries += 1
         self._metrics.webhooks[self._name, "delivered"] += 1
 
-    async def _post(self, event: Event) -> str | None:
-        """Why it was not delivered, if it was not."""
+    async def _post(self, event: Event) -> NotDelivered | None:
         body = msgspec.json.encode(Notice(f"order.{event.kind}", event.at, event))
         message_id = f"evt_{_digest(self._client.core.channel)[:8]}_{event.cursor}"
         headers = signed_headers(self._webhook.key, message_id, int(time.time()), body)

@@ -30,7 +30,10 @@ def test_a_spoilt_schema_number_is_damage(tmp_path):
 
 def test_a_held_lock_is_not_blamed_on_the_disk(tmp_path):
     path = tmp_path / "a.db"
-    with closing(storage.connect(path, FORMAT)) as one, closing(storage.connect(path, FORMAT)) as two:
+    with (
+        closing(storage.connect(path, FORMAT)) as one,
+        closing(storage.connect(path, FORMAT)) as two,
+    ):
         one.execute("BEGIN IMMEDIATE")
         two.set_busy_timeout(0)
         with pytest.raises(StorageError, match="another process"), storage.explained(path, FORMAT):

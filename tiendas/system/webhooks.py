@@ -6,17 +6,28 @@ import binascii
 import hmac
 from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from functools import cache
 from ssl import SSLContext
+from time import time
 from typing import Self
 
 import httpx
 
-from tiendas.model.errors import BadInput
+from tiendas.model.errors import BadInput, TiendasError
 
 SIGNING_KEY_BYTES = range(24, 65)
 ANSWER_S = 15.0
+MAX_RETRY_AFTER_S = 3600.0
 BODY_S, MAX_BODY_BYTES = 1.0, 2**16  # of an answer, which nothing depends on
+
+
+class NotDelivered(TiendasError):
+    """Its words give no secret away."""
+
+    def __init__(self, why: str, retry_after_s: float = 0.0) -> None:
+        super().__init__(why)
+        self.retry_after_s = retry_after_s  # as the receiver asked
 
 
 def checked_url(url: str) -> str:
@@ -66,8 +77,8 @@ class WebhookPoster:
     async def __aexit__(self, *_: object) -> None:
         await self._http.aclose()
 
-    async def post(self, url: str, body: bytes, *headers: Mapping[str, str]) -> str | None:
-        """Why it was not delivered, if it was not, in words that give no secret away.
+    async def post(self, url: str, body: bytes, *headers: Mapping[str, str]) -> NotDelivered | None:
+        """Why it was not delivered, if it was not.
 
         Later headers replace earlier ones. A `user:password@` in the URL is sent as Basic
         authentication, unless the headers have an `Authorization` of their own.
@@ -82,13 +93,26 @@ class WebhookPoster:
             )
             async with asyncio.timeout(ANSWER_S), request as answer:
                 await _discard(answer)
-                return None if answer.is_success else f"it answered {answer.status_code}"
+                if answer.is_success:
+                    return None
+                return NotDelivered(f"it answered {answer.status_code}", _retry_after_s(answer))
         except TimeoutError:
-            return f"no answer in {ANSWER_S:g} s"
+            return NotDelivered(f"no answer in {ANSWER_S:g} s")
         except (httpx.NetworkError, BadInput) as error:
-            return str(error) or type(error).__name__
+            return NotDelivered(str(error) or type(error).__name__)
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:  # these quote the request
-            return f"its address, a header or its answer is bad ({type(error).__name__})"
+            kind = type(error).__name__
+            return NotDelivered(f"its address, a header or its answer is bad ({kind})")
+
+
+def _retry_after_s(answer: httpx.Response) -> float:
+    """The header holds either seconds or a date."""
+    text = answer.headers.get("retry-after", "")
+    try:
+        wait_s = int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time()
+    except (ValueError, OverflowError):
+        return 0.0
+    return min(max(wait_s, 0.0), MAX_RETRY_AFTER_S)
 
 
 @cache

@@ -100,3 +100,11 @@ def test_one_server_delivers_and_another_takes_over(web_shop, receiver, pick_up)
         wait_for(lambda: "behind" in receiver.orders(), "the other server")
     assert list(dict.fromkeys(receiver.orders())) == [*orders, "stuck", "behind"]
     assert set(receiver.orders(500)) == {"stuck"}
+
+
+def test_a_receiver_that_asks_for_a_pause_gets_it(web_shop, receiver, pick_up):
+    receiver.codes, receiver.retry_after = [429], "2"
+    pick_up("W1")
+    with serving(web_shop.shops, "--channel", web_shop.channel, "--webhook", receiver.url):
+        wait_for(receiver.orders, "the second try")
+    assert receiver.times[1] - receiver.times[0] >= 2

@@ -111,6 +111,7 @@ class EventsSent(Message, tag="Delivered"):
     watcher: str
     position: int  # of the last event that was sent
     problem: str = ""
+    retry_after_s: float = 0.0  # as the destination asked
 
 
 class Contact(Message, tag="Contact"):

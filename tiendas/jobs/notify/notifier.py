@@ -62,7 +62,9 @@ class Notifier:
         sent = order.events[: ran.stdout.count(b"\n")]
         why = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         problem = one_line(why or "it did not answer in time", 300) if ran.returncode else ""
-        self._tell(EventsSent(order.watcher, sent[-1].position if sent else 0, problem))
+        retry_after_s = float(ran.stdout.rpartition(b"\n")[2] or 0)
+        position = sent[-1].position if sent else 0
+        self._tell(EventsSent(order.watcher, position, problem, retry_after_s))
 
     def _watch_stock(self) -> None:
         from tiendas.operator.chain import Chain

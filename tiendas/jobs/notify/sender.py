@@ -47,7 +47,7 @@ def _post(
 ) -> None:
     import asyncio
 
-    from tiendas.system.webhooks import WebhookPoster, signed_headers, signing_key
+    from tiendas.system.webhooks import NotDelivered, WebhookPoster, signed_headers, signing_key
 
     key = signing_key(watcher.secret or secret_in(key_file), str(key_file))
     message_id = f"{home}-{event.position}"
@@ -56,11 +56,12 @@ def _post(
     )
     signature = signed_headers(key, message_id, int(time.time()), body)
 
-    async def post() -> str | None:
+    async def post() -> NotDelivered | None:
         async with WebhookPoster() as poster:
             return await poster.post(watcher.to, body, watcher.headers, signature)
 
     if failure := asyncio.run(post()):
+        print(failure.retry_after_s, end="", flush=True)  # no whole line, as nothing was sent
         raise TiendasError(f"the webhook failed: {failure}")
 
 

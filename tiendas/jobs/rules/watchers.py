@@ -99,7 +99,8 @@ class Watchers(EnginePart):
         retries = self._retries.pop(name, 0)
         if done.problem:
             self._retries[name] = retries + 1
-        self._wake(name, backoff_s(retries, *RETRY_S) if done.problem else 0.0)
+        pause_s = max(backoff_s(retries, *RETRY_S), done.retry_after_s)
+        self._wake(name, pause_s if done.problem else 0.0)
 
     def _advance(self, name: str, position: int) -> None:
         place = self._places[name]
