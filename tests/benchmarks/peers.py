@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from statistics import median
 
@@ -105,7 +105,7 @@ def _redis_calls(db, products):
 
 
 @contextmanager
-def postgres_shop(products):
+def postgres_shop(products, *, with_standby=False):
     def place(orders):
         ids, skus, units = (list(column) for column in zip(*orders, strict=True))
         holding.execute(HOLD_STATEMENT, (ids, skus, units))
@@ -113,9 +113,11 @@ def postgres_shop(products):
 
     with (
         postgres(**POSTGRES_SETTINGS) as server,
+        postgres(server, **POSTGRES_SETTINGS) if with_standby else nullcontext(),
         psycopg.connect(server.url, autocommit=True) as holding,
         psycopg.connect(server.url, autocommit=True) as selling,
     ):
+        server.require_standby(with_standby)
         holding.execute(TABLES)
         holding.execute("INSERT INTO shelf SELECT unnest(%s::text[]), %s", (products, PLENTY))
         holding.execute("ANALYZE")

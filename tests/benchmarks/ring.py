@@ -49,13 +49,23 @@ def units_in(orders):
 
 
 def place_many_s(shops, orders, **options):
+    return _placing_s(shops, orders, len(orders), units_in(orders), options)
+
+
+def place_rows_s(shops, rows, **options):
+    """From the plain rows that the peers get: making each `Order` is part of the time."""
+    orders = (Order(order, {product: units}) for order, product, units in rows)
+    return _placing_s(shops, orders, len(rows), sum(row[2] for row in rows), options)
+
+
+def _placing_s(shops, orders, count, units, options):
     """A new client each time, so that it has to find out again where the products are."""
-    with selling(shops, units_in(orders)), Client(shops.folder) as client:
+    with selling(shops, units), Client(shops.folder) as client:
         began = time.perf_counter()
         results = client.place_many(orders, **options)
         confirmed = sum(result.status == "confirmed" for result in results)
         elapsed = time.perf_counter() - began
-    assert confirmed == len(orders)
+    assert confirmed == count
     return elapsed
 
 
@@ -65,9 +75,9 @@ def client_start_s(shops):
         return time.perf_counter() - began
 
 
-def single_latency_ms(shops, orders):
-    with selling(shops, units_in(orders)), Client(shops.folder) as client:
-        return median_latency_ms(client.place, orders)
+def single_latency_ms(shops, rows):
+    with selling(shops, sum(row[2] for row in rows)), Client(shops.folder) as client:
+        return median_latency_ms(lambda row: client.place(Order(row[0], {row[1]: row[2]})), rows)
 
 
 def file_run(shops, one_liners):

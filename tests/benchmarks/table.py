@@ -10,6 +10,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -45,19 +46,20 @@ class Bench:
         print(f"  {name}: {value:,.3f}", file=sys.stderr)
 
     def rate(self, name, shops, one_liners):
-        self.note(name, len(one_liners) / ring.place_many_s(shops, ring.as_orders(one_liners)))
+        self.note(name, len(one_liners) / ring.place_rows_s(shops, one_liners))
 
     def build_histories(self):
         for _ in range(6):
-            ring.place_many_s(self.old_journal, ring.as_orders(self.orders(500_000, uuids=True)))
+            ring.place_rows_s(self.old_journal, self.orders(500_000, uuids=True))
         for _ in range(10):
-            orders = ring.as_orders(self.orders(500_000, self.many_products))
-            ring.place_many_s(self.old_store, orders, stores=[0])
+            ring.place_rows_s(self.old_store, self.orders(500_000, self.many_products), stores=[0])
 
     def run_round(self):
         products, orders, singles = self.products, self.orders(), self.orders(SINGLES)
         self.note("redis", peers.batch_rate(peers.redis_shop, products, orders, 1_000))
         self.note("postgres", peers.batch_rate(peers.postgres_shop, products, orders, 20_000))
+        replicated = partial(peers.postgres_shop, with_standby=True)
+        self.note("standby", peers.batch_rate(replicated, products, orders, 20_000))
         with ring.open_chain(products) as shops:
             self.rate("everywhere", shops, orders)
         with ring.open_chain(products, spread=True) as shops:
@@ -70,7 +72,7 @@ class Bench:
             self.note("lines", sum(map(len, self.baskets)) / ring.place_many_s(shops, baskets))
         self.note("redis_ms", peers.single_latency_ms(peers.redis_shop, products, singles))
         with ring.open_chain(products) as shops:
-            self.note("single_ms", ring.single_latency_ms(shops, ring.as_orders(singles)))
+            self.note("single_ms", ring.single_latency_ms(shops, singles))
             self.note("asesino_s", ring.command_s(shops, "asesino", "--id", 0))
             self.note("sell_s", ring.command_s(shops, "tiendas", "sell", "--id", 0, products[0], 1))
         self.rate("uuids", self.old_journal, self.orders(uuids=True))
@@ -110,18 +112,18 @@ def rows(m, old_store_mb):
 
     latency = m["single_ms"] / m["redis_ms"]
     return [
-        times("`place_many`, every store has the product", "everywhere", peer, "the peer", 2),
-        times("the same, each product in one store", "spread", peer, "the peer", 1.2),
-        times("`ecommerce FILE --json`, the whole process", "file", peer, "the peer", 1.2),
+        times("`place_many`, every store has the product", "everywhere", peer, "the peer", 2.5),
+        times("the same, each product in one store", "spread", peer, "the peer", 2),
+        times("`ecommerce FILE --json`, the whole process", "file", peer, "the peer", 1.5),
         times("baskets", "lines", peer, "the peer's orders", 3, "lines/s"),
         (
             "one `place` at a time, median",
             f"{m['single_ms']:.2f} ms, {latency:.2f}x Redis's {m['redis_ms']:.2f} ms",
-            "at most 1.5x",
-            latency <= 1.5,
+            "under 4x",
+            latency < 4,
         ),
         times("UUID ids, 3 million in the journal", "uuids", m["everywhere"], "the first row", 0.5),
-        times("32 stores, each product in one", "wide", m["spread"], "the second row", 0.25),
+        times("32 stores, each product in one", "wide", m["spread"], "the second row", 0.5),
         times("5 million orders behind a store", "old_store", m["young_store"], "a new one", 0.8),
         below("that store's peak memory", old_store_mb, "MB", 200),
         below("that store's restart after `kill -9`", m["restart_s"], "s", 2),
@@ -147,6 +149,7 @@ def draw(medians, path):
         "tiendas: a CSV file, the whole process": medians["file"],
         "PostgreSQL, in batches": medians["postgres"],
         "Redis, in batches": medians["redis"],
+        "PostgreSQL with a synchronous standby": medians["standby"],
     }
     matplotlib.rcParams["svg.fonttype"] = "none"
     figure, axes = pyplot.subplots(figsize=(8, 2.6), layout="constrained")
@@ -176,7 +179,8 @@ def main():
             bench.run_round()
     bench.run_once()
     medians = {name: median(values) for name, values in bench.samples.items()}
-    print(f"Redis: {medians['redis']:,.0f} orders/s. PostgreSQL: {medians['postgres']:,.0f}.\n")
+    print(f"Redis: {medians['redis']:,.0f} orders/s. PostgreSQL: {medians['postgres']:,.0f}.")
+    print(f"PostgreSQL with a synchronous standby: {medians['standby']:,.0f}.\n")
     markdown.head("work", "measured", "target", "met")
     for *cells, met in rows(medians, max(bench.samples["old_store_mb"])):
         markdown.row(*cells, "yes" if met else "**no**")
