@@ -64,6 +64,7 @@ class SimulatedStore(Process):
         self.router = Router(self.id, session, KEYRING, self._ring)
         self.durable_stock = DurableStock(_MortalDatabase(self, self._image), self.id, self.now)
         self.pause(self.is_paused)
+        self.room.spread.set_others(store for store in self._ring if store != self.id)
         self._finish([], self.durable_stock.start(random.getrandbits(62), self.now, self._furnish))
 
     def step(self, datagrams: list[Datagram]) -> float:

@@ -14,6 +14,7 @@ from tiendas.model.baskets import Baskets
 from tiendas.model.records import Stamp
 from tiendas.model.values import Status
 from tiendas.protocol import codec
+from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import Command, Cut, Reconnect, Sell
 from tiendas.protocol.drops import BadDatagram
 from tiendas.protocol.messages import Keep, OrderBatch, Origin, Query, Settle, Want
@@ -43,7 +44,9 @@ def test_a_message_comes_back_as_it_went(route, random):
     try:
         assert codec.decode(codec.encode(message), *ends) == message
     except BadDatagram:  # these alone have fields that must agree with each other
-        assert isinstance(getattr(message, "question", message), OrderBatch | Keep | Want | Settle)
+        assert isinstance(
+            getattr(message, "question", message), OrderBatch | Keep | Want | Settle | ReadCards
+        )
 
 
 @seeded(200)

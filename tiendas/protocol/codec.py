@@ -6,8 +6,10 @@ from typing import Any, Generic, TypeVar
 import msgpack
 import msgspec
 
+from tiendas.model.cards import PUBLIC_KINDS
 from tiendas.model.limits import MAX_PRODUCTS
 from tiendas.model.values import CLOSED, LIVE, WISHES, Status, less
+from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import BadDatagram, Drop
 from tiendas.protocol.messages import (
@@ -89,6 +91,8 @@ def _is_coherent(message: object, sender: Peer) -> bool:
             )
         case Query(question=Keep(places=places, wish=wish)):
             return wish in WISHES[:-1] and (places is None or 0 < len(places) == len(set(places)))
+        case Query(question=ReadCards(kind=kind)):
+            return kind in PUBLIC_KINDS
         case Query(question=Want(wishes=wishes)):
             return all(each.wish in WISHES for each in wishes)
         case Query(question=Settle(reservations=reservations)):

@@ -24,6 +24,7 @@ from tiendas.model.values import (
     Utc,
     Value,
 )
+from tiendas.protocol.cards import CardPage, EditCards, GiveCards, ReadCards
 from tiendas.protocol.mail import AskJobs, JobsAnswer
 
 # The network
@@ -292,7 +293,16 @@ BackOfficeAction = (
     | Deliver
     | Remembered
 )
-Action = NetworkAction | Read | CounterAction | BackOfficeAction | AskJobs
+Action = (
+    NetworkAction
+    | ReadCards
+    | EditCards
+    | GiveCards
+    | Read
+    | CounterAction
+    | BackOfficeAction
+    | AskJobs
+)
 Outcome = (
     Switched
     | StoreStatus
@@ -303,6 +313,7 @@ Outcome = (
     | Sale
     | ReturnTaken
     | Adjusted
+    | CardPage
     | JobsAnswer
     | Done
     | Failure

@@ -26,6 +26,7 @@ from tiendas.model.values import (
     Utc,
     Value,
 )
+from tiendas.protocol.cards import BetweenIndexes, CardPage, ReadCards
 from tiendas.protocol.commands import ReadStock, StockPage
 from tiendas.protocol.mail import Mail
 
@@ -150,7 +151,7 @@ class Thaw(Value, frozen=True, tag="Thaw"):
     pass
 
 
-Question = Hello | Keep | Want | ReadFeed | ReadStock | Fence | Settle | Thaw
+Question = Hello | Keep | Want | ReadFeed | ReadStock | ReadCards | Fence | Settle | Thaw
 
 
 class Query(Value, frozen=True, tag="Query"):
@@ -196,7 +197,7 @@ class Denied(Value, frozen=True, tag="Denied"):
     why: Denial
 
 
-Response = Greeting | KeepResult | Reports | Feed | StockPage | Denied
+Response = Greeting | KeepResult | Reports | Feed | StockPage | CardPage | Denied
 
 
 class Reply(Value, frozen=True, tag="Reply"):
@@ -209,4 +210,4 @@ class Reply(Value, frozen=True, tag="Reply"):
 
 FromEcommerce = OrderBatch | Release | Query
 ToEcommerce = Offer | NoStock | Reply
-BetweenStores = OrderBatch | Note | NoteTaken | Mail
+BetweenStores = OrderBatch | Note | NoteTaken | Mail | BetweenIndexes

@@ -7,6 +7,7 @@ from math import inf
 from msgspec.structs import replace
 
 from tiendas.model.values import LIVE
+from tiendas.protocol.cards import CompareCards, DifferingCards, ReadCards
 from tiendas.protocol.commands import ReadStock
 from tiendas.protocol.mail import Mail
 from tiendas.protocol.messages import Keep, Offer, OrderBatch, Origin, Query, ReadFeed
@@ -27,7 +28,7 @@ RESERVATIONS_A_STEP = 2_000
 MAX_DELEGATED_BYTES = 2**20  # waiting to go to one store
 MAX_MAIL_BACKLOG_BYTES = 2**18  # so that jobs never crowd orders off a link
 
-_PAGE_READS = (ReadFeed, ReadStock)
+_PAGE_READS = (ReadCards, ReadFeed, ReadStock)
 
 
 class Router:
@@ -136,6 +137,8 @@ class Router:
     def _weight(self, request: object, size: int) -> int:
         """How much of a step it takes, in ordinary requests."""
         question = request.question if isinstance(request, Query) else None
+        if isinstance(request, CompareCards | DifferingCards):
+            return REQUESTS_A_STEP
         if isinstance(question, _PAGE_READS):
             return REQUESTS_A_STEP // PAGES_A_STEP
         if isinstance(question, Keep) and question.wish in LIVE:

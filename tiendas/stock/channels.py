@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tiendas.model.records import Bound, Frozen, Kept, Stamp, Thawed
 from tiendas.model.values import LIVE, Reservation, Split, Status, Token, pick
 from tiendas.protocol import messages
+from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import ReadStock
 from tiendas.protocol.messages import Denial, Denied, DesiredState, Query, Reports, Response
 from tiendas.stock.books import ANY_CHANNEL
@@ -76,6 +77,8 @@ class Channels:
                 if question.bind:
                     self.admits(channel, query.journal, query.generation)
                 return self._greeting(channel)
+            case ReadCards():
+                return self._ledger.cards.page(question)
             case ReadStock():
                 return self._reader.stock(question)
             case messages.Fence() if not forgotten:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple, Protocol, TypeVar
 
+from tiendas.cards.index import CardArchive, CardIndex, CardWrites
 from tiendas.model.records import (
     Changed,
     Described,
@@ -41,6 +42,8 @@ class EntryPage(NamedTuple):
 class Archive(Protocol):
     """Read-only access to what is committed."""
 
+    @property
+    def cards(self) -> CardArchive: ...
     def about(self, subject: str) -> list[Entry]: ...
     def receipt(self, ref: str) -> Receipt | None: ...
     def page(self, after: int, mentioning: str = "") -> EntryPage: ...
@@ -52,12 +55,14 @@ class Archive(Protocol):
 class Writes(NamedTuple):
     entries: list[Entry]
     receipts: dict[str, Receipt]
+    cards: CardWrites | None = None
 
 
 class Ledger:
     def __init__(self, books: Books, archive: Archive, now: Now) -> None:
         self.books = books
         self.archive = archive
+        self.cards = CardIndex(archive.cards)
         self.now = now
         # Unpromised less locked. Locking then costs one look-up a line, and keeping costs none.
         self.lockable = books.on_hand.copy()
@@ -75,7 +80,8 @@ class Ledger:
 
     def take_writes(self) -> Writes:
         writes, self._writes = self._writes, Writes([], {})
-        return writes
+        cards = self.cards.take_writes()
+        return writes._replace(cards=cards) if cards else writes
 
     def receipt(self, ref: str) -> Receipt | None:
         return self._writes.receipts.get(ref) or self.archive.receipt(ref)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from msgspec.msgpack import Encoder
 from msgspec.structs import replace
 
+from tiendas.cards.spread import Spread
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.records import Note, Remembered, Stamp, Started, Why
 from tiendas.model.values import Now
 from tiendas.protocol import commands
+from tiendas.protocol.cards import BetweenIndexes, EditCards, GiveCards, ReadCards
 from tiendas.protocol.commands import Answer, Command, Failure, Outcome
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
@@ -47,6 +49,8 @@ class Stockroom:
         self.store = store
         self.books = books
         self._ledger = ledger = Ledger(books, archive, now)
+        self.cards = ledger.cards
+        self.spread = Spread(self.cards, now.steady)
         self.locks = Locks(ledger)
         self._reservations = Reservations(ledger)
         self.reader = Reader(store, ledger, self.locks, self._reservations)
@@ -91,13 +95,16 @@ class Stockroom:
                     sends.append((sender, NoteTaken(message.key)))
                 case NoteTaken():
                     self._notes.delivered(message.key, sender)
+                case _ if isinstance(message, BetweenIndexes):
+                    self.spread.take(sender, message, now.steady)
             self._reservations.flag_shortages()
         self._reservations.flag_shortages()
         sends += [(note.to, note) for note in self._notes.due()]
+        sends += self.spread.due(now.steady)
         return Step(self._ledger.take_writes(), sends, answers, onward, self._deadline(now))
 
     def _deadline(self, now: Now) -> float:
-        deadline = min(self.locks.deadline, self._notes.deadline)
+        deadline = min(self.locks.deadline, self._notes.deadline, self.spread.deadline)
         if self.books.open:
             expiry_in_s = min(self._reservations.deadline_utc - now.utc, MAX_SLEEP_S)
             deadline = min(deadline, now.steady + expiry_in_s)
@@ -115,6 +122,11 @@ class Stockroom:
         action, ref = command.action, command.stamp.ref
         if isinstance(action, commands.Read):
             return Answer(command.number, self.reader.read(action))
+        if isinstance(action, ReadCards):
+            return Answer(command.number, self.cards.page(action))
+        if isinstance(action, GiveCards):
+            self.spread.take(self.store, action, self._ledger.now.steady)
+            return Answer(command.number, commands.Done())
         if not ref:
             return Answer(command.number, Failure("a write needs a ref", ReasonCode.NEEDS_REF))
         digest = blake2s(_in_fixed_order(_intent(action)), digest_size=16).digest()
@@ -156,6 +168,8 @@ class Stockroom:
                     raise Refused(
                         f"that note is for store {action.note.to}", ReasonCode.MISDIRECTED
                     )
+            case EditCards():
+                self.cards.edit(action.kind, action.bodies, self._ledger.now.utc)
             case Remembered():
                 self._ledger.write(stamp, action)
             case _:

@@ -13,6 +13,7 @@ from tiendas.model.packing import Damaged, pack, unpack
 from tiendas.model.records import Entry, feed_of, subject_of
 from tiendas.stock.books import Books
 from tiendas.stock.ledger import EntryPage, Receipt, Writes
+from tiendas.store import card_table
 from tiendas.store.high_water_mark import forget
 from tiendas.system import storage
 
@@ -59,6 +60,7 @@ class Database:
             forget(path)
             storage.create(path, FORMAT)
         self.sql = storage.connect(path, FORMAT, read_only=read_only)
+        self.cards = card_table.CardTable(self.sql)
         self._unsnapped_bytes = 0
         self._snapshot_bytes = 0
         with self.explained():
@@ -67,6 +69,9 @@ class Database:
                 self.set_fact("store", store)
             elif owner not in (None, store):
                 raise StorageError(f"{path} is the database of store {owner}, not of store {store}")
+            if not read_only and not self.sql.table_exists("main", "cards"):
+                with self.sql:
+                    self.sql.execute(card_table.SCHEMA)
         self._files = [str(path), f"{path}-wal"] if path and not read_only else []
         self._inodes = self._find_inodes()
 
@@ -111,7 +116,7 @@ class Database:
         return books
 
     def commit(self, writes: Writes, books: Books, *, starting: bool = False) -> None:
-        if not writes.entries and not writes.receipts:
+        if not any(writes):
             return
         rows = [
             (entry.position, entry.at, subject_of(entry), feed_of(entry.record), pack(entry))
@@ -123,6 +128,8 @@ class Database:
             if writes.receipts:
                 receipts = [(ref, pack(receipt)) for ref, receipt in writes.receipts.items()]
                 self.sql.executemany("INSERT INTO receipts VALUES (?, ?)", receipts)
+            if writes.cards:
+                self.cards.write(writes.cards)
             if starting:
                 self.set_fact("backup", False)
             if self._unsnapped_bytes > max(SNAPSHOT_AFTER_BYTES, 2 * self._snapshot_bytes):

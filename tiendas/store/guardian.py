@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from tiendas.stock.stockroom import Request, Step
+from tiendas.settings.network import Network
+from tiendas.stock.stockroom import Request, Step, Stockroom
 from tiendas.store.actor import OnFailure, StoreActor
 from tiendas.store.durable_stock import DurableStock
 from tiendas.system import clock
@@ -14,8 +15,9 @@ class Work(NamedTuple):
     requests: list[Request]
 
 
-class Pause(NamedTuple):
-    paused: bool
+def follow_network(room: Stockroom, network: Network) -> None:
+    room.channels.paused = network.store(room.store).paused
+    room.spread.set_others(each.id for each in network.active if each.id != room.store)
 
 
 class Guardian(StoreActor):
@@ -23,9 +25,9 @@ class Guardian(StoreActor):
         super().__init__(fail)
         self._durable_stock = durable_stock
 
-    def handle(self, message: Work | Pause) -> Step | None:
-        if isinstance(message, Pause):
-            self._durable_stock.stockroom.channels.paused = message.paused
+    def handle(self, message: Work | Network) -> Step | None:
+        if isinstance(message, Network):
+            follow_network(self._durable_stock.stockroom, message)
             return None
         return self._durable_stock.step(message.requests, clock.now())
 

@@ -17,7 +17,7 @@ from tiendas.store.database import Database, Vanished
 from tiendas.store.database_lock import lock_database
 from tiendas.store.durable_stock import DurableStock
 from tiendas.store.employee import Employee, RunFile
-from tiendas.store.guardian import Guardian
+from tiendas.store.guardian import Guardian, follow_network
 from tiendas.store.log import Log
 from tiendas.store.messenger import Messenger
 from tiendas.store.server import Server, ServerInbox
@@ -76,7 +76,7 @@ def _open_books(config: Config, store: int, inbox: ServerInbox, log: Log) -> Dur
             "`ecommerce reconcile` and then `tiendas count`",
         )
     durable_stock = DurableStock(Database(path, store), store, clock.now())
-    durable_stock.stockroom.channels.paused = config.network.store(store).paused
+    follow_network(durable_stock.stockroom, config.network)
     furnish = partial(opening.furnish, config=config, log=log)
     inbox.deliver(durable_stock.start(secrets.randbits(62), clock.now(), furnish))
     opening.warn_if_edited(durable_stock.stockroom, config, log)

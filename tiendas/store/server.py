@@ -18,7 +18,7 @@ from tiendas.protocol.peers import Peer
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Step
 from tiendas.store.employee import Employee, Serve
-from tiendas.store.guardian import Guardian, Pause, Work
+from tiendas.store.guardian import Guardian, Work
 from tiendas.store.jobs_supervisor import JobsSupervisor
 from tiendas.store.log import Log
 from tiendas.store.messenger import Messenger
@@ -174,7 +174,8 @@ class Server:
             return
         self._router.configure(config.keyring, config.network.addresses)
         self._side.link.configure(config.keyring, {})
-        guardian.tell(Pause(me.paused))
+        guardian.tell(config.network)
+        self._guardian_at = -inf
         self._router.announce()
         self._log.say("config", "took up the changed network file or keys")
         if me.network_address != self._network.address:
