@@ -25,7 +25,7 @@ MEANINGS = {
     413: "The body is too large.",
     422: "The request is not valid. Nothing was changed.",
     429: "Too many orders are in flight. Nothing was sent.",
-    503: "The journal cannot be used just now. Send the same request again.",
+    503: "The journal, or for /health every store, is out of reach. Send the request again.",
 }
 
 

@@ -22,12 +22,14 @@ from ecommerce.api.shapes import (
     OnlineStock,
     OrderChange,
     OrderPlacement,
+    StoreList,
     TimedOrderChange,
 )
 from ecommerce.api.shop import ShopOperations
-from ecommerce.client.operations import EVENTS_A_PAGE, MAX_CURSOR
-from ecommerce.model import EventPage, Result
+from ecommerce.client.operations import EVENTS_A_PAGE, MAX_CURSOR, ORDERS_A_PAGE
+from ecommerce.model import EventPage, OrderPage, Result
 from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
+from tiendas.model.values import Status
 
 ORDER = "/orders/{id:str}"
 
@@ -52,6 +54,10 @@ After = Annotated[int, QueryParameter(ge=0, le=MAX_CURSOR, description="The last
 PageSize = Annotated[
     int, QueryParameter(ge=1, le=EVENTS_A_PAGE, description="The most events to return.")
 ]
+OrdersAPage = Annotated[
+    int, QueryParameter(ge=1, le=ORDERS_A_PAGE, description="The most orders to return.")
+]
+OnlyStatus = Annotated[Status | None, QueryParameter(description="Only orders in this status.")]
 ONE_ORDER = Example(value={"lines": {"A": 2}, "pickup": "checkout"})
 TWO_ORDERS = Example(
     value={"orders": [{"id": "W1", "lines": {"A": 2}}, {"id": "W2", "lines": {"B": 1}}]}
@@ -159,9 +165,23 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
     async def events(after: After = 0, limit: PageSize = EVENTS_A_PAGE) -> EventPage:
         return await shop.events(after, limit)
 
-    @get("/health", summary="Whether this process answers.", responses=failing())
+    @get(
+        "/orders",
+        summary="The channel's orders, oldest first, as the journal last heard of them.",
+        responses=failing(503),
+    )
+    async def orders(
+        after: After = 0, limit: OrdersAPage = ORDERS_A_PAGE, status: OnlyStatus = None
+    ) -> OrderPage:
+        return await shop.orders(after, limit, status)
+
+    @get("/stores", summary="The ring, and which stores take orders.", responses=failing(503))
+    async def stores() -> StoreList:
+        return await shop.stores()
+
+    @get("/health", summary="Whether an order could reach a store.", responses=failing(503))
     async def health() -> ApiHealth:
-        return shop.health()
+        return await shop.health()
 
     @get(
         "/metrics",
@@ -172,4 +192,4 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
     async def metrics() -> str:
         return shop.metrics()
 
-    return [availability, events, health, metrics]
+    return [availability, events, orders, stores, health, metrics]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, cast
 from msgspec import Meta, Struct
 
 from ecommerce.client.core import Options
-from ecommerce.model import Order, Result
+from ecommerce.model import Order, Result, StoreSummary
 from tiendas.model.limits import MAX_STORES
 from tiendas.model.values import Status
 from tiendas.serving.failures import ErrorBody
@@ -96,9 +96,16 @@ class OnlineStock(Struct, gc=False):
 
 
 class ApiHealth(Struct, gc=False):
-    """The process answers. It says nothing of the stores or the journal."""
+    """The process, its journal and at least one store answer."""
 
     channel: str
+    silent: Annotated[tuple[int, ...], Meta(description="Stores that do not answer.")]
+
+
+class StoreList(Struct, gc=False):
+    """In ring order, without the retired stores."""
+
+    stores: list[StoreSummary]
 
 
 class OrderErrorBody(ErrorBody):

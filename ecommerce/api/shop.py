@@ -15,12 +15,14 @@ from ecommerce.api.shapes import (
     OnlineStock,
     OrderChange,
     OrderPlacement,
+    StoreList,
     TimedOrderChange,
 )
 from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.client.core import Duration, seconds
-from ecommerce.model import Availability, EventPage, Order, Result
-from tiendas.model.errors import BadInput, ReasonCode, TiendasError
+from ecommerce.model import Availability, EventPage, Order, OrderPage, Result
+from ecommerce.rules.store_health import silence
+from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, TiendasError
 from tiendas.model.ids import clean_id
 from tiendas.model.values import Status
 
@@ -104,10 +106,19 @@ class ShopOperations:
     def events(self, after: int, limit: int) -> Awaitable[EventPage]:
         return self._client.event_page(after, limit)
 
-    def health(self) -> ApiHealth:
+    def orders(self, after: int, limit: int, status: Status | None) -> Awaitable[OrderPage]:
+        return self._client.order_page(after, limit, status=status)
+
+    async def stores(self) -> StoreList:
+        return StoreList(await self._client.stores())
+
+    async def health(self) -> ApiHealth:
         if engine := self._client.core.running_engine:
             engine.check_journal()
-        return ApiHealth(self._client.core.channel)
+        found = await self._client.availability([])
+        if found.silent and not found.stores:
+            raise NoAnswer(silence(found.silent), facts=Facts(stores=found.silent))
+        return ApiHealth(self._client.core.channel, found.silent)
 
     def metrics(self) -> str:
         return self._metrics.as_text()

@@ -11,9 +11,16 @@ from ecommerce.client import operations
 from ecommerce.client.core import Core, Duration, Folder, Options
 from ecommerce.client.engine import Engine, Listener, unless_failed
 from ecommerce.client.mailbox import LoneOrders, Mailbox, resolve, when_quiet
-from ecommerce.client.operations import EVENT_POLL_S, EVENTS_A_PAGE, Bulk, Finding, several
+from ecommerce.client.operations import (
+    EVENT_POLL_S,
+    EVENTS_A_PAGE,
+    ORDERS_A_PAGE,
+    Bulk,
+    Finding,
+    several,
+)
 from ecommerce.client.stream import CHUNK, Coalescer
-from ecommerce.model import Availability, Event, EventPage, Order, Result
+from ecommerce.model import Availability, Event, EventPage, Order, OrderPage, Result, StoreSummary
 from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 from tiendas.model.errors import BadInput
@@ -98,6 +105,16 @@ class AsyncClient:
     async def event_page(self, after: int = 0, limit: int = EVENTS_A_PAGE) -> EventPage:
         """What has happened at the stores since the cursor `after`, and which were silent."""
         return await self._ask(operations.event_page(after, limit))
+
+    async def order_page(
+        self, after: int = 0, limit: int = ORDERS_A_PAGE, *, status: str | None = None
+    ) -> OrderPage:
+        """The channel's orders, oldest first, as the journal last heard of them."""
+        return await self._ask(operations.order_page(after, limit, status))
+
+    async def stores(self) -> list[StoreSummary]:
+        """The ring, and whether each store takes orders just now."""
+        return await self._ask(operations.stores(self.core))
 
     async def reconcile(self, *, without_retired: bool = False) -> Reconciled:
         """Makes the journal and the stores agree again, after either has lost data."""

@@ -12,9 +12,9 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from ecommerce.client.core import Core, Duration, Options, seconds
 from ecommerce.client.retired import RetiredLedgers
-from ecommerce.model import Availability, EventPage, Order, Result, Terms
+from ecommerce.model import Availability, EventPage, Order, OrderPage, Result, StoreSummary, Terms
 from ecommerce.recovery import reconcile as recovery
-from ecommerce.rules import procedures
+from ecommerce.rules import order_list, procedures
 from ecommerce.rules.intake import Checked, rejection_as_given
 from ecommerce.rules.requests import (
     ChangeOrders,
@@ -38,6 +38,7 @@ STATUS_TIMEOUT_S = 2.0
 ORDERS_AHEAD = 40_000
 ONE_BY_ONE_AHEAD = 4_000  # for work that the journal records order by order
 EVENTS_A_PAGE = 1_000
+ORDERS_A_PAGE = 1_000
 EVENT_POLL_S = 0.25
 MAX_CURSOR = 2**62
 
@@ -103,11 +104,20 @@ def availability(products: Iterable[str]) -> RunProcedure[Availability]:
 
 
 def event_page(after: int, limit: int) -> RunProcedure[EventPage]:
-    if not (isinstance(after, int) and 0 <= after <= MAX_CURSOR):
-        raise BadInput("`after` must be the cursor of an event, or 0 for the start")
-    if not (isinstance(limit, int) and 1 <= limit <= EVENTS_A_PAGE):
-        raise BadInput(f"a page has from 1 to {EVENTS_A_PAGE:,} events")
+    _check_page(after, limit, EVENTS_A_PAGE, "events")
     return RunProcedure(partial(procedures.read_events, after=after, limit=limit))
+
+
+def order_page(after: int, limit: int, status: str | None) -> RunProcedure[OrderPage]:
+    _check_page(after, limit, ORDERS_A_PAGE, "orders")
+    if status not in (None, *Status):
+        raise BadInput(f"the status must be one of {', '.join(Status)}")
+    wanted = None if status is None else Status(status)
+    return RunProcedure(partial(order_list.read_orders, after=after, limit=limit, status=wanted))
+
+
+def stores(core: Core) -> RunProcedure[list[StoreSummary]]:
+    return RunProcedure(partial(procedures.read_stores, names=core.config.network.names))
 
 
 @contextmanager
@@ -142,6 +152,13 @@ def several(items: T, what: str) -> T:
     if isinstance(items, str | bytes):
         raise TypeError(f"give a list of {what}, not one text")
     return items
+
+
+def _check_page(after: int, limit: int, most: int, what: str) -> None:
+    if not (isinstance(after, int) and 0 <= after <= MAX_CURSOR):
+        raise BadInput(f"`after` must be a cursor of the {what}, or 0 for the start")
+    if not (isinstance(limit, int) and 1 <= limit <= most):
+        raise BadInput(f"a page has from 1 to {most:,} {what}")
 
 
 def _change(

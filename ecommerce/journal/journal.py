@@ -1,7 +1,7 @@
 """A channel's journal. Whoever changes it calls `lock`, reads what stands, and only then writes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -102,6 +102,9 @@ class Journal:
             else decision.state(order, number, slot, pending=pending)
             for order, slot in slots.items()
         }
+
+    def orders_in(self, number: int) -> Collection[str]:
+        return self._unpacked(number).slots.keys()
 
     def decision(self, number: int) -> Decision:
         return self._unpacked(number).decision

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
-from ecommerce.model import Availability, EventPage
+from ecommerce.model import Availability, EventPage, StoreSummary
 from ecommerce.rules.context import Caller, StepContext
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused, StorageError, TiendasError
 from tiendas.model.records import Changed
-from tiendas.protocol.commands import ReadStock, StockPage
+from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import Denied, Feed, Question, ReadFeed, Reply
 
 T = TypeVar("T")
@@ -119,15 +119,35 @@ def read_availability(
     context: StepContext, health: StoreHealth, keys: Mapping[str, str]
 ) -> Procedure[Availability]:
     """`keys` has the key of each product, under the spelling that the answer is to use."""
-    stores = [store for store in _responsive(health) if store not in health.ring.paused]
-    replies = yield dict.fromkeys(stores, ReadStock(list(keys.values())))
-    found = {}
-    for store in stores:
-        if store in replies and isinstance(page := replies[store].response, StockPage):
-            units = {row.key: row.available_online for row in page.rows}
-            found[store] = {product: units.get(key, 0) for product, key in keys.items()}
+    answers = yield from _read_levels(health, list(keys.values()))
+    found = {store: dict(zip(keys, each.units, strict=True)) for store, each in answers.items()}
     silent = tuple(store for store in health.open_ring if store not in found)
     return Availability(found, silent, datetime.fromtimestamp(context.now.utc, UTC))
+
+
+def read_stores(
+    _: StepContext, health: StoreHealth, names: Mapping[int, str]
+) -> Procedure[list[StoreSummary]]:
+    answers = yield from _read_levels(health, [])
+
+    def summary(store: int) -> StoreSummary:
+        name = names.get(store, "")
+        if store in health.ring.paused:
+            return StoreSummary(store, name, "paused")
+        if store not in answers:
+            return StoreSummary(store, name, "silent")
+        why = answers[store].closed
+        return StoreSummary(store, name, "closed" if why else "open", why or None)
+
+    return list(map(summary, health.ring.stores))
+
+
+def _read_levels(health: StoreHealth, keys: list[str]) -> Procedure[dict[int, LevelsNow]]:
+    """In ring order, of the stores that are not paused and that answer."""
+    stores = [store for store in _responsive(health) if store not in health.ring.paused]
+    replies = yield dict.fromkeys(stores, ReadLevels(keys))
+    answers = {store: replies[store].response for store in stores if store in replies}
+    return {store: each for store, each in answers.items() if isinstance(each, LevelsNow)}
 
 
 def read_memo(context: StepContext, _: StoreHealth, name: str) -> Procedure[str | None]:

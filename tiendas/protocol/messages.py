@@ -27,7 +27,7 @@ from tiendas.model.values import (
     Value,
 )
 from tiendas.protocol.cards import BetweenIndexes, CardPage, ReadCards
-from tiendas.protocol.commands import ReadStock, StockPage
+from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.mail import Mail
 
 _Batch = Meta(min_length=1, max_length=MAX_BATCH_ORDERS)
@@ -151,7 +151,7 @@ class Thaw(Value, frozen=True, tag="Thaw"):
     pass
 
 
-Question = Hello | Keep | Want | ReadFeed | ReadStock | ReadCards | Fence | Settle | Thaw
+Question = Hello | Keep | Want | ReadFeed | ReadLevels | ReadCards | Fence | Settle | Thaw
 
 
 class Query(Value, frozen=True, tag="Query"):
@@ -197,7 +197,7 @@ class Denied(Value, frozen=True, tag="Denied"):
     why: Denial
 
 
-Response = Greeting | KeepResult | Reports | Feed | StockPage | CardPage | Denied
+Response = Greeting | KeepResult | Reports | Feed | LevelsNow | CardPage | Denied
 
 
 class Reply(Value, frozen=True, tag="Reply"):

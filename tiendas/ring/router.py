@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from tiendas.model.values import LIVE
 from tiendas.protocol.cards import CompareCards, DifferingCards, ReadCards
-from tiendas.protocol.commands import ReadStock
 from tiendas.protocol.mail import Mail
 from tiendas.protocol.messages import Keep, Offer, OrderBatch, Origin, Query, ReadFeed
 from tiendas.protocol.peers import Address, Datagram, Peer, is_operator
@@ -28,7 +27,7 @@ RESERVATIONS_A_STEP = 2_000
 MAX_DELEGATED_BYTES = 2**20  # waiting to go to one store
 MAX_MAIL_BACKLOG_BYTES = 2**18  # so that jobs never crowd orders off a link
 
-_PAGE_READS = (ReadCards, ReadFeed, ReadStock)
+_PAGE_READS = (ReadCards, ReadFeed)
 
 
 class Router:
@@ -139,7 +138,7 @@ class Router:
         question = request.question if isinstance(request, Query) else None
         if isinstance(request, CompareCards | DifferingCards):
             return REQUESTS_A_STEP
-        if isinstance(question, _PAGE_READS):
+        if isinstance(question, ReadFeed):
             return REQUESTS_A_STEP // PAGES_A_STEP
         if isinstance(question, Keep) and question.wish in LIVE:
             # A few bytes can reserve a whole batch, which is likely the size of the latest.

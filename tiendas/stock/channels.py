@@ -1,6 +1,7 @@
 """A store's dealings with ecommerce journals: who may speak, what is kept, and reconciling."""
 
 from collections import defaultdict
+from operator import sub
 
 from msgspec.structs import replace
 
@@ -8,7 +9,7 @@ from tiendas.model.records import Bound, Frozen, Kept, Stamp, Thawed
 from tiendas.model.values import LIVE, Reservation, Split, Status, Token, pick
 from tiendas.protocol import messages
 from tiendas.protocol.cards import ReadCards
-from tiendas.protocol.commands import ReadStock
+from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import Denial, Denied, DesiredState, Query, Reports, Response
 from tiendas.stock.books import ANY_CHANNEL
 from tiendas.stock.ledger import Ledger
@@ -40,6 +41,12 @@ class Channels:
         if len(self._books.open) >= MAX_OPEN_RESERVATIONS:
             return f"is full, with {MAX_OPEN_RESERVATIONS:,} open reservations"
         return "is paused" if self.paused else ""
+
+    def for_web(self, products: list[str]) -> list[int]:
+        """The units of each that the web may take. Locks are over too soon to count."""
+        if self.closed:
+            return [0] * len(products)
+        return [units if units > 0 else 0 for units in map(self._books.unpromised, products)]
 
     def admits(self, channel: str, journal: int, generation: int = 0) -> bool:
         """Whether this journal speaks for the channel. The first one to ask does."""
@@ -79,8 +86,10 @@ class Channels:
                 return self._greeting(channel)
             case ReadCards():
                 return self._ledger.cards.page(question)
-            case ReadStock():
-                return self._reader.stock(question)
+            case ReadLevels(products):
+                units = self.for_web(products)
+                locked = map(self._locks.locked, products)
+                return LevelsNow([max(0, free) for free in map(sub, units, locked)], self.closed)
             case messages.Fence() if not forgotten:
                 return self._fence(query, question)
         if not self.admits(channel, query.journal, query.generation):

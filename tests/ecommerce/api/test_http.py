@@ -31,7 +31,7 @@ def api(four_stores):
 def routes(api):
     paths = api.get("/openapi.json").json()["paths"]
     found = [(method.upper(), path) for path, methods in paths.items() for method in methods]
-    assert len(found) == 11
+    assert len(found) == 13
     return found
 
 
@@ -280,7 +280,7 @@ def test_a_port_in_use_is_explained(four_stores):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    with pytest.raises(TiendasError, match=r"tiendas\[web\]"):
+    with pytest.raises(TiendasError, match=r"\[web\]"):
         serve()
 
 
