@@ -83,5 +83,6 @@ class Office(Process):
 
     def _fetch_mail(self) -> None:
         while self.store.router.mail:
+            self.wire.talked_at = self.world.now
             sender, letter = self.store.router.mail.popleft()
             self.hand(Posted(sender, letter.body))

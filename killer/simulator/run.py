@@ -11,12 +11,10 @@ from killer.simulator.customers import Customers
 from killer.simulator.disasters import Disasters
 from killer.simulator.faults import Faults
 from killer.simulator.head_office import HeadOffice
+from killer.simulator.quiet import fall_quiet
 from killer.simulator.staff import Staff
 from killer.simulator.topology import Plugin, Topology
-from killer.simulator.world import Promise, Script, Violation, World
-
-QUIET_S = 11.0  # a stray lock has lapsed by then
-CALM_S = 60.0
+from killer.simulator.world import Script, Violation, World
 
 Extension = Callable[[Topology, Checker], Plugin]
 EXTENSIONS: list[Extension] = [HeadOffice]
@@ -74,8 +72,4 @@ def _story(topology: Topology, plugins: list[Plugin]) -> Script[None]:
         process.heal()
     for plugin in plugins:
         yield from plugin.settle()
-    give_up_at = world.now + CALM_S
-    while (noisy_for_s := topology.wire.last_sent_at + QUIET_S - world.now) > 0:
-        if world.now > give_up_at:
-            raise Violation(Promise.SETTLES, "the network never falls quiet")
-        yield noisy_for_s + 0.001
+    yield from fall_quiet(topology)

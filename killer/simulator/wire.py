@@ -16,7 +16,7 @@ class Wire:
         self._world = world
         self.listeners: dict[Address, Callable[[bytes, Address], None]] = {}
         self.blocked: Counter[tuple[str, str]] = Counter()  # from one host to another
-        self.last_sent_at = 0.0
+        self.talked_at = 0.0  # when more than a heartbeat was last said
         self.fingerprint = 0  # of every datagram so far
         self._newest: dict[tuple[Address, Address], float] = {}  # the latest sending to arrive
         choice = world.random.choice
@@ -33,7 +33,6 @@ class Wire:
     def send(self, source: Address, datagrams: Iterable[Datagram]) -> None:
         world, counts = self._world, self._world.counts
         for datagram, target in datagrams:
-            self.last_sent_at = world.now
             self.fingerprint = crc32(datagram, self.fingerprint)
             counts["datagrams.sent"] += 1
             if self.blocked.get((source[0], target[0]), 0) > 0 or world.chance(self._loss):

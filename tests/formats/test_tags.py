@@ -14,7 +14,7 @@ STORED = {
     "records": (
         records.Record,
         "Started Moved Described Kept Changed PutBack Returned Shipped Note NoteDelivered Bound "
-        "Frozen Thawed Remembered",
+        "Frozen Thawed Remembered CameBack",
     ),
     "notes": (records.Note.__annotations__["news"], "Credit Shipment"),
     "answers": (commands.Outcome, "Reservations Transfers Sale ReturnTaken Adjusted Done"),

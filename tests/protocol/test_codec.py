@@ -17,6 +17,7 @@ from tiendas.protocol import codec
 from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import Command, Cut, Reconnect, Sell
 from tiendas.protocol.drops import BadDatagram
+from tiendas.protocol.following import Follow
 from tiendas.protocol.messages import Keep, OrderBatch, Origin, Query, Settle, Want
 from tiendas.protocol.peers import side_door
 
@@ -45,7 +46,8 @@ def test_a_message_comes_back_as_it_went(route, random):
         assert codec.decode(codec.encode(message), *ends) == message
     except BadDatagram:  # these alone have fields that must agree with each other
         assert isinstance(
-            getattr(message, "question", message), OrderBatch | Keep | Want | Settle | ReadCards
+            getattr(message, "question", message),
+            OrderBatch | Keep | Want | Settle | ReadCards | Follow,
         )
 
 

@@ -9,6 +9,7 @@ from tiendas.model.values import (
     Handling,
     HasLines,
     Lines,
+    Mark,
     Name,
     Number,
     Reservation,
@@ -49,6 +50,15 @@ class Stamp(Value, frozen=True):
 
 class Started(Value, frozen=True, tag="Started"):
     boot: int
+
+
+class CameBack(Value, frozen=True, tag="CameBack"):
+    """The ledger was restored, caught up with its copy, or found to have lost a part."""
+
+    complete: bool  # no answered write is missing, though web orders may be
+    era: Number  # it outranks every branch of the ledger from an earlier era
+    through: Mark  # what is missing came after this entry
+    through_at: float
 
 
 class Moved(Value, frozen=True, tag="Moved"):
@@ -181,6 +191,7 @@ class Remembered(Value, frozen=True, tag="Remembered"):
 
 Record = (
     Started
+    | CameBack
     | Moved
     | Described
     | Kept

@@ -12,6 +12,7 @@ from tiendas.model.values import CLOSED, LIVE, WISHES, Status, less
 from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import BadDatagram, Drop
+from tiendas.protocol.following import Follow, OpenTopic
 from tiendas.protocol.messages import (
     BetweenStores,
     FromEcommerce,
@@ -93,6 +94,8 @@ def _is_coherent(message: object, sender: Peer) -> bool:
             return wish in WISHES[:-1] and (places is None or 0 < len(places) == len(set(places)))
         case Query(question=ReadCards(kind=kind)):
             return kind in PUBLIC_KINDS
+        case Follow(topic=topic):
+            return isinstance(topic, OpenTopic) or not is_ecommerce(sender)
         case Query(question=Want(wishes=wishes)):
             return all(each.wish in WISHES for each in wishes)
         case Query(question=Settle(reservations=reservations)):

@@ -27,6 +27,7 @@ from tiendas.model.values import (
     Value,
 )
 from tiendas.protocol.cards import BetweenIndexes, CardPage, ReadCards
+from tiendas.protocol.following import Follow, News
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.mail import Mail
 
@@ -208,6 +209,6 @@ class Reply(Value, frozen=True, tag="Reply"):
     response: Response
 
 
-FromEcommerce = OrderBatch | Release | Query
-ToEcommerce = Offer | NoStock | Reply
-BetweenStores = OrderBatch | Note | NoteTaken | Mail | BetweenIndexes
+FromEcommerce = Follow | OrderBatch | Release | Query
+ToEcommerce = News | Offer | NoStock | Reply
+BetweenStores = Follow | News | OrderBatch | Note | NoteTaken | Mail | BetweenIndexes

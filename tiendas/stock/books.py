@@ -48,6 +48,8 @@ class Books(Struct, array_like=True):
     awaiting: set[str] = set()
     ever_frozen: bool = False
     memos: dict[str, str] = {}
+    era: int = 0  # goes up each time that the store comes back
+    doubted_era: int = 0  # the latest that began with a loss
 
     @property
     def mark(self) -> Mark:
@@ -97,6 +99,9 @@ class Books(Struct, array_like=True):
                 self.boot_ends[self.boot] = self.position
                 self.boot = record.boot
                 self.whole_boots.add(record.boot)
+            case records.CameBack():
+                self.era = record.era
+                self.doubted_era = self.doubted_era if record.complete else record.era
             case records.Bound():
                 self.bindings[record.channel] = Binding(record.journal, record.generation)
             case records.Frozen():

@@ -1,6 +1,6 @@
 """The Guardian's rules as one object: requests and `now` go in, and a `Step` comes out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -9,17 +9,19 @@ from msgspec.structs import replace
 
 from tiendas.cards.spread import Spread
 from tiendas.model.errors import Facts, ReasonCode, Refused
-from tiendas.model.records import Note, Remembered, Stamp, Started, Why
+from tiendas.model.records import CameBack, Note, Remembered, Stamp, Started, Why
 from tiendas.model.values import Now
 from tiendas.protocol import commands
 from tiendas.protocol.cards import BetweenIndexes, EditCards, GiveCards, ReadCards
 from tiendas.protocol.commands import Answer, Command, Failure, Outcome
+from tiendas.protocol.following import Follow
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
 from tiendas.stock import offers
-from tiendas.stock.books import Books
+from tiendas.stock.books import Binding, Books
 from tiendas.stock.channels import Channels
 from tiendas.stock.counter import Counter
+from tiendas.stock.followers import Followers
 from tiendas.stock.ledger import THE_STORE, Archive, Ledger, Receipt, Writes
 from tiendas.stock.locks import Locks
 from tiendas.stock.notes import Notes
@@ -51,6 +53,10 @@ class Stockroom:
         self._ledger = ledger = Ledger(books, archive, now)
         self.cards = ledger.cards
         self.spread = Spread(self.cards, now.steady)
+        self.followers = Followers()
+        # How far another store's channels had got, if this one holds a copy of its ledger.
+        self.copied_channels: Callable[[int], dict[str, Binding] | None] = lambda _: None
+        self._opened_on = books.mark
         self.locks = Locks(ledger)
         self._reservations = Reservations(ledger)
         self.reader = Reader(store, ledger, self.locks, self._reservations)
@@ -64,8 +70,15 @@ class Stockroom:
         """`boot` must be random. The next step's writes must be committed before any offer."""
         self._ledger.write(THE_STORE, Started(boot))
         if restored:
-            self.channels.freeze()
+            self.come_back(self.books.era + 1, complete=False)
         self._notes.ask_after_transfers()
+
+    def come_back(self, era: int, *, complete: bool) -> None:
+        """Records that the ledger, as this boot found it, may lack its end or another branch."""
+        through = self._opened_on
+        last = self._ledger.archive.page(through.position - 1).entries if through.position else []
+        self._ledger.write(THE_STORE, CameBack(complete, era, through, last[0].at if last else 0.0))
+        self.channels.freeze()
 
     def add_opening_stock(self, stock: commands.Receive, source: str, memo: Remembered) -> None:
         stamp = Stamp("store", source)
@@ -87,6 +100,8 @@ class Stockroom:
                     mark = self.books.mark
                     reply = Reply(message.number, message.generation, mark, now.utc, response)
                     sends.append((sender, reply))
+                case Follow():
+                    self.followers.take(sender, message, now.steady)
                 case Release():
                     self.locks.release(message.token, message.places)
                 case Command():

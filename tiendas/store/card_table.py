@@ -29,8 +29,6 @@ class CardTable:
         self._sql = sql
 
     def digests(self) -> Digests:
-        if not self._sql.table_exists("main", "cards"):  # a file of format 1, opened to be read
-            return {}
         rows = self._sql.execute("SELECT kind, digests FROM card_digests")
         return {CardKind(kind): unpack(_digests, packed) for kind, packed in rows}
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
+import apsw
 from msgspec.msgpack import Decoder
 
 from tiendas.model.errors import StorageError
@@ -17,20 +18,31 @@ from tiendas.store import card_table
 from tiendas.store.high_water_mark import forget
 from tiendas.system import storage
 
+
+def _upgrade(sql: apsw.Connection) -> None:
+    """From format 1, whose snapshot lacks what the books now keep."""
+    sql.execute("ALTER TABLE receipts ADD COLUMN position INTEGER NOT NULL DEFAULT 0")
+    sql.execute("DELETE FROM facts WHERE name = 'snapshot'")
+    sql.execute(card_table.SCHEMA)
+
+
 FORMAT = storage.Format(
     what="a store's database",
     application_id=0x546E6453,
-    version=1,
-    schema="""
+    version=2,
+    schema=f"""
         CREATE TABLE ledger (
             position INTEGER PRIMARY KEY, at REAL NOT NULL, subject TEXT, feed TEXT,
             entry BLOB NOT NULL);
         CREATE INDEX ledger_by_subject ON ledger (subject) WHERE subject IS NOT NULL;
         CREATE INDEX ledger_by_feed ON ledger (feed) WHERE feed IS NOT NULL;
-        CREATE TABLE receipts (ref TEXT PRIMARY KEY, receipt BLOB NOT NULL);
+        CREATE TABLE receipts (
+            ref TEXT PRIMARY KEY, receipt BLOB NOT NULL, position INTEGER NOT NULL DEFAULT 0);
         CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
+        {card_table.SCHEMA}
     """,
-    remedy="bring back the latest backup with `tiendas restore`",
+    remedy="bring it back with `tiendas restore`",
+    upgrade=_upgrade,
 )
 
 PAGE_ENTRIES = 1_000
@@ -69,9 +81,6 @@ class Database:
                 self.set_fact("store", store)
             elif owner not in (None, store):
                 raise StorageError(f"{path} is the database of store {owner}, not of store {store}")
-            if not read_only and not self.sql.table_exists("main", "cards"):
-                with self.sql:
-                    self.sql.execute(card_table.SCHEMA)
         self._files = [str(path), f"{path}-wal"] if path and not read_only else []
         self._inodes = self._find_inodes()
 
@@ -126,8 +135,8 @@ class Database:
         with self.sql:
             self.sql.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", rows)
             if writes.receipts:
-                receipts = [(ref, pack(receipt)) for ref, receipt in writes.receipts.items()]
-                self.sql.executemany("INSERT INTO receipts VALUES (?, ?)", receipts)
+                receipts = [(ref, pack(it), books.position) for ref, it in writes.receipts.items()]
+                self.sql.executemany("INSERT INTO receipts VALUES (?, ?, ?)", receipts)
             if writes.cards:
                 self.cards.write(writes.cards)
             if starting:

@@ -34,15 +34,17 @@ class DurableStock:
     def step(self, requests: Iterable[Request], now: Now) -> Step:
         if self._failure:  # memory is ahead of the disk, so nothing in it may be told
             raise StorageError(str(self._failure)) from self._failure
+        followers = self.stockroom.followers
         try:
             with self.database.explained():
                 step = self.stockroom.step(requests, now)
                 self.database.commit(step.writes, self.stockroom.books)
+                step.sends.extend(followers.serve(self.stockroom.books.mark, now.steady))
         except BaseException as error:
             self._failure = error
             raise
         self._bear_witness()
-        return step
+        return step._replace(deadline=min(step.deadline, followers.deadline))
 
     def close(self) -> None:
         if self._witness:

@@ -1,8 +1,8 @@
 """How store databases and journals open SQLite, and how its errors are put to a person."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ class Format(NamedTuple):
     version: int
     schema: str
     remedy: str  # for a damaged file
+    upgrade: Callable[[apsw.Connection], None] | None = None  # from the version before
 
 
 def explain(error: Exception, path: object, form: Format) -> StorageError:
@@ -64,6 +65,9 @@ def connect(path: Path | None, form: Format, *, read_only: bool = False) -> apsw
             _create(db, form)
         if db.pragma("application_id") != form.application_id:
             raise StorageError(f"{path} is not {form.what}")
+        if form.upgrade and db.pragma("user_version") == form.version - 1:
+            db = _upgraded(_scratch_copy(db) if read_only else db, form)
+            db.pragma("query_only", read_only)
         if (version := db.pragma("user_version")) != form.version:
             raise StorageError(
                 f"{path} has format {version}, and this tiendas reads {form.version}: upgrade it"
@@ -90,6 +94,28 @@ def _create(db: apsw.Connection, form: Format) -> None:
         db.pragma("application_id", form.application_id)
         db.pragma("user_version", form.version)
     db.execute("COMMIT")
+
+
+def _scratch_copy(db: apsw.Connection) -> apsw.Connection:
+    """A reader must not change the file, which an older program may be writing."""
+    copy = apsw.Connection("")  # a temporary file, which goes when it is closed
+    with closing(db), copy.backup("main", db, "main") as copying:
+        copying.step()
+    return copy
+
+
+def _upgraded(db: apsw.Connection, form: Format) -> apsw.Connection:
+    assert form.upgrade
+    try:
+        db.execute("BEGIN IMMEDIATE")
+        if db.pragma("user_version") < form.version:  # another process may have been first
+            form.upgrade(db)
+            db.pragma("user_version", form.version)
+        db.execute("COMMIT")
+    except BaseException:
+        db.close()
+        raise
+    return db
 
 
 def _use_wal(db: apsw.Connection) -> None:
