@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from tiendas.model.errors import ReasonCode, Refused
-from tiendas.model.values import Status
+from tiendas.model.values import PLAIN_PICKUP, Handling, Status
 
 UNFINISHED = frozenset({Status.UNAVAILABLE, Status.PENDING, Status.UNKNOWN})
 OTHER_LINES = "this order id was placed before with other lines"
@@ -40,6 +40,7 @@ class Share(Struct, frozen=True, gc=False, omit_defaults=True):
     status: Status
     lines: dict[str, int]
     code: str | None = None
+    tracking: str | None = None
 
 
 class Result(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -57,12 +58,16 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     handed: dict[str, int] | None = None  # when only some units have been handed over
     short: dict[str, int] | None = None  # promised units that the store no longer has
     parts: tuple[Share, ...] = ()
+    ship: bool = False  # it is posted, not collected
+    tracking: str | None = None  # of its latest parcel
+    lines: dict[str, int] | None = None  # as they stand, once it was or was to be amended
+    amended: bool | None = None  # the answer to `amend`; None while the order is unfinished
 
 
-EventKind = Literal["picked_up", "expired", "short", "ready", "unknown"]
+EventKind = Literal["picked_up", "shipped", "expired", "short", "ready", "unknown"]
 
 
-class Event(Struct, frozen=True, gc=False):
+class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     """Something that happened to an order at a store, without the ecommerce asking for it."""
 
     cursor: int  # pass it as `after` to resume
@@ -72,6 +77,7 @@ class Event(Struct, frozen=True, gc=False):
     store: int
     lines: dict[str, int]  # the units concerned
     at: datetime  # when the ecommerce learnt of it
+    tracking: str | None = None  # with `shipped`; blank if the staff gave none
 
 
 class EventPage(Struct, frozen=True, gc=False):
@@ -140,3 +146,13 @@ class Terms(Struct, frozen=True):
     entry: int | None = None
     timeout_s: float = 30.0
     simulated: bool = False  # play a customer who comes for the pickup, perhaps too late
+    handling: Handling = PLAIN_PICKUP
+    nearest: tuple[int, ...] = ()  # every store, the one nearest to the customer first
+
+
+class Change(Struct, frozen=True):
+    """What a shop wants of an order that has been placed."""
+
+    wish: Status | None  # None keeps the status, and extends the hold
+    hold_s: float = 0.0
+    handling: dict[str, bool | str] = {}  # those fields of its `Handling` that are to change

@@ -25,6 +25,7 @@ from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 from tiendas.model.errors import BadInput
 from tiendas.model.ids import clean_id
+from tiendas.model.lines import Typed
 
 T = TypeVar("T")
 Items = Iterable[T] | AsyncIterable[T]
@@ -75,10 +76,23 @@ class AsyncClient:
         return await self.place(order, **operations.for_checkout(options))
 
     async def reserve(
-        self, order: str, hold: Duration | None = None, *, timeout: Duration | None = None
+        self,
+        order: str,
+        hold: Duration | None = None,
+        *,
+        ship: bool | None = None,
+        note: str | None = None,
+        link: str | None = None,
+        timeout: Duration | None = None,
     ) -> Result:
-        """Makes a held order collectable."""
-        return await self._ask_one(operations.reserve(self.core, order, hold, timeout))
+        """Puts a held order on the pick list, to be collected or shipped. None changes nothing."""
+        return await self._ask_one(
+            operations.reserve(self.core, order, hold, timeout, ship, note, link)
+        )
+
+    async def amend(self, order: str, lines: Typed, *, timeout: Duration | None = None) -> Result:
+        """Gives an open order these whole new lines, or leaves it as it was: see `amended`."""
+        return await self._ask_one(operations.amend(self.core, order, lines, timeout))
 
     async def confirm(self, order: str, *, timeout: Duration | None = None) -> Result:
         """Hands over a held or reserved order. It may turn out to have expired."""

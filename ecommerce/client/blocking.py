@@ -14,6 +14,7 @@ from ecommerce.client.stream import Batches, Results, stream
 from ecommerce.model import Availability, Event, EventPage, Order, OrderPage, Result, StoreSummary
 from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
+from tiendas.model.lines import Typed
 
 T = TypeVar("T")
 
@@ -58,10 +59,21 @@ class Client:
         return self.place(order, **operations.for_checkout(options))
 
     def reserve(
-        self, order: str, hold: Duration | None = None, *, timeout: Duration | None = None
+        self,
+        order: str,
+        hold: Duration | None = None,
+        *,
+        ship: bool | None = None,
+        note: str | None = None,
+        link: str | None = None,
+        timeout: Duration | None = None,
     ) -> Result:
-        """Makes a held order collectable."""
-        return self._ask_one(operations.reserve(self.core, order, hold, timeout))
+        """Puts a held order on the pick list, to be collected or shipped. None changes nothing."""
+        return self._ask_one(operations.reserve(self.core, order, hold, timeout, ship, note, link))
+
+    def amend(self, order: str, lines: Typed, *, timeout: Duration | None = None) -> Result:
+        """Gives an open order these whole new lines, or leaves it as it was: see `amended`."""
+        return self._ask_one(operations.amend(self.core, order, lines, timeout))
 
     def confirm(self, order: str, *, timeout: Duration | None = None) -> Result:
         """Hands over a held or reserved order. It may turn out to have expired."""

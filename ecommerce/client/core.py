@@ -9,14 +9,16 @@ from datetime import timedelta
 from typing import TypedDict, Unpack
 
 from ecommerce.client.engine import Engine
+from ecommerce.client.nearness import nearest_first
 from ecommerce.journal.sql import Sql
 from ecommerce.journal.sqlite import Sqlite
 from ecommerce.model import Terms
 from ecommerce.rules.intake import Intake
 from tiendas.model.durations import parse_duration
 from tiendas.model.errors import BadInput, StorageError, TiendasError
+from tiendas.model.handling import clean_link, clean_text
 from tiendas.model.ids import clean_id
-from tiendas.model.values import Status
+from tiendas.model.values import PLAIN_PICKUP, Handling, Status
 from tiendas.settings.config import Config
 from tiendas.system.extras import require_extra
 
@@ -25,6 +27,7 @@ ORDER_TIMEOUT_S = 30.0
 SIMULATED_HOLD_S = 1.0
 MAX_CHANNEL_CHARS = 40
 SQLITE = "sqlite"
+NO_HOLD_TO_SHIP = "an order to ship takes no hold: it waits until it is shipped or cancelled"
 
 Folder = str | os.PathLike[str]
 Duration = float | str | timedelta  # seconds, or text such as "48h"
@@ -33,12 +36,15 @@ Duration = float | str | timedelta  # seconds, or text such as "48h"
 class Options(TypedDict, total=False):
     """How to place. `pickup` and `hold` default to network.toml's."""
 
-    pickup: str | None  # "now", "later", "checkout" or "simulated"
+    pickup: str | None  # "now", "later", "ship", "checkout" or "simulated"
     hold: Duration | None
     stores: Sequence[int] | None  # only these, in this order
     split: bool
     entry: int | None
     timeout: Duration | None  # for each order, from when it is sent
+    near: Sequence[float] | str | None  # the customer's latitude and longitude
+    note: str | None  # for the staff who pick it
+    link: str | None  # to the shop's own page for the order
 
 
 def seconds(duration: Duration, what: str) -> float:
@@ -108,6 +114,7 @@ class Core:
         choices: dict[str, tuple[Status, Duration]] = {
             "now": (Status.CONFIRMED, 0),
             "later": (Status.RESERVED, network.hold),
+            "ship": (Status.RESERVED, network.hold),
             "checkout": (Status.HELD, network.checkout_hold),
             "simulated": (Status.RESERVED, SIMULATED_HOLD_S),
         }
@@ -117,6 +124,8 @@ class Core:
         hold, timeout, entry = options.get("hold"), options.get("timeout"), options.get("entry")
         if hold is not None and pickup == "now":
             raise BadInput("a hold needs a later pickup: an order picked up now is sold at once")
+        if hold is not None and pickup == "ship":
+            raise BadInput(NO_HOLD_TO_SHIP)
         hold_s = 0.0 if pickup == "now" else seconds(usual_hold if hold is None else hold, "hold")
         named = options.get("stores")
         stores = tuple(dict.fromkeys(network.store(each).id for each in named or ()))
@@ -126,7 +135,18 @@ class Core:
             raise BadInput(f"the entry store, {entry}, is not one of the order's stores")
         timeout_s = ORDER_TIMEOUT_S if timeout is None else seconds(timeout, "timeout")
         split = bool(options.get("split"))
-        return Terms(wish, hold_s, stores, split, entry, timeout_s, pickup == "simulated")
+        near, note, link = options.get("near"), options.get("note"), options.get("link")
+        if near is not None and entry is not None:
+            raise BadInput("give near or entry, not both: the nearest store is asked first")
+        handling = PLAIN_PICKUP
+        if note or link or pickup == "ship":
+            texts = clean_text(note or "", "note"), clean_link(link or "")
+            handling = Handling(pickup == "ship", *texts)
+        return Terms(
+            *(wish, hold_s, stores, split, entry, timeout_s, pickup == "simulated"),
+            handling=handling,
+            nearest=() if near is None else nearest_first(network, near),
+        )
 
     def _lock(self) -> threading.Lock:
         # One for each process, as a fork may catch the parent's while it is held.

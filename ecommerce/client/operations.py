@@ -10,13 +10,23 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from ecommerce.client.core import Core, Duration, Options, seconds
+from ecommerce.client.core import NO_HOLD_TO_SHIP, Core, Duration, Options, seconds
 from ecommerce.client.retired import RetiredLedgers
-from ecommerce.model import Availability, EventPage, Order, OrderPage, Result, StoreSummary, Terms
+from ecommerce.model import (
+    Availability,
+    Change,
+    EventPage,
+    Order,
+    OrderPage,
+    Result,
+    StoreSummary,
+    Terms,
+)
 from ecommerce.recovery import reconcile as recovery
 from ecommerce.rules import order_list, procedures
 from ecommerce.rules.intake import Checked, rejection_as_given
 from ecommerce.rules.requests import (
+    AmendOrder,
     ChangeOrders,
     LookUpOrders,
     PlaceOrders,
@@ -24,9 +34,10 @@ from ecommerce.rules.requests import (
     TrackerRequest,
 )
 from tiendas.model.errors import BadInput
+from tiendas.model.handling import clean_link, clean_text
 from tiendas.model.ids import clean_id, product_key
 from tiendas.model.limits import MAX_ORDER_LINES
-from tiendas.model.lines import check_basket
+from tiendas.model.lines import Typed, check_basket
 from tiendas.model.values import Status
 
 T = TypeVar("T")
@@ -71,21 +82,41 @@ def for_checkout(options: Options) -> Options:
 
 
 def reserve(
-    core: Core, order: str, hold: Duration | None, timeout: Duration | None
+    core: Core,
+    order: str,
+    hold: Duration | None,
+    timeout: Duration | None,
+    ship: bool | None,
+    note: str | None,
+    link: str | None,
 ) -> ChangeOrders:
-    return _change(order, Status.RESERVED, _hold_s(core, hold), timeout)
+    if ship and hold is not None:
+        raise BadInput(NO_HOLD_TO_SHIP)
+    handling: dict[str, bool | str] = {} if ship is None else {"ship": bool(ship)}
+    if note is not None:
+        handling["note"] = clean_text(note, "note")
+    if link is not None:
+        handling["link"] = clean_link(link)
+    return _change(order, Change(Status.RESERVED, _hold_s(core, hold), handling), timeout)
+
+
+def amend(core: Core, order: str, lines: Typed, timeout: Duration | None) -> AmendOrder:
+    if not lines:
+        raise BadInput("give the order's whole new lines; to drop them all, cancel it")
+    basket = check_basket(lines, core.config.network.max_quantity)
+    return AmendOrder(clean_id(order), basket, _timeout_s(timeout, WISH_TIMEOUT_S))
 
 
 def confirm(order: str, timeout: Duration | None) -> ChangeOrders:
-    return _change(order, Status.CONFIRMED, 0, timeout)
+    return _change(order, Change(Status.CONFIRMED), timeout)
 
 
 def cancel(order: str, timeout: Duration | None) -> ChangeOrders:
-    return _change(order, Status.CANCELLED, 0, timeout)
+    return _change(order, Change(Status.CANCELLED), timeout)
 
 
 def extend(core: Core, order: str, hold: Duration | None, timeout: Duration | None) -> ChangeOrders:
-    return _change(order, None, _hold_s(core, hold), timeout)
+    return _change(order, Change(None, _hold_s(core, hold)), timeout)
 
 
 def status(order: str, timeout: Duration | None) -> LookUpOrders:
@@ -161,10 +192,8 @@ def _check_page(after: int, limit: int, most: int, what: str) -> None:
         raise BadInput(f"a page has from 1 to {most:,} {what}")
 
 
-def _change(
-    order: str, wish: Status | None, hold_s: float, timeout: Duration | None
-) -> ChangeOrders:
-    return ChangeOrders([clean_id(order)], wish, hold_s, _timeout_s(timeout, WISH_TIMEOUT_S))
+def _change(order: str, change: Change, timeout: Duration | None) -> ChangeOrders:
+    return ChangeOrders([clean_id(order)], change, _timeout_s(timeout, WISH_TIMEOUT_S))
 
 
 def _look_up(timeout_s: float, orders: Sequence[str]) -> Prepared:

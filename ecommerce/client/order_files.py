@@ -55,7 +55,7 @@ def preview_file(
             state = known.get(index)
             if fault := file.rejected.get(done + index):
                 rows.append((order, "rejected", lines, fault, ReasonCode.BAD_INPUT))
-            elif state and state.lines != lines:
+            elif state and not state.was_placed_with(lines):
                 rows.append((order, "rejected", lines, OTHER_LINES, ReasonCode.OTHER_LINES))
             elif state and status_of(state) is not Status.UNAVAILABLE:
                 rows.append((order, "already placed", lines, None, None))
@@ -96,7 +96,7 @@ def _agree_on_run(
 def _contradicts_journal(client: Client, name: str, file: OrderFile, run: FileRound) -> bool:
     """A rebuilt journal has no digest of the file, only the orders that were filled."""
     for ids, baskets in with_ids(name, file, run, CHUNK):
-        if any(state.lines != baskets[at] for at, state in _find(client, ids).items()):
+        if not all(it.was_placed_with(baskets[at]) for at, it in _find(client, ids).items()):
             return True
     return False
 

@@ -226,11 +226,11 @@ class Journal:
         self._sql.write(upsert + "excluded.memo", [(name, packed)])
 
     def _add_events(self, state: OrderState, news: list[News], utc: float) -> None:
-        for kind, store, lines in news:
-            about = state.order, states.status_of(state), store, lines
+        for kind, store, lines, tracking in news:
+            about = state.order, states.status_as_heard(state), store, lines
             # Tied to the clock, so that a cursor from a lost journal skips nothing in the next.
             cursor = max(self.last_event + 1, int(utc * 1000))
-            event = Event(cursor, kind, *about, datetime.fromtimestamp(utc, UTC))
+            event = Event(cursor, kind, *about, datetime.fromtimestamp(utc, UTC), tracking)
             self._sql.write("INSERT INTO events VALUES (?, ?)", [(event.cursor, pack(event))])
 
     def _catch_up(self) -> None:

@@ -1,15 +1,34 @@
 """An order's progress: its status, what to ask of its stores, and what their answers change."""
 
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
 from ecommerce.journal.records import OrderState, Part
-from ecommerce.model import EventKind
-from tiendas.model.values import CLOSED, LIVE, WISHES, Reservation, Split, Status, less, total
+from ecommerce.model import Change, EventKind
+from tiendas.model.values import (
+    CLOSED,
+    LIVE,
+    WISHES,
+    Reservation,
+    Split,
+    Status,
+    is_as_late,
+    less,
+    total,
+)
 from tiendas.protocol.messages import DesiredState
 
 SPLIT_HOLD_S = 15 * 60.0  # for the parts of a split, until all of them are held
 FINAL = CLOSED | {Status.OUT_OF_STOCK}
 OVER = CLOSED | {Status.GONE}  # of a part
 
-News = tuple[EventKind, int, dict[str, int]]  # with the store, and the units concerned
+
+class News(NamedTuple):
+    kind: EventKind
+    store: int
+    lines: dict[str, int]  # the units concerned
+    tracking: str | None = None
 
 
 def is_unanswered(state: OrderState, part: Part) -> bool:
@@ -37,12 +56,20 @@ def status_of(state: OrderState) -> Status:
     return Status.EXPIRED if Status.EXPIRED in statuses else Status.CANCELLED
 
 
+def status_as_heard(state: OrderState) -> Status:
+    """Leaves aside the wishes that are still on their way."""
+    return status_of(replace(state, sequence=0))
+
+
 def wish_for(state: OrderState, part: Part) -> DesiredState:
     wish = _asked_of_parts(state)
     hold_s = state.hold_s if wish is state.wish else SPLIT_HOLD_S
     plan = Split(state.plan, state.lines) if state.plan else None
     return DesiredState(
-        state.order, part.token, part.place, wish, hold_s, state.sequence, state.decision, plan
+        *(state.order, part.token, part.place, wish, hold_s, state.sequence, state.decision, plan),
+        handling=state.handling,
+        lines=state.new_lines if state.amending and wish is not Status.CANCELLED else None,
+        heard=part.version[1],
     )
 
 
@@ -56,22 +83,41 @@ def was_never_collectable(state: OrderState) -> bool:
     return state.wish is Status.HELD or bool(state.plan and not state.promoted)
 
 
-def make_wish(state: OrderState, wish: Status | None, hold_s: float) -> bool:
-    """Notes what the shop wants; None extends the hold. False if that changes nothing."""
-    status = status_of(state)
+def make_wish(state: OrderState, change: Change) -> bool:
+    """Notes what the shop wants. False if that changes nothing."""
+    wish, status = change.wish, status_of(state)
+    handling = replace(state.handling, **change.handling)
     if status in FINAL or state.wish is Status.CANCELLED:
         return False
     if status is Status.UNAVAILABLE and wish is not Status.CANCELLED:
         return False
     further = wish is None or WISHES.index(wish) > WISHES.index(state.wish)
+    further |= wish is state.wish and handling != state.handling
     # A confirmation that met a shortage is worth another try.
     if not further and not (wish is Status.CONFIRMED and status in LIVE):
         return False
     if wish is None and state.wish is Status.CONFIRMED and status in LIVE:
         wish = Status.RESERVED if status is Status.RESERVED else Status.HELD
-    state.wish, state.hold_s = wish or state.wish, hold_s
+    state.wish, state.hold_s = wish or state.wish, change.hold_s
+    state.handling = handling
     state.sequence += 1
     return True
+
+
+def is_amendable(state: OrderState) -> bool:
+    """One store is known to keep it. The stores of a split could not all change at one moment."""
+    return not state.plan and any(part.status in LIVE for part in state.parts)
+
+
+def amend(state: OrderState, lines: dict[str, int]) -> bool:
+    """Notes the lines that the shop wants. False if that changes nothing."""
+    if not is_amendable(state) or lines == (state.new_lines if state.amending else state.lines):
+        return False
+    # It gets no more time, but a wish that is on its way keeps the time that it asked for.
+    hold_s = state.hold_s if status_of(state) is Status.PENDING else 0.0
+    if is_made := make_wish(state, Change(None, hold_s)):
+        state.new_lines, state.amending = lines, True
+    return is_made
 
 
 def part_of(state: OrderState, store: int, report: Reservation) -> Part | None:
@@ -100,6 +146,12 @@ def take_report(
     if report.lines:  # or else the store has no record, and what we knew still stands
         part.sequence, part.expires_at = report.sequence, report.expires_at + skew_s
         part.short, part.ready = report.short, report.ready
+        part.tracking = report.tracking or part.tracking
+        if report.amendment and is_as_late(report.amendment, part.amendment):
+            state.lines = part.lines = report.lines
+            part.amendment = report.amendment
+        if report.sequence >= state.sequence:
+            state.handling, state.amending = report.handling, False
         # It only grows, or a ledger that is read again would tell of each pickup again.
         part.handed = total(part.handed, less(report.handed, part.handed))
     state.sequence = max(state.sequence, part.sequence)  # a rebuilt journal learns it this way
@@ -115,7 +167,7 @@ def impose(state: OrderState, part: Part, status: Status) -> list[News]:
     asked = _asked_of_parts(state)
     part.status = Status.PARTIAL if part.handed and status is Status.CANCELLED else status
     part.handed = part.lines if status is Status.CONFIRMED else part.handed
-    news: list[News] = [("unknown", part.store, less(part.lines, part.handed))]
+    news = [News("unknown", part.store, less(part.lines, part.handed))]
     return news * (status is Status.UNKNOWN) + _advance_split(state, asked)
 
 
@@ -127,9 +179,9 @@ def _advance_split(state: OrderState, asked_before: Status) -> list[News]:
     if not state.formed and all(part.status in LIVE | CLOSED for part in state.parts):
         state.formed = True
         news = [
-            ("expired", p.store, less(p.lines, p.handed))
-            for p in state.parts
-            if _lapsed(state, p.status)
+            News("expired", part.store, part.lines)
+            for part in state.parts
+            if part.status is Status.EXPIRED
         ]
     if all(part.status in LIVE and not is_unanswered(state, part) for part in state.parts):
         state.promoted |= state.wish in (Status.RESERVED, Status.CONFIRMED)
@@ -138,23 +190,23 @@ def _advance_split(state: OrderState, asked_before: Status) -> list[News]:
     return news
 
 
-def _lapsed(state: OrderState, status: Status) -> bool:
-    unasked = state.wish is not Status.CANCELLED
-    return status is Status.EXPIRED or (status is Status.PARTIAL and unasked)
-
-
 def _news_in(state: OrderState, part: Part, report: Reservation) -> list[News]:
+    """Each state of a part is reported in turn, so a new sequence shows what a wish has done."""
     news: dict[EventKind, dict[str, int]] = {}
-    by_our_wish = state.wish is Status.CONFIRMED and report.sequence >= state.sequence
+    by_our_wish = report.sequence > part.sequence and report.status in CLOSED
     if (handed := less(report.handed, part.handed)) and not by_our_wish:
-        news["picked_up"] = handed
+        news["shipped" if report.handling.ship else "picked_up"] = handed
     if report.short and report.short != part.short:
         news["short"] = report.short
     if report.ready and not part.ready and report.status in LIVE:
         news["ready"] = report.remaining
+    lapsed = report.status is Status.PARTIAL and part.status in LIVE and not by_our_wish
     # A split that never forms is searched for again, and its order has not expired.
-    if _lapsed(state, report.status) and (state.formed or not state.plan):
+    if (lapsed or report.status is Status.EXPIRED) and (state.formed or not state.plan):
         news["expired"] = report.remaining
     if report.status is Status.UNKNOWN and part.status is not Status.UNKNOWN:
         news["unknown"] = less(part.lines, part.handed)
-    return [(kind, part.store, lines) for kind, lines in news.items()]
+    return [
+        News(kind, part.store, lines, report.tracking if kind == "shipped" else None)
+        for kind, lines in news.items()
+    ]

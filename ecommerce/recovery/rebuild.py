@@ -26,8 +26,8 @@ from tiendas.protocol.messages import Feed, ReadFeed, Reply
 
 PROMOTED_HOLD_S = 48 * 3600.0  # what was wished for a half-promoted split is lost with the journal
 
-# The latest word on each part of one attempt to fill an order, by store.
-Attempt = dict[int, tuple[Reply, Reservation]]
+# Every state of each part of one attempt to fill an order, by store.
+Attempt = dict[int, tuple[Reply, list[Reservation]]]
 
 
 class Retired(Protocol):
@@ -109,7 +109,7 @@ class Rebuilder:
             best = max(attempts.values(), key=_weight)
             state = known.get(order)
             if state and any(
-                states.part_of(state, store, each) for store, (_, each) in best.items()
+                states.part_of(state, store, past[-1]) for store, (_, past) in best.items()
             ):
                 continue  # another process that is reconciling got there first
             if state is None or (_stands_for_nothing(state) and _weight(best) > 0):
@@ -132,7 +132,8 @@ class Rebuilder:
         if ids := pick(kept.ids, new):
             hold_s, at = kept.expires_at - at, at + self._context.now.utc - reply.at
             chosen = store, kept.token, pick(places, new)
-            decision = Decision(at, kept.baskets.pick(new), kept.status, hold_s, *chosen)
+            baskets, how = kept.baskets.pick(new), kept.handling
+            decision = Decision(at, baskets, kept.status, hold_s, *chosen, handling=how)
             self._journal.add_decision(ids, decision, kept=True)
             self.learnt += len(ids)
         return pick(places, list(known))
@@ -144,7 +145,8 @@ class Rebuilder:
             state = known.get(report.order)
             if state is None or states.part_of(state, store, report) is None:
                 name = report.plan.id if report.plan else report.token
-                self._attempts[report.order].setdefault(name, {})[store] = reply, report
+                attempt = self._attempts[report.order].setdefault(name, {})
+                attempt.setdefault(store, (reply, []))[1].append(report)
 
     def _give_up(self, outdated: OrderState | None) -> None:
         """The stores are fenced, so an old copy's decision that none has kept never will be."""
@@ -154,10 +156,10 @@ class Rebuilder:
             self._journal.save([outdated])
 
     def _adopt(self, order: str, attempt: Attempt) -> None:
-        reports = [report for _, report in attempt.values()]
+        reports = [past[-1] for _, past in attempt.values()]
         plan, utc = reports[0].plan, self._context.now.utc
         lines = plan.lines if plan else reports[0].lines
-        parts = [Part(store, *each.key, each.lines) for store, (_, each) in attempt.items()]
+        parts = [Part(store, *it.key, it.lines) for store, it in zip(attempt, reports, strict=True)]
         missing = less(lines, total(*[part.lines for part in parts]))
         if missing:
             parts.append(Part(parts[0].store, (0, 0), 0, missing, Status.GONE))
@@ -172,15 +174,16 @@ class Rebuilder:
         sequence = 1 + max(report.sequence for report in reports)
         state = OrderState(order, lines, number, 0, wish, hold_s, parts, sequence=sequence)
         state.plan, state.formed, state.promoted = plan.id if plan else 0, not missing, promoted
+        state.handling = max(reports, key=lambda each: each.sequence).handling
         self._journal.save([state])
-        for store, (reply, report) in attempt.items():
-            self._journal.take_reports(store, reply, [report], utc)
+        for store, (reply, past) in attempt.items():
+            self._journal.take_reports(store, reply, past, utc)
         self.learnt += 1
 
 
 def _weight(attempt: Attempt) -> int:
     """An order has at most one attempt that took units; the rest are splits that fell apart."""
-    reports = [report for _, report in attempt.values()]
+    reports = [past[-1] for _, past in attempt.values()]
     if any(each.handed or each.status in (*LIVE, Status.UNKNOWN) for each in reports):
         return 2
     plan = reports[0].plan

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ecommerce.journal import states
 from ecommerce.journal.journal import A_PERSON, Journal
@@ -22,7 +23,7 @@ from ecommerce.rules.store_health import (
 )
 from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.lines import in_words
-from tiendas.model.values import CLOSED, Reservation, Split, Status, less, total
+from tiendas.model.values import CLOSED, Amendment, Reservation, Split, Status, less, total
 from tiendas.protocol.messages import Fence, Greeting, Hello, Reply, Reports, Settle, Thaw
 
 LINES_A_QUERY = 2_000
@@ -112,6 +113,8 @@ def settle(
         raise UnknownOrder(
             f"channel {context.channel!r} has no order {order}", facts=Facts(order=order)
         )
+    if state.amending and states.status_of(state) is Status.UNKNOWN:
+        finding = _with_amendment(state, finding)
     parts = _parts_found(state, finding)
     retired = [part.store for part in parts if part.store in health.ring.retired]
     if retired and finding.status not in CLOSED:
@@ -134,6 +137,25 @@ def settle(
             told = [_as_reservation(context.channel, state, part, status)]
             why = finding.author, "settled by a person"
             yield from _tell(context, part.store, Settle(told, finding.hold_s, *why))
+
+
+def _with_amendment(state: OrderState, finding: Settlement) -> Settlement:
+    """The store may have made an amendment before it forgot, and handed over the new lines."""
+    (part,), is_whole = state.parts, finding.status is Status.CONFIRMED
+    if is_whole and not finding.handed:
+        raise Refused(
+            f"order {state.order} was being amended: say with --handed all that was handed over",
+            ReasonCode.CANNOT_SETTLE,
+            Facts(order=state.order),
+        )
+    if not finding.handed:
+        return finding
+    lines = {} if is_whole else state.new_lines or {}
+    for handed in (finding.handed, part.handed):
+        lines = total(lines, less(handed, lines))
+    part.amendment = Amendment.of(part.amendment, part.lines, state.sequence)
+    state.lines = part.lines = lines
+    return replace(finding, status=Status.CANCELLED) if is_whole else finding  # nothing is left
 
 
 def _parts_found(state: OrderState, finding: Settlement) -> list[Part]:
@@ -227,4 +249,8 @@ def _as_reservation(channel: str, state: OrderState, part: Part, status: Status)
         sequence=part.sequence,
         handed=part.lines if status is Status.CONFIRMED else part.handed,
         plan=Split(state.plan, state.lines) if state.plan else None,
+        position=part.version[1],
+        handling=state.handling,
+        tracking=part.tracking,
+        amendment=part.amendment,
     )

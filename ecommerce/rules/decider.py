@@ -40,9 +40,8 @@ class Decider:
         batch, terms = search.batch, search.terms
         if batch.ids:
             utc = self._context.now.utc
-            decision = Decision(
-                utc, batch.baskets, terms.wish, terms.hold_s, store, offer.token, places
-            )
+            chosen = terms.wish, terms.hold_s, store, offer.token, places
+            decision = Decision(utc, batch.baskets, *chosen, handling=terms.handling)
             number = self._journal.add_decision(batch.ids, decision)
             self._remember(offer.token, places or range(len(batch.ids)))
             trail = search.trail(offer.visited)
@@ -58,7 +57,9 @@ class Decider:
         decision = Decision(self._context.now.utc, search.batch.baskets, *wanted)
         number = self._journal.add_decision([order], decision)
         plan = self._context.random.getrandbits(61) + 1 if len(parts) > 1 else 0
-        self._journal.save([OrderState(order, lines, number, 0, *wanted, parts, plan=plan)])
+        state = OrderState(order, lines, number, 0, *wanted, parts, plan=plan)
+        state.handling = terms.handling
+        self._journal.save([state])
         for part in parts:
             self._remember(part.token, [part.place])
         trail = search.trail((parts[-1].store,))

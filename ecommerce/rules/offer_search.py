@@ -7,13 +7,17 @@ from math import inf
 
 from ecommerce.journal.records import Part
 from ecommerce.model import Explanation
+from ecommerce.rules import procedures
 from ecommerce.rules.context import StepContext
 from ecommerce.rules.decider import Decider
+from ecommerce.rules.parcels import fewest_stores, take_from
 from ecommerce.rules.searches import Gathering, Lap, Search
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.backoff import backoff_s
 from tiendas.model.errors import ReasonCode, Refused
+from tiendas.model.limits import MAX_ORDER_LINES
 from tiendas.model.values import Status, less
+from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch
 
 LAST_CHANCE_S = 0.8  # for silent stores to answer a greeting, before an order is `unavailable`
@@ -179,7 +183,9 @@ class OfferSearch:
             self._drop_parts(search)
             pause_s = backoff_s(search.setbacks, *BUSY_PAUSE_S)
             due = self._context.now.steady + pause_s * self._context.random.uniform(0.5, 1.5)
-            search = replace(search, said_no=(), gathering=None, setbacks=search.setbacks + 1)
+            route = search.gathering.usual_route if search.gathering else search.route
+            search = replace(search, route=route, said_no=(), gathering=None)
+            search.setbacks += 1
             self._last_lap += 1
             self.paused_lines += search.batch.lines
             heapq.heappush(self._paused, (min(due, search.give_up_at), self._last_lap, search))
@@ -205,17 +211,34 @@ class OfferSearch:
     def _end(self, search: Search) -> None:
         """No store that can be asked is left."""
         if search.terms.split and not search.gathering and len(search.said_no) > 1:
-            for index in range(len(search.batch.ids)):
-                alone = search.narrowed([index])
-                if sum(alone.batch.baskets[0].values()) > 1:
-                    self.launch(replace(alone, said_no=(), gathering=Gathering()))
-                else:
-                    self._give_verdict(alone)
+            procedures.run(self._context, None, self._split(search))
         elif search.gathering and search.gathering.busy:
             self._pause(search)
         else:
             self._drop_parts(search)
             self._give_verdict(search)
+
+    def _split(self, search: Search) -> procedures.Procedure[None]:
+        """A glance at the shelves only sets the order of asking. The offers decide, as ever."""
+        stores = [store for store in search.route if store in search.said_no]
+        products = list(dict.fromkeys(search.batch.baskets.products))[:MAX_ORDER_LINES]
+        self.load[stores[0]] += search.batch.lines
+        replies = yield dict.fromkeys(stores if len(stores) > 2 else (), ReadLevels(products))
+        self.load[stores[0]] -= search.batch.lines
+        shelves = {
+            store: {key: units for key, units in zip(products, now.units, strict=True) if units}
+            for store in stores
+            if store in replies and isinstance(now := replies[store].response, LevelsNow)
+        }
+        for index, lines in enumerate(search.batch.baskets):
+            alone = search.narrowed([index])
+            if sum(lines.values()) == 1:
+                self._give_verdict(alone)
+                continue
+            best = fewest_stores(lines, shelves)
+            take_from(shelves, best, lines)
+            route = tuple(dict.fromkeys((*best, *search.route)))
+            self.launch(replace(alone, route=route, said_no=(), gathering=Gathering(search.route)))
 
     def _give_verdict(self, search: Search) -> None:
         if search.unasked:

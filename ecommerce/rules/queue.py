@@ -142,7 +142,8 @@ class Queue:
         return batch.pick(sorted(firsts.values()))
 
     def _is_hinted(self, terms: Terms) -> bool:
-        return bool(self._offer_search.hints) and not terms.stores and terms.entry is None
+        is_free = not terms.stores and not terms.nearest and terms.entry is None
+        return is_free and bool(self._offer_search.hints)
 
     def _deal(self, batch: Batch, terms: Terms) -> dict[int | None, list[int] | None]:
         """Each order enters where its first product was last found. Only the entry changes."""
@@ -157,6 +158,8 @@ class Queue:
     def _route(self, terms: Terms, entry: int | None) -> tuple[int, ...]:
         health, load = self._health, self._offer_search.load
         route = terms.stores or health.open_ring
+        if terms.nearest:
+            return tuple(dict.fromkeys(each for each in terms.nearest + route if each in route))
         if entry is None and not terms.stores:
             usable = [store for store in route if health.is_usable(store)]
             known = [store for store in usable if store in health.greeted_at] or usable

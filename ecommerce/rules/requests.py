@@ -5,12 +5,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from ecommerce.model import Result, Terms
+from ecommerce.model import Change, Result, Terms
 from ecommerce.rules.context import Caller, StepContext
 from ecommerce.rules.procedures import Procedure
 from ecommerce.rules.store_health import Ring, StoreHealth
 from tiendas.model.baskets import Baskets
-from tiendas.model.values import Status
 from tiendas.protocol.peers import Address
 from tiendas.transport.sealing import Keyring
 
@@ -42,8 +41,13 @@ class PlaceOrders(TrackerRequest[list[Result]], frozen=True):
 
 class ChangeOrders(TrackerRequest[list[Result]], frozen=True):
     ids: list[str]
-    wish: Status | None  # None keeps the status, and extends the hold
-    hold_s: float
+    change: Change
+    timeout_s: float
+
+
+class AmendOrder(TrackerRequest[list[Result]], frozen=True):
+    order: str
+    lines: dict[str, int]
     timeout_s: float
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
@@ -10,10 +10,10 @@ from math import inf
 
 from ecommerce.journal import states
 from ecommerce.journal.records import Decision, OrderState
-from ecommerce.model import OTHER_LINES, Explanation, Result, Terms, UnknownOrder
+from ecommerce.model import OTHER_LINES, Change, Explanation, Result, Terms, UnknownOrder
 from ecommerce.rules.context import Batch, Caller, StepContext
 from ecommerce.rules.intake import rejection
-from ecommerce.rules.results import NO_TRAIL, Trail, result_of
+from ecommerce.rules.results import NO_TRAIL, Trail, amendment_result, result_of
 from ecommerce.rules.store_health import StoreHealth, silence
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.values import LIVE, Status
@@ -47,7 +47,12 @@ class Waiter:
     fresh_after: int | None = None  # it wants the stores' answers to queries later than this
     refresh_until: float = inf
     customer_at: float | None = None
-    wish: tuple[Status | None, float] | None = None  # with its hold
+    change: Change | None = None
+    new_lines: dict[str, int] | None = None  # for a caller that is amending the order
+    has_amended: bool = False  # it has to wait until a store is known to keep the order
+
+    def has_other_lines(self, state: OrderState) -> bool:
+        return self.lines is not None and not state.was_placed_with(self.lines)
 
 
 @dataclass(slots=True)
@@ -112,11 +117,8 @@ class ReservationSync:
             for order, basket, caller in zip(*batch, strict=True):
                 self.watch(order, Waiter(caller, give_up_at, terms, basket, trail, number))
 
-        self._context.ask(
-            store,
-            Keep(number, decision.token, decision.places, decision.wish, decision.hold_s),
-            on_reply,
-        )
+        wanted = decision.wish, decision.hold_s, decision.handling
+        self._context.ask(store, Keep(number, decision.token, decision.places, *wanted), on_reply)
 
     def take_decided(
         self, batch: Batch, known: dict[int, OrderState], terms: Terms, give_up_at: float
@@ -135,19 +137,21 @@ class ReservationSync:
                 self.watch(state.order, self._refreshing(waiter))
         return taken
 
-    def wish(
-        self, caller: Caller, ids: list[str], wish: Status | None, hold_s: float, timeout_s: float
-    ) -> None:
+    def wish(self, caller: Caller, ids: list[str], change: Change, timeout_s: float) -> None:
         self._journal.lock()
         known = self._journal.states(ids).values()
         undecided = any(states.status_of(state) is Status.UNAVAILABLE for state in known)
         if undecided and (doubt := self._health.doubt):  # a store may have filled it after all
             self._context.fail([caller], doubt)
             return
-        self._journal.save([state for state in known if states.make_wish(state, wish, hold_s)])
+        self._journal.save([state for state in known if states.make_wish(state, change)])
         give_up_at = self._context.now.steady + timeout_s
         for order in ids:
-            self.watch(order, self._refreshing(Waiter(caller, give_up_at, wish=(wish, hold_s))))
+            self.watch(order, self._refreshing(Waiter(caller, give_up_at, change=change)))
+
+    def amend(self, caller: Caller, order: str, lines: dict[str, int], timeout_s: float) -> None:
+        give_up_at = self._context.now.steady + timeout_s
+        self.watch(order, self._refreshing(Waiter(caller, give_up_at, new_lines=lines)))
 
     def look_up(self, caller: Caller, ids: list[str], timeout_s: float) -> None:
         for order in ids:
@@ -231,20 +235,26 @@ class ReservationSync:
                 journal.impose([state.order], part.store, Status.UNKNOWN, now.utc)
                 return True
         for waiter in watch.waiters:
-            if waiter.wish and waiter.decision not in (None, state.decision):  # it was decided anew
+            if waiter.change and waiter.decision not in (None, state.decision):  # decided anew
                 waiter.decision = state.decision
-                self._make_wish(state, *waiter.wish)
+                self._update(state, partial(states.make_wish, change=waiter.change))
+                return True
+            if waiter.new_lines and not waiter.has_amended and states.is_amendable(state):
+                fresh = self._update(state, partial(states.amend, lines=waiter.new_lines))
+                waiter.has_amended = states.is_amendable(fresh)
                 return True
             if waiter.terms and (waiter.customer_at or inf) <= now.steady:
                 waiter.customer_at, waiter.give_up_at = inf, now.steady + waiter.terms.timeout_s
-                self._make_wish(state, Status.CONFIRMED, 0)
+                self._update(state, partial(states.make_wish, change=Change(Status.CONFIRMED)))
                 return True
         return False
 
-    def _make_wish(self, state: OrderState, wish: Status | None, hold_s: float) -> None:
+    def _update(self, state: OrderState, change: Callable[[OrderState], bool]) -> OrderState:
+        """Reads the order again under the lock, and saves it if `change` has changed it."""
         self._journal.lock()
-        fresh = self._journal.states_in(state.decision, [state.order]).values()
-        self._journal.save([each for each in fresh if states.make_wish(each, wish, hold_s)])
+        fresh = self._journal.states_in(state.decision, [state.order])[state.order]
+        self._journal.save([fresh] if change(fresh) else [])
+        return fresh
 
     def _waits(self, state: OrderState, watch: _Watch, waiter: Waiter, stores: set[int]) -> bool:
         """Answers the waiter if it is time. If not, adds the stores it waits for to `stores`."""
@@ -263,7 +273,7 @@ class ReservationSync:
             and part.store not in self._health.ring.retired
             and watch.answered.get(part.store, 0) <= waiter.fresh_after
         ]
-        if waiter.lines not in (None, state.lines):
+        if waiter.has_other_lines(state):
             wake_at = now
         elif status is Status.UNAVAILABLE and waiter.terms and now < waiter.give_up_at:
             self.reopened.append((state.order, waiter))
@@ -293,10 +303,11 @@ class ReservationSync:
         return False
 
     def _tell(self, state: OrderState, waiter: Waiter, why: Explanation | None = None) -> None:
-        if waiter.lines in (None, state.lines):
-            result = result_of(state, waiter.trail, replayed=waiter.replayed, why=why)
-        else:
+        result = result_of(state, waiter.trail, replayed=waiter.replayed, why=why)
+        if waiter.has_other_lines(state):
             result = rejection(state.order, OTHER_LINES, ReasonCode.OTHER_LINES)
+        elif waiter.new_lines:
+            result = amendment_result(result, state, waiter.new_lines)
         self._context.results[waiter.caller].append(result)
 
     def _is_refused(self, store: int, watch: _Watch) -> bool:

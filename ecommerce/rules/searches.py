@@ -14,6 +14,7 @@ from tiendas.model.values import less, total
 class Gathering:
     """The parts that have been offered for one order on its split lap."""
 
+    usual_route: tuple[int, ...]  # the search's own has the best stores for this split first
     parts: list[Part] = field(default_factory=list)
     busy: bool = False
 

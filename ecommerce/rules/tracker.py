@@ -14,6 +14,7 @@ from ecommerce.rules.intake import rejection
 from ecommerce.rules.offer_search import OfferSearch
 from ecommerce.rules.queue import Queue
 from ecommerce.rules.requests import (
+    AmendOrder,
     Asked,
     ChainSettings,
     ChangeOrders,
@@ -124,8 +125,10 @@ class Tracker:
         match request:
             case PlaceOrders(ids, baskets, terms):
                 self.queue.add(Batch(ids, baskets, [caller] * len(ids)), terms)
-            case ChangeOrders(ids, wish, hold_s, timeout_s):
-                self.sync.wish(caller, ids, wish, hold_s, timeout_s)
+            case ChangeOrders(ids, change, timeout_s):
+                self.sync.wish(caller, ids, change, timeout_s)
+            case AmendOrder(order, lines, timeout_s):
+                self.sync.amend(caller, order, lines, timeout_s)
             case LookUpOrders(ids, timeout_s, reject_unknown):
                 known = self._reject_unknown(caller, ids) if reject_unknown else ids
                 self.sync.look_up(caller, known, timeout_s)

@@ -6,8 +6,9 @@ from random import Random
 from typing import Any
 
 from ecommerce.journal.journal import Journal
-from ecommerce.model import Result, Terms
+from ecommerce.model import Change, Result, Terms
 from ecommerce.rules.requests import (
+    AmendOrder,
     Asked,
     ChainSettings,
     ChangeOrders,
@@ -111,11 +112,21 @@ class SimulatedShop(Process):
         return self._make(call, PlaceOrders([*ids], Baskets.of(baskets), terms))
 
     def wish(
-        self, ids: list[str], wish: Status | None, hold_s: float, timeout_s: float
+        self,
+        ids: list[str],
+        wish: Status | None,
+        hold_s: float,
+        timeout_s: float,
+        **handling: bool | str,
     ) -> Script[ShopCall]:
         call = ShopCall(self.channel.name, wish or "extend", self.world.now, ids)
-        self.world.log(self.name, "is to have", ids, wish or "extended", "for", hold_s)
-        return self._make(call, ChangeOrders(ids, wish, hold_s, timeout_s))
+        self.world.log(self.name, "is to have", ids, wish or "extended", "for", hold_s, handling)
+        return self._make(call, ChangeOrders(ids, Change(wish, hold_s, handling), timeout_s))
+
+    def amend(self, order: str, lines: dict[str, int], timeout_s: float) -> Script[ShopCall]:
+        call = ShopCall(self.channel.name, "amend", self.world.now, [order], [lines])
+        self.world.log(self.name, "is to amend", order, "to", lines)
+        return self._make(call, AmendOrder(order, lines, timeout_s))
 
     def look_up(self, ids: list[str], timeout_s: float) -> Script[ShopCall]:
         call = ShopCall(self.channel.name, "look up", self.world.now, ids)

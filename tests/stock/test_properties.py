@@ -78,7 +78,7 @@ class StoreAndModel(RuleBasedStateMachine):
         wanted = DesiredState(
             claim.order, claim.token, claim.place, wish, HOLD_S, sequence, 1, None
         )
-        (report,) = self.store.ask(Want([wanted])).reservations
+        report = self.store.ask(Want([wanted])).reservations[-1]
         if claim.state == LOCKED and wish is Status.CANCELLED:
             claim.state = Status.GONE
         elif claim.state in (LOCKED, *LIVE) and sequence > claim.sequence:

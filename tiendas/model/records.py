@@ -1,6 +1,6 @@
 """What a ledger is made of. These are stored, and also sent to whoever reads a ledger."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
 
 from tiendas.model.baskets import Baskets
@@ -227,17 +227,21 @@ def movements(record: Record) -> tuple[list[HasLines], int]:
     return [], 1
 
 
+def all_states(
+    entries: Iterable[Entry], places: Collection[int] | None = None
+) -> Iterator[Reservation]:
+    """Every state of each reservation in these entries, or of those at some `places`."""
+    for entry in entries:
+        if isinstance(record := entry.record, Kept):
+            yield from record.reservations(entry.position, places)
+        elif isinstance(record, Changed):
+            yield from (it for it in record.reservations if places is None or it.place in places)
+
+
 def last_states(
     entries: Iterable[Entry], places: Collection[int] | None = None
 ) -> list[Reservation]:
-    """The last state of each reservation in these entries, or of those at some `places`."""
-    states: dict[tuple[Token, int], Reservation] = {}
-    for entry in entries:
-        if isinstance(record := entry.record, Kept):
-            states.update({each.key: each for each in record.reservations(entry.position, places)})
-        elif isinstance(record, Changed):
-            states.update({each.key: each for each in record.reservations})
-    return [each for each in states.values() if places is None or each.place in places]
+    return list({each.key: each for each in all_states(entries, places)}.values())
 
 
 def caveat_of(entry: Entry) -> Caveat:

@@ -109,6 +109,14 @@ class Amendment(Value, frozen=True):
     first: Lines  # as the order was placed
     before: Lines
 
+    @classmethod
+    def of(cls, earlier: "Amendment | None", before: dict[str, int], sequence: int) -> "Amendment":
+        return cls(sequence, earlier.first if earlier else before, before)
+
+
+def is_as_late(one: Amendment | None, other: Amendment | None) -> bool:
+    return other is None or (one is not None and one.sequence >= other.sequence)
+
 
 class Reservation(Value, frozen=True):
     token: Token

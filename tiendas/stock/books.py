@@ -130,7 +130,7 @@ class Books(Struct, array_like=True):
             elif old:
                 del self.open[key]
                 no_show = old.status is Status.RESERVED and new.status is not Status.CANCELLED
-                if new.remaining and (old.ready or no_show):
+                if new.remaining and (old.ready or old.repack or no_show):
                     self.to_put_back[key] = new
         excess = len(self.to_put_back) - MAX_PUT_BACK
         if excess > 0:

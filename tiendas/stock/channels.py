@@ -6,11 +6,12 @@ from operator import sub
 from msgspec.structs import replace
 
 from tiendas.model.records import Bound, Frozen, Kept, Stamp, Thawed
-from tiendas.model.values import LIVE, Reservation, Split, Status, Token, pick
+from tiendas.model.values import LIVE, Handling, Reservation, Split, Status, Token, is_as_late, pick
 from tiendas.protocol import messages
 from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import Denial, Denied, DesiredState, Query, Reports, Response
+from tiendas.stock.amendments import amended, can_amend, restated
 from tiendas.stock.books import ANY_CHANNEL
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Lock, Locks
@@ -142,7 +143,7 @@ class Channels:
         lock = self._locks.get(keep.token, channel)
         if lock is None or not lock.holds(keep.places):
             return False
-        self._keep(lock, keep.places, keep.wish, keep.hold_s, 1, keep.decision, None)
+        self._keep(lock, keep.places, keep.wish, keep.hold_s, 1, keep.decision, keep.handling, None)
         return True
 
     def _keep(
@@ -153,6 +154,7 @@ class Channels:
         hold_s: float,
         sequence: int,
         decision: int,
+        handling: Handling,
         plan: Split | None,
     ) -> None:
         self._locks.take(lock, places)
@@ -169,6 +171,7 @@ class Channels:
             plan,
             lock.visited,
             lock.skipped,
+            handling,
         )
         self._reservations.keep(Stamp(lock.channel), kept)
 
@@ -182,9 +185,11 @@ class Channels:
                 self._keep_wished(lock, [*by_place.values()])
             found = self._ledger.reservations(token, by_place)
             found = {place: each for place, each in found.items() if each.channel == channel}
+            reports += self._ledger.unheard(token, found, {at: by_place[at].heard for at in found})
             found.update({each.place: each for each in self._reservations.expire(found.values())})
+            found = {place: self._amend(old, by_place[place]) for place, old in found.items()}
             changes = [
-                granted(old, wish.wish, wish.sequence, self._ledger.now.utc + wish.hold_s)
+                granted(old, wish, self._ledger.now.utc)
                 for place, old in found.items()
                 if old.status in LIVE and (wish := by_place[place]).sequence > old.sequence
             ]
@@ -196,11 +201,21 @@ class Channels:
             ]
         return reports
 
+    def _amend(self, old: Reservation, wish: DesiredState) -> Reservation:
+        """It is written at once, so that the next amendment finds its units taken."""
+        is_new = old.status in LIVE and wish.sequence > old.sequence
+        free = {} if self.closed else self._ledger.lockable
+        if not (wish.lines and is_new and can_amend(old, wish.lines, free)):
+            return old
+        new = amended(old, wish.lines, wish.sequence)
+        return self._reservations.change(Stamp(old.channel), [new])[0]
+
     def _keep_wished(self, lock: Lock, wishes: list[DesiredState]) -> None:
-        alike: defaultdict[tuple[Status, float, int, int], list[DesiredState]] = defaultdict(list)
+        alike: dict[tuple[Status, float, int, int, Handling], list[DesiredState]] = {}
         for wish in wishes:
             if lock.holds([wish.place]):
-                alike[wish.wish, wish.hold_s, wish.sequence, wish.decision].append(wish)
+                terms = wish.wish, wish.hold_s, wish.sequence, wish.decision, wish.handling
+                alike.setdefault(terms, []).append(wish)
         for terms, group in alike.items():
             places = [wish.place for wish in group]
             if terms[0] is Status.CANCELLED:
@@ -222,6 +237,8 @@ class Channels:
         expires_at = self._ledger.now.utc + settle.hold_s
         for token, group in by_token.items():
             found = self._ledger.reservations(token, [told.place for told in group])
+            ours = {at: it for at, it in found.items() if it.channel == group[0].channel}
+            reports += self._ledger.unheard(token, ours, {it.place: it.position for it in group})
             for told in group:
                 old = found.get(told.place)
                 if old is None and token[0] in self._books.whole_boots:
@@ -230,6 +247,9 @@ class Channels:
                     reports += [old] if old.channel == told.channel else []
                     continue
                 new = old or replace(told, kept_at=self._books.position + 1, short={})
+                new = replace(new, handling=told.handling, tracking=told.tracking or new.tracking)
+                if told.amendment and is_as_late(told.amendment, new.amendment):
+                    new = restated(new, told.lines, told.amendment)
                 handed = {
                     product: min(
                         units, max(new.handed.get(product, 0), told.handed.get(product, 0))

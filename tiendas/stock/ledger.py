@@ -13,6 +13,7 @@ from tiendas.model.records import (
     Record,
     Shipped,
     Stamp,
+    all_states,
     last_states,
     subject_of,
     token_subject,
@@ -107,12 +108,25 @@ class Ledger:
             found.update({each.place: each for each in past})
         return {place: reservation for place, reservation in found.items() if reservation}
 
+    def unheard(
+        self, token: Token, present: dict[int, Reservation], heard: dict[int, int]
+    ) -> list[Reservation]:
+        """Each state after the position that a journal has `heard`, by place, oldest first.
+
+        An answer that gave only the present state would overtake the feed, and hide its events.
+        """
+        places = {at for at, it in present.items() if it.position > max(heard[at], it.kept_at)}
+        past = all_states(self.about(token_subject(token)), places) if places else ()
+        return [each for each in past if each.position > heard[each.place]]
+
 
 def _beyond_locks(record: Record) -> Iterable[str]:
     """The products whose unpromised units a record may change, other than by keeping a lock."""
     match record:
         case Changed():
-            return {product for each in record.reservations for product in each.lines}
+            changed = record.reservations
+            dropped = [each.amendment.before for each in changed if each.amendment]
+            return set[str]().union(*[each.lines for each in changed], *dropped)
         case Described():
             return record.safety
         case Moved() | Shipped():

@@ -20,6 +20,7 @@ from tiendas.model.values import (
     tally,
     total,
 )
+from tiendas.protocol.messages import DesiredState
 from tiendas.stock.books import Key
 from tiendas.stock.ledger import Ledger
 
@@ -46,9 +47,10 @@ def handed_over(reservation: Reservation, lines: dict[str, int]) -> Reservation:
     return replace(reservation, handed=handed, status=status)
 
 
-def granted(old: Reservation, wish: Status, sequence: int, expires_at: float) -> Reservation:
+def granted(old: Reservation, desired: DesiredState, utc: float) -> Reservation:
     """A live reservation after an ecommerce's wish. A short one cannot be confirmed."""
-    new = replace(old, sequence=sequence)
+    wish, expires_at = desired.wish, utc + desired.hold_s
+    new = replace(old, sequence=desired.sequence, handling=desired.handling)
     if wish is Status.CANCELLED:
         return ended(new, Status.CANCELLED)
     if wish is Status.CONFIRMED:
@@ -112,7 +114,7 @@ class Reservations:
         live = self._books.open
         if len(self._expiries) > 2 * len(live) + 20_000:  # closed and extended ones leave litter
             self._expiries = sorted(
-                (each.expires_at, key) for key, each in live.items() if each.status in LIVE
+                (each.expires_at, key) for key, each in live.items() if each.can_expire
             )
         due: dict[Key, Reservation] = {}
         for _ in range(EXPIRIES_A_STEP):
@@ -126,7 +128,7 @@ class Reservations:
     def expire(self, reservations: Iterable[Reservation]) -> list[Reservation]:
         """Expires those whose time is up, and returns them. Call it before acting on any."""
         now = self._ledger.now.utc
-        late = [each for each in reservations if each.status in LIVE and each.expires_at <= now]
+        late = [each for each in reservations if each.can_expire and each.expires_at <= now]
         return self.change(_EXPIRY, [ended(each, Status.EXPIRED) for each in late])
 
     def flag_shortages(self, products: Collection[str] = ()) -> list[Reservation]:
@@ -159,8 +161,8 @@ class Reservations:
 
     def _index(self, old: Reservation | None, new: Reservation) -> None:
         key = new.key
-        was_timed = old and old.status in LIVE and old.expires_at == new.expires_at
-        if new.status in LIVE and not was_timed:
+        was_timed = old and old.can_expire and old.expires_at == new.expires_at
+        if new.can_expire and not was_timed:
             heapq.heappush(self._expiries, (new.expires_at, key))
         if (old is None) == (new.status in CLOSED):
             return

@@ -136,9 +136,9 @@ def a_skipped_store_counts_as_having_said_no(real, offer_search, answer):
 
 
 @breaks(Promise.HONEST, states, "make_wish")
-def a_cancel_does_not_wait_for_the_store(real, state, wish, hold_s):
-    changed = real(state, wish, hold_s)
-    for part in state.parts if wish is Status.CANCELLED else ():
+def a_cancel_does_not_wait_for_the_store(real, state, change):
+    changed = real(state, change)
+    for part in state.parts if change.wish is Status.CANCELLED else ():
         states.impose(state, part, Status.CANCELLED)
     return changed
 
