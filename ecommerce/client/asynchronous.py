@@ -14,13 +14,25 @@ from ecommerce.client.mailbox import LoneOrders, Mailbox, resolve, when_quiet
 from ecommerce.client.operations import (
     EVENT_POLL_S,
     EVENTS_A_PAGE,
+    FOLLOW_WAIT_S,
+    LEVELS_A_PAGE,
     ORDERS_A_PAGE,
     Bulk,
     Finding,
     several,
 )
 from ecommerce.client.stream import CHUNK, Coalescer
-from ecommerce.model import Availability, Event, EventPage, Order, OrderPage, Result, StoreSummary
+from ecommerce.model import (
+    Availability,
+    Event,
+    EventPage,
+    Level,
+    LevelPage,
+    Order,
+    OrderPage,
+    Result,
+    StoreSummary,
+)
 from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 from tiendas.model.errors import BadInput
@@ -40,8 +52,9 @@ class AsyncClient:
         *,
         channel: str | None = None,
         journal: str | None = None,
+        live: bool = True,
     ) -> None:
-        self.core = Core(config, channel, journal)
+        self.core = Core(config, channel, journal, live=live)
         self._last_mailbox: Mailbox | None = None
 
     async def __aenter__(self) -> Self:
@@ -112,9 +125,18 @@ class AsyncClient:
         """An open order is checked with its store. Raises `UnknownOrder` if it was never placed."""
         return await self._ask_one(operations.status(order, timeout))
 
-    async def availability(self, products: Iterable[str]) -> Availability:
-        """By store, under the products' ids as you spelt them."""
-        return await self._ask(operations.availability(products))
+    async def availability(self, products: Iterable[str], *, max_age: Duration = 0) -> Availability:
+        """By store, under the products' ids as you spelt them.
+
+        With `max_age`, no store is asked if the live stock is as fresh as that.
+        """
+        return await self._ask(operations.availability(products, max_age))
+
+    async def stock_page(
+        self, after: int = 0, limit: int = LEVELS_A_PAGE, *, wait: Duration = 0
+    ) -> LevelPage:
+        """The levels that changed after a cursor, or all of them. It can `wait` for a change."""
+        return await self._ask(operations.stock_page(after, limit, wait))
 
     async def event_page(self, after: int = 0, limit: int = EVENTS_A_PAGE) -> EventPage:
         """What has happened at the stores since the cursor `after`, and which were silent."""
@@ -188,6 +210,22 @@ class AsyncClient:
                 return
             after = page.cursor
             await asyncio.sleep(0 if page.more else EVENT_POLL_S)
+
+    async def stock(self, after: int = 0, *, follow: bool = False) -> AsyncGenerator[Level, None]:
+        """Every level, or those that changed after a cursor; with `follow`, then each change."""
+        async for page in self.stock_pages(after, follow=follow):
+            for level in page.levels:
+                yield level
+
+    async def stock_pages(
+        self, after: int = 0, *, follow: bool = False
+    ) -> AsyncGenerator[LevelPage, None]:
+        """`stock` in pages, which also name the silent stores. A page may be empty."""
+        page = await self.stock_page(after)
+        yield page
+        while page.more or follow:
+            page = await self.stock_page(page.cursor, wait=0 if page.more else FOLLOW_WAIT_S)
+            yield page
 
     async def _ask_one(self, request: TrackerRequest[list[Result]]) -> Result:
         return (await self._ask(request))[0]

@@ -1,7 +1,7 @@
 """The client for programs. Any number of threads may share one, and they then share batches."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from functools import partial
 from queue import SimpleQueue
 from typing import Self, TypeVar, Unpack
@@ -9,9 +9,27 @@ from typing import Self, TypeVar, Unpack
 from ecommerce.client import operations
 from ecommerce.client.core import Core, Duration, Folder, Options
 from ecommerce.client.engine import Listener, unless_failed
-from ecommerce.client.operations import EVENT_POLL_S, EVENTS_A_PAGE, ORDERS_A_PAGE, Finding, several
+from ecommerce.client.operations import (
+    EVENT_POLL_S,
+    EVENTS_A_PAGE,
+    FOLLOW_WAIT_S,
+    LEVELS_A_PAGE,
+    ORDERS_A_PAGE,
+    Finding,
+    several,
+)
 from ecommerce.client.stream import Batches, Results, stream
-from ecommerce.model import Availability, Event, EventPage, Order, OrderPage, Result, StoreSummary
+from ecommerce.model import (
+    Availability,
+    Event,
+    EventPage,
+    Level,
+    LevelPage,
+    Order,
+    OrderPage,
+    Result,
+    StoreSummary,
+)
 from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 from tiendas.model.lines import Typed
@@ -20,7 +38,10 @@ T = TypeVar("T")
 
 
 class Client:
-    """Each argument defaults to its variable: TIENDAS_CONFIG, TIENDAS_CHANNEL, TIENDAS_JOURNAL."""
+    """Each argument defaults to its variable: TIENDAS_CONFIG, TIENDAS_CHANNEL, TIENDAS_JOURNAL.
+
+    A `live` client follows the stores' stock. Any other does so only once `stock` is read.
+    """
 
     def __init__(
         self,
@@ -28,8 +49,9 @@ class Client:
         *,
         channel: str | None = None,
         journal: str | None = None,
+        live: bool = True,
     ) -> None:
-        self.core = Core(config, channel, journal)
+        self.core = Core(config, channel, journal, live=live)
         self.core.engine()
 
     def __enter__(self) -> Self:
@@ -41,7 +63,7 @@ class Client:
     def __reduce__(self) -> tuple[Callable[..., Self], tuple[Folder]]:
         """Sent to another process, it arrives as a new client of the same journal."""
         core = self.core
-        return partial(type(self), channel=core.channel, journal=core.journal), (
+        return partial(type(self), channel=core.channel, journal=core.journal, live=core.live), (
             core.config.folder,
         )
 
@@ -93,9 +115,18 @@ class Client:
         """An open order is checked with its store. Raises `UnknownOrder` if it was never placed."""
         return self._ask_one(operations.status(order, timeout))
 
-    def availability(self, products: Iterable[str]) -> Availability:
-        """By store, under the products' ids as you spelt them."""
-        return self._ask(operations.availability(products))
+    def availability(self, products: Iterable[str], *, max_age: Duration = 0) -> Availability:
+        """By store, under the products' ids as you spelt them.
+
+        With `max_age`, no store is asked if the live stock is as fresh as that.
+        """
+        return self._ask(operations.availability(products, max_age))
+
+    def stock_page(
+        self, after: int = 0, limit: int = LEVELS_A_PAGE, *, wait: Duration = 0
+    ) -> LevelPage:
+        """The levels that changed after a cursor, or all of them. It can `wait` for a change."""
+        return self._ask(operations.stock_page(after, limit, wait))
 
     def event_page(self, after: int = 0, limit: int = EVENTS_A_PAGE) -> EventPage:
         """What has happened at the stores since the cursor `after`, and which were silent."""
@@ -162,6 +193,21 @@ class Client:
                 return
             after = page.cursor
             time.sleep(0 if page.more else EVENT_POLL_S)
+
+    def stock(self, after: int = 0, *, follow: bool = False) -> Generator[Level, None, None]:
+        """Every level, or those that changed after a cursor; with `follow`, then each change."""
+        for page in self.stock_pages(after, follow=follow):
+            yield from page.levels
+
+    def stock_pages(
+        self, after: int = 0, *, follow: bool = False
+    ) -> Generator[LevelPage, None, None]:
+        """`stock` in pages, which also name the silent stores. A page may be empty."""
+        page = self.stock_page(after)
+        yield page
+        while page.more or follow:
+            page = self.stock_page(page.cursor, wait=0 if page.more else FOLLOW_WAIT_S)
+            yield page
 
     def _ask_one(self, request: TrackerRequest[list[Result]]) -> Result:
         return self._ask(request)[0]

@@ -55,7 +55,10 @@ def seconds(duration: Duration, what: str) -> float:
 
 
 class Core:
-    def __init__(self, config: Folder | None, channel: str | None, journal: str | None) -> None:
+    def __init__(
+        self, config: Folder | None, channel: str | None, journal: str | None, *, live: bool
+    ) -> None:
+        self.live = live
         self.config = Config(config, "orders")
         if channel is None:
             channel = os.environ.get("TIENDAS_CHANNEL") or DEFAULT_CHANNEL
@@ -87,7 +90,9 @@ class Core:
             if self._failed_start and self._failed_start[0] > asked_at:
                 raise StorageError(self._failed_start[1])
             try:
-                self._engine = engine = Engine(self.config, self.channel, self._open_journal())
+                self._engine = engine = Engine(
+                    self.config, self.channel, self._open_journal(), live=self.live
+                )
             except StorageError as error:
                 self._failed_start = time.monotonic(), str(error)
                 raise

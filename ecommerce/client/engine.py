@@ -37,6 +37,7 @@ from tiendas.system import clock, storage, udp
 from tiendas.transport.sealing import SESSION_BYTES
 
 RELOAD_S = 0.5
+LIVE_AFTER_S = 0.5  # a client that is made for one call is gone by then, and loads no view
 MAYBE_DONE = "it may have been carried out, and is safe to repeat"
 
 
@@ -67,7 +68,7 @@ def _patience_s(request: TrackerRequest[Any]) -> float:
 
 
 class Engine:
-    def __init__(self, config: Config, channel: str, sql: Sql) -> None:
+    def __init__(self, config: Config, channel: str, sql: Sql, *, live: bool) -> None:
         self.failure: Exception | None = None
         self._config = config
         self._sql = sql = WatchedSql(sql)
@@ -79,7 +80,15 @@ class Engine:
             try:
                 journal, chain = Journal(sql, secrets.randbits(62)), self._chain()
                 session = os.urandom(SESSION_BYTES)
-                self._tracker = Tracker(channel, chain, journal, session, Random(), clock.now())
+                self._tracker = Tracker(
+                    channel,
+                    chain,
+                    journal,
+                    session,
+                    Random(),
+                    clock.now(),
+                    LIVE_AFTER_S if live else inf,
+                )
                 self._socket = udp.bind_client(config.network.on_loopback)
                 self._waker = udp.Waker()
             except BaseException:

@@ -13,7 +13,6 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 from ecommerce.client.core import NO_HOLD_TO_SHIP, Core, Duration, Options, seconds
 from ecommerce.client.retired import RetiredLedgers
 from ecommerce.model import (
-    Availability,
     Change,
     EventPage,
     Order,
@@ -30,6 +29,8 @@ from ecommerce.rules.requests import (
     ChangeOrders,
     LookUpOrders,
     PlaceOrders,
+    ReadAvailability,
+    ReadView,
     RunProcedure,
     TrackerRequest,
 )
@@ -50,6 +51,8 @@ ORDERS_AHEAD = 40_000
 ONE_BY_ONE_AHEAD = 4_000  # for work that the journal records order by order
 EVENTS_A_PAGE = 1_000
 ORDERS_A_PAGE = 1_000
+LEVELS_A_PAGE = 10_000
+FOLLOW_WAIT_S = 5.0
 EVENT_POLL_S = 0.25
 MAX_CURSOR = 2**62
 
@@ -127,11 +130,16 @@ def statuses(timeout: Duration | None) -> Bulk[Sequence[str]]:
     return Bulk(partial(_look_up, _timeout_s(timeout, STATUS_TIMEOUT_S)), ONE_BY_ONE_AHEAD)
 
 
-def availability(products: Iterable[str]) -> RunProcedure[Availability]:
+def availability(products: Iterable[str], max_age: Duration) -> ReadAvailability:
     keys = {product: product_key(product) for product in several(products, "products")}
     if len(keys) > MAX_ORDER_LINES:
         raise BadInput(f"ask for at most {MAX_ORDER_LINES:,} products at a time")
-    return RunProcedure(partial(procedures.read_availability, keys=keys))
+    return ReadAvailability(keys, seconds(max_age, "max_age") if max_age else 0)
+
+
+def stock_page(after: int, limit: int, wait: Duration) -> ReadView:
+    _check_page(after, limit, LEVELS_A_PAGE, "levels")
+    return ReadView(after, limit, seconds(wait, "wait") if wait else 0)
 
 
 def event_page(after: int, limit: int) -> RunProcedure[EventPage]:

@@ -118,7 +118,6 @@ def read_events(
 def read_availability(
     context: StepContext, health: StoreHealth, keys: Mapping[str, str]
 ) -> Procedure[Availability]:
-    """`keys` has the key of each product, under the spelling that the answer is to use."""
     answers = yield from _read_levels(health, list(keys.values()))
     found = {store: dict(zip(keys, each.units, strict=True)) for store, each in answers.items()}
     silent = tuple(store for store in health.open_ring if store not in found)

@@ -1,11 +1,12 @@
 """Orders that wait for room in the window, and how they become searches."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import inf
 
 from ecommerce.model import Terms
 from ecommerce.rules.context import Batch, Caller, StepContext
+from ecommerce.rules.live_stock import LiveStock
 from ecommerce.rules.offer_search import OfferSearch
 from ecommerce.rules.reservation_sync import ReservationSync
 from ecommerce.rules.searches import Search
@@ -31,11 +32,14 @@ class Queue:
         health: StoreHealth,
         offer_search: OfferSearch,
         sync: ReservationSync,
+        live: LiveStock,
     ) -> None:
         self._context = context
         self._health = health
         self._offer_search = offer_search
         self._sync = sync
+        self._live = live
+        self._is_dealing = False  # the last batch went to several stores
         self._waiting: dict[Terms, deque[Batch]] = {}
         self._twins: deque[tuple[float, Terms, Batch]] = deque()
         self._drawn, self._redraw_at = 0, -inf
@@ -87,7 +91,7 @@ class Queue:
         """Whatever is waiting on these terms, up to a batch. The terms then go to the back."""
         batches = self._waiting.pop(terms)
         room = SPLIT_WINDOW_LINES if terms.split else BATCH_LINES
-        if self._is_hinted(terms):  # it is about to be dealt out among the stores
+        if self._is_dealing and _enters_anywhere(terms):  # so each store gets a fair batch
             room = min(room * (len(self._health.open_ring) or 1), self._window // 2)
         taken = []
         while batches and room > 0:
@@ -141,34 +145,37 @@ class Queue:
         self._twins.append((self._context.now.steady + TWIN_PAUSE_S, terms, twins))
         return batch.pick(sorted(firsts.values()))
 
-    def _is_hinted(self, terms: Terms) -> bool:
-        is_free = not terms.stores and not terms.nearest and terms.entry is None
-        return is_free and bool(self._offer_search.hints)
-
-    def _deal(self, batch: Batch, terms: Terms) -> dict[int | None, list[int] | None]:
-        """Each order enters where its first product was last found. Only the entry changes."""
-        if not self._is_hinted(terms):
+    def _deal(self, batch: Batch, terms: Terms) -> Mapping[int | None, list[int] | None]:
+        """Each order enters where its stock is thought to be. Only the entry changes."""
+        if not _enters_anywhere(terms):
             return {terms.entry: None}
-        hands: defaultdict[int | None, list[int]] = defaultdict(list)
-        entries = map(self._offer_search.hints.get, batch.baskets.first_products())
-        for index, entry in enumerate(entries):
-            hands[entry].append(index)
-        return dict(hands)
+        hands: dict[int | None, list[int]] = {}
+        if self._live.is_loaded and (usual := self._usual_entry()) is not None:
+            stores = filter(self._health.is_usable, self._route(terms, usual))
+            hands.update(self._live.view.deal(batch.baskets, [*stores]).items())
+        elif hints := self._offer_search.hints:
+            for index, entry in enumerate(map(hints.get, batch.baskets.first_products())):
+                hands.setdefault(entry, []).append(index)
+        self._is_dealing = len(hands) > 1
+        return hands or {None: None}
 
     def _route(self, terms: Terms, entry: int | None) -> tuple[int, ...]:
-        health, load = self._health, self._offer_search.load
-        route = terms.stores or health.open_ring
+        route = terms.stores or self._health.open_ring
         if terms.nearest:
             return tuple(dict.fromkeys(each for each in terms.nearest + route if each in route))
         if entry is None and not terms.stores:
-            usable = [store for store in route if health.is_usable(store)]
-            known = [store for store in usable if store in health.greeted_at] or usable
-            least = min([load[store] for store in known], default=0)
-            idlest = [store for store in known if load[store] == least]
-            entry = self._draw(idlest) if idlest else None
+            entry = self._usual_entry()
         if entry is None or entry not in route:
             return route
         return route[route.index(entry) :] + route[: route.index(entry)]
+
+    def _usual_entry(self) -> int | None:
+        health, load = self._health, self._offer_search.load
+        usable = [store for store in health.open_ring if health.is_usable(store)]
+        known = [store for store in usable if store in health.greeted_at] or usable
+        least = min([load[store] for store in known], default=0)
+        idlest = [store for store in known if load[store] == least]
+        return self._draw(idlest) if idlest else None
 
     def _draw(self, stores: list[int]) -> int:
         """A draw stands for a moment: the next order then carries the last one's ACK along."""
@@ -176,6 +183,11 @@ class Queue:
         if self._drawn not in stores or now >= self._redraw_at:
             self._drawn, self._redraw_at = self._context.random.choice(stores), now + DRAW_S
         return self._drawn
+
+
+def _enters_anywhere(terms: Terms) -> bool:
+    """A hint that is out of date must not overrule an order's own ranking of the stores."""
+    return not terms.stores and not terms.nearest and terms.entry is None
 
 
 def _in_messages(batch: Batch) -> Iterator[Batch]:

@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from ecommerce.model import Change, Result, Terms
+from ecommerce.model import Availability, Change, LevelPage, Result, Terms
 from ecommerce.rules.context import Caller, StepContext
 from ecommerce.rules.procedures import Procedure
 from ecommerce.rules.store_health import Ring, StoreHealth
@@ -55,6 +55,17 @@ class LookUpOrders(TrackerRequest[list[Result]], frozen=True):
     ids: list[str]
     timeout_s: float
     reject_unknown: bool = False  # or else an id that was never placed fails the whole request
+
+
+class ReadAvailability(TrackerRequest[Availability], frozen=True):
+    keys: Mapping[str, str]  # of each product, under the spelling that the answer is to use
+    max_age_s: float
+
+
+class ReadView(TrackerRequest[LevelPage], frozen=True):
+    after: int
+    limit: int
+    wait_s: float  # for a change, if there is none yet
 
 
 class RunProcedure(TrackerRequest[T], frozen=True):

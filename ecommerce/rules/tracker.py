@@ -11,6 +11,7 @@ from ecommerce.rules import procedures
 from ecommerce.rules.context import Batch, Caller, StepContext
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.intake import rejection
+from ecommerce.rules.live_stock import LiveStock
 from ecommerce.rules.offer_search import OfferSearch
 from ecommerce.rules.queue import Queue
 from ecommerce.rules.requests import (
@@ -20,6 +21,8 @@ from ecommerce.rules.requests import (
     ChangeOrders,
     LookUpOrders,
     PlaceOrders,
+    ReadAvailability,
+    ReadView,
     Reconfigure,
     RunProcedure,
     TrackerRequest,
@@ -30,6 +33,7 @@ from ecommerce.rules.reservation_sync import ReservationSync
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Now
+from tiendas.protocol.following import News
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch, Query, Reply
 from tiendas.protocol.peers import Datagram, ecommerce_peer
 from tiendas.transport.link import Link
@@ -54,13 +58,15 @@ class Tracker:
         session: bytes,
         random: Random,
         now: Now,
+        live_after_s: float = inf,
     ) -> None:
         link = Link(ecommerce_peer(session), session, chain.keyring, chain.addresses)
         self.context = context = StepContext(channel, link, journal, random, now)
         self.health = StoreHealth(context, chain.ring)
         self.sync = ReservationSync(context, self.health)
         self.offer_search = OfferSearch(context, self.health, Decider(context, self.sync))
-        self.queue = Queue(context, self.health, self.offer_search, self.sync)
+        self.live = LiveStock(context, self.health, now.steady + live_after_s)
+        self.queue = Queue(context, self.health, self.offer_search, self.sync, self.live)
         self._leave_at = inf
 
     def step(self, requests: list[Asked], datagrams: list[Datagram], now: Now) -> TrackerStep:
@@ -79,6 +85,8 @@ class Tracker:
                     self.offer_search.take_offer(store, message)
                 case NoStock():
                     self.offer_search.take_no_stock(message)
+                case News():
+                    self.live.take(store, message)
                 case Reply():
                     context.settle_query(store, message.number, message)
         for store, message in link.take_undelivered(now.steady):
@@ -90,6 +98,7 @@ class Tracker:
             self._take(caller, request)
         context.time_out_queries()
         self.health.tick()
+        self.live.tick()
         self.offer_search.tick()
         self.sync.tick()
         self.queue.tick()
@@ -105,6 +114,7 @@ class Tracker:
             self.context,
             self.context.link,
             self.health,
+            self.live,
             self.offer_search,
             self.sync,
             self.queue,
@@ -132,6 +142,14 @@ class Tracker:
             case LookUpOrders(ids, timeout_s, reject_unknown):
                 known = self._reject_unknown(caller, ids) if reject_unknown else ids
                 self.sync.look_up(caller, known, timeout_s)
+            case ReadAvailability(keys, max_age_s):
+                if found := self.live.glance(keys, max_age_s):
+                    context.endings.append((caller, found))
+                else:
+                    asking = procedures.read_availability(context, self.health, keys)
+                    procedures.run(context, caller, asking)
+            case ReadView():
+                self.live.read(caller, request)
             case RunProcedure(start):
                 procedures.run(context, caller, start(context, self.health))
             case WithdrawOrders():
@@ -141,6 +159,7 @@ class Tracker:
                 self.health.follow(chain.ring)
             case WindDown():
                 self.queue.withdraw(None)
+                self.live.stop()
                 self._leave_at = min(self._leave_at, context.now.steady + FAREWELL_S)
             case _:
                 raise TypeError(f"a tracker has no case for {type(request).__name__}")

@@ -55,16 +55,16 @@ class StockView:
         units: list[int] = self._shelf(store).units[self._find(keys)].tolist()
         return units
 
-    def deal(self, baskets: Baskets, stores: Sequence[int]) -> dict[int, list[int]] | None:
+    def deal(self, baskets: Baskets, stores: Sequence[int]) -> dict[int, list[int]]:
         """The baskets that each store is the first to hold whole. The first store gets the rest.
 
-        None if that leaves them all with the first store.
+        Nothing, if that leaves them all with the first store.
         """
         wanted, first = np.array(baskets.units, np.int64), self._shelf(stores[0])
         # A plentiful store needs no look at each line, which a flood of orders would feel.
         known = first.units[1 : len(self._products)]
         if baskets.lines >= MANY_LINES and (known >= wanted.max()).all():
-            return None
+            return {}
         places = self._find(baskets.products)
         starts = None if baskets.ends is None else np.array([0, *baskets.ends[:-1]])
         hands, homeless = {}, np.ones(len(baskets), np.bool_)
@@ -77,7 +77,7 @@ class StockView:
                 if not homeless.any():
                     break
         if hands.keys() <= {stores[0]}:
-            return None
+            return {}
         if rest := homeless.nonzero()[0].tolist():
             hands[stores[0]] = sorted(hands.get(stores[0], []) + rest)
         return hands

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from tiendas.model.values import Mark, Number, StoreId, Value
+from tiendas.protocol.levels import LevelsPart, WebLevels
 
 HEARTBEAT_S = 1.0
 LEASE_S = 10.0  # a follower that is silent for this long is forgotten
@@ -33,9 +34,9 @@ class Parted(Value, frozen=True, tag="Parted"):
     doubted_era: Number  # the store knows that it has lost part of the eras before this one
 
 
-OpenTopic = Pulse  # those that an ecommerce may follow
+OpenTopic = Pulse | WebLevels  # those that an ecommerce may follow
 Topic = OpenTopic | LedgerOf
-Page = CopyPage | Parted
+Page = LevelsPart | CopyPage | Parted
 
 
 class Follow(Value, frozen=True, tag="Follow"):

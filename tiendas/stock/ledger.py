@@ -9,6 +9,7 @@ from tiendas.model.records import (
     Changed,
     Described,
     Entry,
+    Kept,
     Moved,
     Record,
     Shipped,
@@ -21,6 +22,7 @@ from tiendas.model.records import (
 from tiendas.model.values import Now, Reservation, Token, tally
 from tiendas.protocol.commands import Outcome
 from tiendas.stock.books import Books
+from tiendas.stock.change_log import ChangeLog
 
 T = TypeVar("T")
 
@@ -68,6 +70,7 @@ class Ledger:
         # Unpromised less locked. Locking then costs one look-up a line, and keeping costs none.
         self.lockable = books.on_hand.copy()
         tally(self.lockable, [books.reserved, books.safety], -1)
+        self.change_log = ChangeLog()
         self._writes = Writes([], {})
 
     def write(self, stamp: Stamp, record: Record) -> Entry:
@@ -76,6 +79,9 @@ class Ledger:
         before = {product: unpromised(product) for product in _beyond_locks(record)}
         self.books.apply(entry)
         tally(self.lockable, [{key: unpromised(key) - units for key, units in before.items()}])
+        if isinstance(record, Kept):
+            self.change_log.add(record.baskets.products, from_the_web=True)
+        self.change_log.add(before)
         self._writes.entries.append(entry)
         return entry
 

@@ -44,13 +44,17 @@ class Reader:
         transfer = self.transfer(question.id or "")
         return commands.TransferList([transfer] if transfer else [])
 
+    def catalogue(self) -> list[str]:
+        if len(self._catalogue) < len(self._books.on_hand):
+            self._catalogue += islice(self._books.on_hand, len(self._catalogue), None)
+        return self._catalogue
+
     def stock(self, question: commands.ReadStock) -> commands.StockPage:
         books, after = self._books, None
         if question.products is not None:
             keys = [key for key in question.products if key in books.on_hand]
         else:
-            if len(self._catalogue) < len(books.on_hand):
-                self._catalogue += islice(books.on_hand, len(self._catalogue), None)
+            self.catalogue()
             end = question.start + (SEARCH_PRODUCTS if question.search else PAGE_PRODUCTS)
             keys = self._catalogue[question.start : end]
             if text := question.search.upper():

@@ -15,6 +15,7 @@ from tiendas.protocol import commands
 from tiendas.protocol.cards import BetweenIndexes, EditCards, GiveCards, ReadCards
 from tiendas.protocol.commands import Answer, Command, Failure, Outcome
 from tiendas.protocol.following import Follow
+from tiendas.protocol.levels import WebLevels
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
 from tiendas.stock import offers
@@ -29,6 +30,7 @@ from tiendas.stock.reads import Reader
 from tiendas.stock.reservations import Reservations
 from tiendas.stock.shelf import Shelf
 from tiendas.stock.transfers import Transfers
+from tiendas.stock.web_levels import LevelSource
 
 Request = tuple[Peer, object]
 
@@ -65,6 +67,7 @@ class Stockroom:
         self._notes = Notes(store, ledger, self.reader)
         self._counter = Counter(ledger, self._reservations, self._shelf, self.reader, self._notes)
         self._transfers = Transfers(store, ledger, self._shelf, self.reader, self._notes)
+        self.followers.sources[WebLevels] = LevelSource(ledger, self.channels, self.reader)
 
     def start(self, boot: int, *, restored: bool = False) -> None:
         """`boot` must be random. The next step's writes must be committed before any offer."""
