@@ -128,8 +128,8 @@ class Engine:
         unless_failed(self._sql.stuck())
 
     def _watch(self) -> None:
-        while self.is_running:
-            time.sleep(LOOK_S)
+        while self._thread.is_alive():
+            self._thread.join(LOOK_S)
             self._fail_overdue(time.monotonic())
 
     def _fail_overdue(self, now: float) -> None:

@@ -127,13 +127,14 @@ def test_closing_ends_the_calls_in_flight(web_shop):
     assert web_shop.client().status("W1", timeout="1m").status == "confirmed"
 
 
-def test_a_dropped_client_takes_its_thread_along(web_shop):
+def test_a_dropped_client_takes_its_threads_along(web_shop):
     before = set(threading.enumerate())
     client = Client(web_shop.shops.folder, channel=web_shop.channel)
-    (engine,) = set(threading.enumerate()) - before
+    its_own = set(threading.enumerate()) - before
+    assert its_own
     del client
     gc.collect()
-    wait_for(lambda: not engine.is_alive(), "the engine to stop")
+    wait_for(lambda: not any(each.is_alive() for each in its_own), "the engine to stop")
 
 
 def test_a_silent_stores_events_are_named_and_come_later(web_shop):
