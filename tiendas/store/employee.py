@@ -1,8 +1,10 @@
 """The Employee: counter work, from the side door and from the store's `pedidos` file."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 from uuid import uuid4
 
 import pykka
@@ -18,6 +20,10 @@ from tiendas.store.actor import OnFailure, StoreActor
 from tiendas.store.guardian import Guardian, Work
 from tiendas.store.log import Log
 from tiendas.tables.rows import BadRows
+
+if TYPE_CHECKING:
+    from tiendas.tables.orders import OrderFile
+    from tiendas.tables.rounds import FileRound
 
 SALES_A_BATCH = 100  # a customer at the counter waits for at most one batch
 
@@ -49,6 +55,7 @@ class Employee(StoreActor):
         self._deliver = deliver
         self._config = config
         self._store = store
+        self._stem = f"pedidos{store}"
         self._log = log
 
     def handle(self, message: Serve | RunFile | _Continue) -> None:
@@ -56,7 +63,8 @@ class Employee(StoreActor):
             self._deliver(self._serve(message.requests))
             return
         if isinstance(message, RunFile):
-            message = _Continue(self._run_file(message.again))
+            self._start_file(message.again)
+            return
         for _ in message.batches:
             self.actor_ref.tell(message)  # behind any customer who has come meanwhile
             break
@@ -73,24 +81,38 @@ class Employee(StoreActor):
         self._deliver(step._replace(answers=[]))
         return [answer for _, answer in step.answers]
 
-    def _run_file(self, again: bool) -> Iterator[None]:
-        """Yields after each batch. Every sale has a ref, so a restart repeats none."""
-        stem = f"pedidos{self._store}"
+    def _start_file(self, again: bool) -> None:
+        """A long file is read on another thread, so that no customer waits for it."""
+        (status,) = self._do([(commands.ReadStatus(), Stamp("employee"))])
+        assert isinstance(status.outcome, commands.StoreStatus)
+        given = status.outcome.memos.get(self._stem), again
+        threading.Thread(target=self._read_file, args=given, name="pedidos", daemon=True).start()
+
+    def _read_file(self, last: str | None, again: bool) -> None:
         try:
-            if (path := self._config.table(stem)) is None:
+            if (path := self._config.table(self._stem)) is None:
                 return
-            from tiendas.tables import orders, rounds
+            from tiendas.tables import orders, rounds  # most stores have no such file
 
             file = orders.read_orders(path, max_quantity=self._config.network.max_quantity)
-            (status,) = self._do([(commands.ReadStatus(), Stamp("employee"))])
-            assert isinstance(status.outcome, commands.StoreStatus)
-            last = status.outcome.memos.get(stem)
             run = rounds.next_run(path.name, file, last, again=again)
+            self.actor_ref.tell(_Continue(self._run_file(path, file, run, last)))
         except TiendasError as error:
             why = error.listing if isinstance(error, BadRows) else str(error)
             for line in f"the counter sales were not run: {why}".splitlines():
                 self._log.warn("counter_file", line)
-            return
+        except pykka.ActorDeadError:
+            pass  # the store is closing
+        except Exception as error:
+            self._fail(error)
+
+    def _run_file(
+        self, path: Path, file: "OrderFile", run: "FileRound | None", last: str | None
+    ) -> Iterator[None]:
+        """Yields after each batch. Every sale has a ref, so a restart repeats none."""
+        from tiendas.tables import rounds
+
+        stem = self._stem
         if run and run.as_text() != last:
             self._do([(Remembered(stem, run.as_text()), Stamp("employee", ref=uuid4().hex))])
         outcomes: Counter[str] = Counter()
