@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ecommerce.journal.journal import Journal
 from ecommerce.model import Result
-from tiendas.model.baskets import Baskets
+from tiendas.model.baskets import Baskets, weight_of_text
 from tiendas.model.values import Now, pick
 from tiendas.protocol.messages import Query, Question, Reply
 from tiendas.transport.link import Link
@@ -45,6 +45,11 @@ class Batch(NamedTuple):
     @property
     def lines(self) -> int:
         return self.baskets.lines
+
+    @property
+    def weight(self) -> int:
+        """In lines, or more where long ids and products make it heavier than that."""
+        return max(self.lines, weight_of_text(self.ids, self.baskets.products))
 
 
 class StepContext:

@@ -13,12 +13,10 @@ from ecommerce.rules.searches import Search
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.baskets import Baskets
 from tiendas.model.values import others
-from tiendas.transport.fragments import MAX_ECOMMERCE_MESSAGE_BYTES
 
 BATCH_LINES = 4_000
 WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP
 MESSAGE_LINES = 8_000
-MESSAGE_CHARS = MAX_ECOMMERCE_MESSAGE_BYTES // 5  # each may take four bytes
 BATCHES_A_STEP = 2  # then the socket is read again, so that answers are not kept waiting
 DRAW_S = 0.01
 TWIN_PAUSE_S = 0.05
@@ -96,12 +94,12 @@ class Queue:
         taken = []
         while batches and room > 0:
             batch = batches.popleft()
-            if (lines := batch.lines) > room:
-                fits = batch.baskets.holding(room) or 1
+            if (weight := batch.weight) > room:
+                fits = batch.baskets.holding(room * batch.lines // weight) or 1
                 if fits < len(batch.ids):
                     batches.appendleft(batch.cut(fits, len(batch.ids)))
                 batch = batch.cut(0, fits)
-            room -= lines
+            room -= weight
             taken.append(batch)
         if batches:
             self._waiting[terms] = batches
@@ -192,8 +190,8 @@ def _enters_anywhere(terms: Terms) -> bool:
 
 def _in_messages(batch: Batch) -> Iterator[Batch]:
     """Halves a batch until a store will take it. Any one order fits."""
-    size, chars = len(batch.ids), len("".join(batch.ids)) + len("".join(batch.baskets.products))
-    if size > 1 and (batch.lines > MESSAGE_LINES or chars > MESSAGE_CHARS):
+    size = len(batch.ids)
+    if size > 1 and batch.weight > MESSAGE_LINES:
         yield from _in_messages(batch.cut(0, size // 2))
         yield from _in_messages(batch.cut(size // 2, size))
     elif size:

@@ -1,7 +1,7 @@
 """Orders after their decision: has the store keep them, carries wishes, and tells the callers."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,7 @@ from ecommerce.rules.context import Batch, Caller, StepContext
 from ecommerce.rules.intake import rejection
 from ecommerce.rules.results import NO_TRAIL, Trail, amendment_result, result_of
 from ecommerce.rules.store_health import StoreHealth, silence
+from tiendas.model.baskets import weight_of_text
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.values import LIVE, Status
 from tiendas.protocol.messages import (
@@ -29,6 +30,8 @@ from tiendas.protocol.messages import (
 )
 
 WISHES_A_QUERY = 500
+LINES_A_QUERY = 5_000
+QUERIES_A_STORE = 8
 REFRESH_S = 2.0  # after this long without the store, a caller gets what the journal last heard
 CUSTOMER_S = (0.5, 1.5)
 SWEEP_S = 2.0
@@ -76,6 +79,8 @@ class ReservationSync:
         self._to_review: dict[str, None] = {}
         self._timers: list[tuple[float, str]] = []
         self._stalled: defaultdict[int, dict[str, None]] = defaultdict(dict)
+        self._unsent: defaultdict[int, deque[tuple[DesiredState, int]]] = defaultdict(deque)
+        self._queries: Counter[int] = Counter()  # of wishes, not answered yet
         self._sweep_at = -inf
 
     @property
@@ -192,7 +197,7 @@ class ReservationSync:
     def _review(self, ids: list[str]) -> None:
         """Reads each order afresh, answers whoever can be answered, and asks for the rest."""
         known = self._journal.states(ids)
-        wishes: defaultdict[int, list[DesiredState]] = defaultdict(list)
+        wishes: defaultdict[int, list[tuple[DesiredState, int]]] = defaultdict(list)
         for order in ids:
             watch = self._watches[order]
             if (state := known.get(order)) is None:
@@ -217,14 +222,26 @@ class ReservationSync:
                         self._stalled[part.store][order] = None
                     elif not self._is_refused(part.store, watch):
                         watch.asking.add(part.store)
-                        wishes[part.store].append(states.wish_for(state, part))
+                        weight = max(len(part.lines), weight_of_text([order], part.lines))
+                        wishes[part.store].append((states.wish_for(state, part), weight))
             if not watch.waiters and not watch.asking:
                 del self._watches[order]  # if it is not finished, a sweep finds it again
         for store, all_wishes in wishes.items():
-            for start in range(0, len(all_wishes), WISHES_A_QUERY):
-                want = Want(all_wishes[start : start + WISHES_A_QUERY])
-                on_reply = partial(self._take_answer, store, want, self._context.last_query + 1)
-                self._context.ask(store, want, on_reply)
+            self._unsent[store] += all_wishes
+            self._ask_more(store)
+
+    def _ask_more(self, store: int) -> None:
+        """The answers hold the orders' lines, so only a few queries' worth are out at a time."""
+        unsent = self._unsent[store]
+        while unsent and self._queries[store] < QUERIES_A_STORE:
+            want, room = Want([]), LINES_A_QUERY
+            while unsent and room > 0 and len(want.wishes) < WISHES_A_QUERY:
+                wish, weight = unsent.popleft()
+                want.wishes.append(wish)
+                room -= weight
+            self._queries[store] += 1
+            on_reply = partial(self._take_answer, store, want, self._context.last_query + 1)
+            self._context.ask(store, want, on_reply)
 
     def _has_moved_on(self, state: OrderState, watch: _Watch) -> bool:
         """Makes the changes that need no store: a customer arrives, or a store is retired."""
@@ -328,6 +345,10 @@ class ReservationSync:
             journal.lock()
             if reply.generation == journal.standing(store).generation:
                 heard = self._take_denial(store, reply.generation, reply.response.why, ids)
+        self._queries[store] -= 1
+        if not heard:  # those that have not left would fare no better
+            ids += [wish.order for wish, _ in self._unsent.pop(store, ())]
+        self._ask_more(store)
         for order in ids:
             if watch := self._watches.get(order):
                 watch.asking.discard(store)

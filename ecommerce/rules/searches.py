@@ -62,7 +62,7 @@ class Lap:
         self.entry = entry
         self.wait_s = wait_s
         self.due = min(now + wait_s, max(search.give_up_at, now))
-        self.lines = search.batch.lines
+        self.lines = search.batch.weight
         self._open: set[int] | None = None  # None while no order has had an answer
 
     @property

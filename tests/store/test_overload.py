@@ -125,10 +125,11 @@ def test_locks_are_bounded_and_leave_nothing_behind(monkeypatch):
     assert store.offers(batches[-1])
 
 
-def test_a_store_full_of_reservations_says_so_and_opens_again(monkeypatch):
-    monkeypatch.setattr(channels, "MAX_OPEN_RESERVATIONS", 2)
-    store = LoneStore({"A": 9})
-    (offer,) = store.offers({"W1": {"A": 1}, "W2": {"A": 1}})
+@pytest.mark.parametrize(("bound", "most"), [("MAX_OPEN_RESERVATIONS", 2), ("MAX_OPEN_LINES", 3)])
+def test_a_store_full_of_reservations_says_so_and_opens_again(monkeypatch, bound, most):
+    monkeypatch.setattr(channels, bound, most)
+    store = LoneStore({"A": 9, "B": 1})
+    (offer,) = store.offers({"W1": {"A": 1}, "W2": {"A": 1, "B": 1}})
     assert store.ask(Keep(1, offer.token, None, Status.RESERVED, 60)).kept
     assert not store.offers({"W3": {"A": 1}})
     assert "open reservations" in store.ask(Hello(True)).closed

@@ -8,6 +8,8 @@ from operator import getitem
 from tiendas.model.limits import MAX_ORDER_LINES
 from tiendas.model.values import Number, Product, Units, Value, pick
 
+BYTES_A_LINE = 64  # queues and windows count long ids and products as more lines
+
 
 class Baskets(Value, frozen=True):
     """It reads as a list of baskets, each a dictionary of units by product."""
@@ -95,3 +97,8 @@ class Baskets(Value, frozen=True):
 
     def _spans(self) -> Iterator[tuple[int, int]]:
         return pairwise([0, *(self.ends or ())])
+
+
+def weight_of_text(*columns: Iterable[str]) -> int:
+    """How many ordinary lines take as much room as these ids and products."""
+    return sum(len("".join(column).encode()) for column in columns) // BYTES_A_LINE

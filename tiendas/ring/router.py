@@ -6,6 +6,7 @@ from math import inf
 
 from msgspec.structs import replace
 
+from tiendas.model.baskets import BYTES_A_LINE
 from tiendas.model.values import LIVE
 from tiendas.protocol.cards import CompareCards, DifferingCards, ReadCards
 from tiendas.protocol.mail import Mail
@@ -19,7 +20,6 @@ from tiendas.transport.sealing import Keyring
 MAX_WAITING_LINES = 60_000
 MAX_WAITING_REQUESTS = 2_000
 MAX_WAITING_REQUEST_BYTES = 2 * 2**20  # as they came; decoded they are up to 20 times that
-BYTES_A_LINE = 64  # long ids and products weigh as more lines
 LINES_A_STEP = 4_000  # a counter sale waits for at most one step
 REQUESTS_A_STEP = 200
 PAGES_A_STEP = 2

@@ -20,6 +20,7 @@ from tiendas.stock.reservations import Reservations, granted
 
 MAX_CHANNELS = 1_000
 MAX_OPEN_RESERVATIONS = 500_000  # they are all in memory, at about 1 KB each
+MAX_OPEN_LINES = 1_000_000  # and 100 bytes for each line
 _FORGOT = Stamp("store", "the store has lost part of its ledger")
 
 
@@ -41,6 +42,8 @@ class Channels:
             return "waits for `ecommerce reconcile` after losing data"
         if len(self._books.open) >= MAX_OPEN_RESERVATIONS:
             return f"is full, with {MAX_OPEN_RESERVATIONS:,} open reservations"
+        if self._reservations.open_lines >= MAX_OPEN_LINES:
+            return f"is full, with {MAX_OPEN_LINES:,} lines in open reservations"
         return "is paused" if self.paused else ""
 
     def for_web(self, products: list[str]) -> list[int]:

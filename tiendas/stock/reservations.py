@@ -66,6 +66,7 @@ class Reservations:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._books = ledger.books
+        self.open_lines = 0
         self._expiries: list[tuple[float, Key]] = []
         self._by_name: dict[str, tuple[Key, ...]] = {}  # by order id, and by pickup code
         self._short: dict[str, tuple[int, int]] = {}  # on hand and reserved, when last looked at
@@ -161,6 +162,8 @@ class Reservations:
 
     def _index(self, old: Reservation | None, new: Reservation) -> None:
         key = new.key
+        self.open_lines -= len(old.lines) if old else 0
+        self.open_lines += 0 if new.status in CLOSED else len(new.lines)
         was_timed = old and old.can_expire and old.expires_at == new.expires_at
         if new.can_expire and not was_timed:
             heapq.heappush(self._expiries, (new.expires_at, key))
