@@ -8,7 +8,7 @@ NAME = table
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check bench clean
+.PHONY: demo test check floors bench clean
 
 demo: .venv/installed
 	.venv/bin/tiendas demo
@@ -22,16 +22,22 @@ check: .venv-dev/installed
 	.venv-dev/bin/mypy
 	.venv-dev/bin/lint-imports
 
+# The tests again, on the oldest version of each library that pyproject.toml allows.
+floors: .venv-floors/installed
+	.venv-floors/bin/pytest -n $(WORKERS) --dist loadfile
+
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m tests.benchmarks.$(NAME) $(OPTIONS)
 
 clean:
-	rm -rf .venv .venv-dev .venv-bench
+	rm -rf .venv .venv-dev .venv-floors .venv-bench
 
 .venv/installed: TARGET = .
 .venv-dev/installed: TARGET = .[dev]
 .venv-dev/installed: PINS = --constraint constraints.txt
 .venv-dev/installed: constraints.txt
+.venv-floors/installed: TARGET = .[dev]
+.venv-floors/installed: PINS = $(shell sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml)
 .venv-bench/installed: TARGET = .[bench]
 
 %/installed: pyproject.toml
