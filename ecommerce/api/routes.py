@@ -20,8 +20,10 @@ from ecommerce.api.shapes import (
     BatchPlacement,
     BatchResults,
     OnlineStock,
+    OrderAmendment,
     OrderChange,
     OrderPlacement,
+    OrderReservation,
     StoreList,
     TimedOrderChange,
 )
@@ -59,6 +61,7 @@ OrdersAPage = Annotated[
 ]
 OnlyStatus = Annotated[Status | None, QueryParameter(description="Only orders in this status.")]
 ONE_ORDER = Example(value={"lines": {"A": 2}, "pickup": "checkout"})
+NEW_LINES = Example(value={"lines": {"A": 1, "B": 1}})
 TWO_ORDERS = Example(
     value={"orders": [{"id": "W1", "lines": {"A": 2}}, {"id": "W2", "lines": {"B": 1}}]}
 )
@@ -129,9 +132,15 @@ def _following(shop: ShopOperations) -> list[HTTPRouteHandler]:
     async def status(id: OrderId) -> Result:
         return await shop.status(id)
 
-    @change("reserve", "Make a held order collectable, once it is paid.")
-    async def reserve(id: OrderId, data: JSONBody[TimedOrderChange]) -> Result:
+    @change("reserve", "Put a held order on the pick list, once it is paid.")
+    async def reserve(id: OrderId, data: JSONBody[OrderReservation]) -> Result:
         return await shop.reserve(id, data)
+
+    @change("amend", "Change an open order's lines, all or nothing: read `amended`.")
+    async def amend(
+        id: OrderId, data: Annotated[OrderAmendment, Body(examples=[NEW_LINES])]
+    ) -> Result:
+        return await shop.amend(id, data)
 
     @change("confirm", "Hand an order over. It may turn out to have expired.")
     async def confirm(id: OrderId, data: JSONBody[OrderChange]) -> Result:
@@ -145,7 +154,7 @@ def _following(shop: ShopOperations) -> list[HTTPRouteHandler]:
     async def extend(id: OrderId, data: JSONBody[TimedOrderChange]) -> Result:
         return await shop.extend(id, data)
 
-    return [status, reserve, confirm, cancel, extend]
+    return [status, reserve, amend, confirm, cancel, extend]
 
 
 def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:

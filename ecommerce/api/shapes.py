@@ -25,6 +25,8 @@ Timeout = Annotated[
     float | str | None,
     Meta(description=f"How long to wait for the stores: seconds or text, up to {MAX_TIMEOUT_S} s."),
 ]
+Note = Annotated[str | None, Meta(description="A few words for the pick list. No addresses.")]
+Link = Annotated[str | None, Meta(description="Your page for the order, for the pick list.")]
 StoreIds = Annotated[list[int], Meta(min_length=1, max_length=MAX_STORES)]
 
 
@@ -34,8 +36,11 @@ class RequestShape(Struct, frozen=True, gc=False, forbid_unknown_fields=True):
 
 class _PlacementOptions(RequestShape, frozen=True, kw_only=True):
     pickup: Annotated[
-        Literal["now", "later", "checkout"] | None,
-        Meta(description="now: sell. later: reserve for pickup. checkout: hold until reserve."),
+        Literal["now", "later", "ship", "checkout"] | None,
+        Meta(
+            description="now: sell. later: reserve for pickup. ship: reserve until the store "
+            "ships it. checkout: hold until reserve."
+        ),
     ] = None
     hold: Hold = None
     stores: Annotated[StoreIds | None, Meta(description="Only these stores, best first.")] = None
@@ -43,6 +48,14 @@ class _PlacementOptions(RequestShape, frozen=True, kw_only=True):
         bool | None, Meta(description="Fill from several stores if no one store can.")
     ] = None
     timeout: Timeout = None
+    near: Annotated[
+        Annotated[list[float], Meta(min_length=2, max_length=2)] | None,
+        Meta(
+            description="The customer's latitude and longitude. The nearest store is asked first."
+        ),
+    ] = None
+    note: Note = None
+    link: Link = None
 
     @property
     def options(self) -> Options:
@@ -78,6 +91,20 @@ class TimedOrderChange(OrderChange, frozen=True):
     """May be left out. The hold then is network.toml's."""
 
     hold: Hold = None
+
+
+class OrderReservation(TimedOrderChange, frozen=True):
+    """May be left out. So may any field, and the order then keeps what it has."""
+
+    ship: Annotated[bool | None, Meta(description="Post it, or keep it for a pickup.")] = None
+    note: Note = None
+    link: Link = None
+
+
+class OrderAmendment(OrderChange, frozen=True, kw_only=True):
+    """The order's whole new lines."""
+
+    lines: Lines
 
 
 class BatchResults(Struct, gc=False):

@@ -13,8 +13,10 @@ from ecommerce.api.shapes import (
     BatchPlacement,
     BatchResults,
     OnlineStock,
+    OrderAmendment,
     OrderChange,
     OrderPlacement,
+    OrderReservation,
     StoreList,
     TimedOrderChange,
 )
@@ -88,8 +90,14 @@ class ShopOperations:
     def cancel(self, order: str, body: OrderChange) -> Awaitable[Result]:
         return self._client.cancel(order, timeout=_bounded(body.timeout))
 
-    def reserve(self, order: str, body: TimedOrderChange) -> Awaitable[Result]:
-        return self._client.reserve(order, body.hold, timeout=_bounded(body.timeout))
+    def reserve(self, order: str, body: OrderReservation) -> Awaitable[Result]:
+        timeout = _bounded(body.timeout)
+        return self._client.reserve(
+            order, body.hold, ship=body.ship, note=body.note, link=body.link, timeout=timeout
+        )
+
+    def amend(self, order: str, body: OrderAmendment) -> Awaitable[Result]:
+        return self._client.amend(order, body.lines, timeout=_bounded(body.timeout))
 
     def extend(self, order: str, body: TimedOrderChange) -> Awaitable[Result]:
         return self._client.extend(order, body.hold, timeout=_bounded(body.timeout))

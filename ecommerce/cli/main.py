@@ -9,7 +9,15 @@ from tiendas.system.commands import command_first, launch, new_app
 app = new_app("Place web orders on the ring. `ecommerce FILE` is short for `ecommerce run FILE`.")
 
 COMMANDS = (
-    *(run.run, orders.status, orders.confirm, orders.cancel, orders.reserve, orders.extend),
+    *(
+        run.run,
+        orders.status,
+        orders.confirm,
+        orders.cancel,
+        orders.reserve,
+        orders.extend,
+        orders.amend,
+    ),
     *(orders.events, serve.serve, recovery.reconcile, recovery.settle),
 )
 for command in COMMANDS:

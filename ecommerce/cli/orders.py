@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.shared import Channel, JournalUrl, OrderId, Timeout, show_result
+from ecommerce.cli.shared import Channel, JournalUrl, Link, Note, OrderId, Timeout, show_result
 from ecommerce.client.blocking import Client
 from ecommerce.client.core import DEFAULT_CHANNEL
 from ecommerce.client.operations import EVENT_POLL_S, MAX_CURSOR
@@ -13,6 +13,7 @@ from ecommerce.rules.store_health import listing
 from tiendas.model.values import LIVE
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
 from tiendas.system.output import Output, local_time, shown
+from tiendas.tables.pairs import parse_lines
 
 Hold = Annotated[
     str | None,
@@ -60,18 +61,42 @@ def cancel(
         show_result(Output(as_json), client.cancel(order, timeout=timeout))
 
 
-def reserve(
+def amend(
     order: OrderId,
-    hold: Hold = None,
+    words: Annotated[
+        list[str], typer.Argument(metavar="PRODUCT=QTY...", help="The order's whole new lines.")
+    ],
     timeout: Timeout = None,
     channel: Channel = DEFAULT_CHANNEL,
     journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Make a held order collectable, once it is paid."""
+    """Change an open order's lines at its store: all of the change, or none of it."""
+    lines = parse_lines(words)
     with Client(config, channel=channel, journal=journal) as client:
-        show_result(Output(as_json), client.reserve(order, hold, timeout=timeout))
+        result = client.amend(order, lines, timeout=timeout)
+        show_result(Output(as_json), result, done=bool(result.amended))
+
+
+def reserve(
+    order: OrderId,
+    hold: Hold = None,
+    ship: Annotated[
+        bool | None, typer.Option("--ship/--collect", help="Post it, or keep it for a pickup.")
+    ] = None,
+    note: Note = None,
+    link: Link = None,
+    timeout: Timeout = None,
+    channel: Channel = DEFAULT_CHANNEL,
+    journal: JournalUrl = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Put a held order on the pick list, once it is paid."""
+    with Client(config, channel=channel, journal=journal) as client:
+        result = client.reserve(order, hold, ship=ship, note=note, link=link, timeout=timeout)
+        show_result(Output(as_json), result)
 
 
 def extend(
@@ -98,7 +123,7 @@ def events(
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """List what has happened to orders at the stores: picked up, expired, short, ready."""
+    """List what has happened to orders at the stores: ready, picked up, shipped and more."""
     out = Output(as_json)
     with Client(config, channel=channel, journal=journal) as client:
         silent: tuple[int, ...] = ()
@@ -106,6 +131,7 @@ def events(
             page = client.event_page(after)
             for event in page.events:
                 what = f"{event.order} {event.kind} at store {event.store}: {shown(event.lines)}"
+                what += f" (tracking {event.tracking})" if event.tracking else ""
                 out.result(event, f"{event.cursor}  {local_time(event.at)}  {what}")
             after = page.cursor
             if page.more:

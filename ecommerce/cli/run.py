@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.shared import Channel, JournalUrl, Timeout, remarks
+from ecommerce.cli.shared import Channel, JournalUrl, Link, Note, Timeout, remarks
 from ecommerce.cli.summary import SMALL_FILE, Summary
 from ecommerce.client.blocking import Client
 from ecommerce.client.core import DEFAULT_CHANNEL, Options
@@ -40,6 +40,7 @@ REPORT_HEADINGS = (
 class PickupChoice(StrEnum):
     NOW = "now"
     LATER = "later"
+    SHIP = "ship"
     CHECKOUT = "checkout"
     SIMULATED = "simulated"
 
@@ -51,9 +52,9 @@ def run(
     pickup: Annotated[
         PickupChoice | None,
         typer.Option(
-            help="now: sell at once. later: reserve for the customer. checkout: hold until "
-            "`ecommerce reserve`. simulated: reserve for 1 s and play a customer. "
-            "Default: network.toml's."
+            help="now: sell at once. later: reserve for the customer. ship: reserve until the "
+            "store ships it. checkout: hold until `ecommerce reserve`. simulated: reserve for 1 s "
+            "and play a customer. Default: network.toml's."
         ),
     ] = None,
     hold: Annotated[
@@ -67,6 +68,11 @@ def run(
         bool, typer.Option("--split", help="Fill from several stores if no one store can.")
     ] = False,
     entry: Annotated[int | None, typer.Option(metavar="ID", help="The store to ask first.")] = None,
+    near: Annotated[
+        str | None, typer.Option(metavar="LAT,LON", help="Ask the nearest stores first.")
+    ] = None,
+    note: Note = None,
+    link: Link = None,
     timeout: Timeout = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every outcome: .csv, .json, .xlsx.")
@@ -103,6 +109,7 @@ def run(
         options = Options(
             pickup=mode, hold=hold, stores=store, split=split, entry=entry, timeout=timeout
         )
+        options |= Options(near=near, note=note, link=link)
         client.core.terms(**options)
         orders = read_orders(
             file,
@@ -110,8 +117,8 @@ def run(
             columns=parse_map(columns or ()),
             skip_invalid=skip_invalid,
         )
-        for note in orders.notes:
-            out.note(note)
+        for remark in orders.notes:
+            out.note(remark)
         if dry_run:
             _preview(out, client, file.name, orders, again)
             return

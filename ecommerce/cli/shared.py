@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ecommerce.model import UNFINISHED, Result
+from tiendas.model.values import LIVE, Status
 from tiendas.system.output import Output, local_time, shown
 
 Channel = Annotated[
@@ -28,17 +29,27 @@ OrderId = Annotated[str, typer.Argument(metavar="ORDER", help="The order's id.")
 Timeout = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long to wait for an order, as in 30s.")
 ]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="A few words for the pick list.")]
+Link = Annotated[
+    str | None, typer.Option(metavar="URL", help="The shop's page for it, for the pick list.")
+]
 
 
 def remarks(result: Result) -> str:
     said = [result.reason, "placed before" if result.replayed else None]
     said += [f"code {result.code}" if result.code else None, "ready" if result.ready else None]
+    said += ["to ship" if result.ship and result.status in LIVE else None]
+    said += ["shipped" if result.ship and result.status is Status.CONFIRMED else None]
+    said += [f"tracking {result.tracking}" if result.tracking else None]
+    said += [f"its lines are {shown(result.lines)}" if result.lines else None]
     if result.expires_at:
         said.append(f"until {local_time(result.expires_at)}")
     said += [f"handed over {shown(result.handed)}" if result.handed else None]
     said += [f"short of {shown(result.short)}" if result.short else None]
     said += [
-        f"store {part.store}: {shown(part.lines)}" + (f" (code {part.code})" if part.code else "")
+        f"store {part.store}: {shown(part.lines)}"
+        + (f" (code {part.code})" if part.code else "")
+        + (f" (tracking {part.tracking})" if part.tracking else "")
         for part in result.parts
     ]
     return "; ".join(filter(None, said))

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from tiendas.operator.counter import Parcel
 
 Order = Annotated[str, typer.Argument(metavar="ORDER", help="The order's id, or its pickup code.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PRODUCT=QTY", help="Hand over just this. The rest stays reserved."),
+]
 
 
 def sell(
@@ -62,10 +66,7 @@ def sell(
 def pickup(
     store: StoreOption,
     order: Order,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PRODUCT=QTY", help="Hand over just this. The rest stays reserved."),
-    ] = None,
+    only: Only = None,
     channel: Channel = None,
     reason: Reason = None,
     ref: Ref = None,
@@ -87,6 +88,35 @@ def pickup(
             f"Order {it.order} has had {shown(it.handed)}. Still reserved, until "
             f"{local_time(it.expires_at)}: {shown(it.remaining)}."
         )
+    Output(as_json).result(it, told + repeated(it.replayed))
+
+
+def ship(
+    store: StoreOption,
+    order: Order,
+    tracking: Annotated[
+        str, typer.Option(metavar="TEXT", help="The carrier's number, for the web shop.")
+    ] = "",
+    only: Only = None,
+    channel: Channel = None,
+    reason: Reason = None,
+    ref: Ref = None,
+    author: Author = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Record that an order has gone to the carrier. Its web shop is told."""
+    from tiendas.operator import counter
+    from tiendas.operator.side_doors import stamp
+    from tiendas.tables.pairs import parse_pairs
+
+    some, by = parse_pairs(only) if only else None, stamp(author, reason, ref)
+    with connect(config) as chain:
+        it = counter.ship(chain, store, order, by, tracking=tracking, only=some, channel=channel)
+    told = f"Shipped so far of order {it.order}" if it.remaining else f"Order {it.order} is shipped"
+    told += f": {shown(it.handed)}."
+    told += f" Tracking: {it.tracking}." if it.tracking else ""
+    told += f" Still to ship: {shown(it.remaining)}." if it.remaining else ""
     Output(as_json).result(it, told + repeated(it.replayed))
 
 
@@ -123,6 +153,8 @@ def ready(
     with connect(config) as chain:
         it = mark_ready(chain, store, order, stamp(author, reason, ref), channel=channel)
     told = f"Order {it.order} is ready, with code {it.code}, until {local_time(it.expires_at)}."
+    if it.ship:
+        told = f"Order {it.order} is ready, and stays on the pick list until it is shipped."
     short = f" It is short of {shown(it.short)}." if it.short else ""
     Output(as_json).result(it, told + short + repeated(it.replayed))
 
@@ -204,10 +236,20 @@ def _show(out: Output, found: Iterable["Parcel"], if_empty: str) -> None:
         rows = [
             (
                 *(it.order, several and it.channel, it.code),
-                "ready" if it.ready and it.status == "reserved" else it.status,
-                *(it.remaining, it.short, local_time(it.expires_at)),
+                *(_stage(it), it.remaining, it.short, local_time(it.expires_at)),
+                f"{it.note} {it.link}".strip(),
             )
             for it in listed
         ]
-        headings = "order", "channel", "code", "status", "goods", "short", "until"
-        out.table(headings, rows, if_empty, optional=("channel", "short", "until"))
+        headings = "order", "channel", "code", "status", "goods", "short", "until", "note"
+        out.table(headings, rows, if_empty, optional=("channel", "short", "until", "note"))
+
+
+def _stage(it: "Parcel") -> str:
+    if it.status != "reserved":
+        return it.status
+    if it.ship:
+        stage = "ready to ship" if it.ready else "to ship"
+    else:
+        stage = "ready" if it.ready else "reserved"
+    return f"{stage}, changed since it was picked" if it.repack else stage

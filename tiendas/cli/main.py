@@ -26,7 +26,14 @@ app.command(rich_help_panel="Getting started")(stores.init)
 app.command(rich_help_panel="Running stores")(stores.local)
 app.command(rich_help_panel="Running stores")(stores.up)
 app.command(rich_help_panel="Running stores")(reports.status)
-for command in (counter.sell, counter.picklist, counter.ready, counter.pickup, counter.putback):
+for command in (
+    counter.sell,
+    counter.picklist,
+    counter.ready,
+    counter.pickup,
+    counter.ship,
+    counter.putback,
+):
     app.command(rich_help_panel="The counter")(command)
 app.command("return", rich_help_panel="The counter")(counter.take_return)
 for command in (reports.stock, back_room.receive, back_room.count, back_room.product):

@@ -1,10 +1,12 @@
 """Checks the texts that go with an order: its note, its link and its tracking number."""
 
-from urllib.parse import urlsplit
+import re
 
 from tiendas.model.errors import BadInput
 from tiendas.model.ids import clean_id
 from tiendas.model.limits import MAX_TEXT_CHARS
+
+_WEB_PAGE = re.compile(r"(?ai:https?)://[^\s/?#]\S*")
 
 
 def clean_text(text: object, what: str) -> str:
@@ -15,16 +17,15 @@ def clean_text(text: object, what: str) -> str:
     return line and clean_id(line, what, MAX_TEXT_CHARS)
 
 
+def is_web_page(link: str) -> bool:
+    return _WEB_PAGE.fullmatch(link) is not None
+
+
 def clean_link(text: object) -> str:
     """Staff will click it, so it is a web page and nothing else. It may be blank."""
     link = clean_text(text, "link")
-    try:
-        url = urlsplit(link)
-        is_page = url.scheme in ("http", "https") and url.hostname and " " not in link
-    except ValueError:
-        is_page = False
-    if link and not is_page:
-        raise BadInput("the link must be an address that starts with https:// or http://")
-    if "@" in url.netloc:
+    if link and not is_web_page(link):
+        raise BadInput("the link must start with https:// or http://, and have no spaces")
+    if link and "@" in re.split("[/?#]", link)[2]:
         raise BadInput("the link has a user name or password, which every clerk would see")
     return link

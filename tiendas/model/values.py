@@ -148,6 +148,11 @@ class Reservation(Value, frozen=True):
         return self.handling.lets_expire(self.status)
 
     @property
+    def is_to_pick(self) -> bool:
+        """Nobody will come to ask for a parcel, so it stays on the list until it is shipped."""
+        return self.status is Status.RESERVED and (self.handling.ship or not self.ready)
+
+    @property
     def remaining(self) -> dict[str, int]:
         return less(self.lines, self.handed) if self.handed else self.lines
 

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tiendas.model.errors import BadInput, ReasonCode
+from tiendas.model.handling import clean_text, is_web_page
 from tiendas.model.ids import clean_id
 from tiendas.model.lines import Typed, check_basket
 from tiendas.model.records import Stamp
@@ -37,8 +38,13 @@ class Parcel(Struct, frozen=True):
     handed: dict[str, int]
     short: dict[str, int]
     ready: bool
-    expires_at: datetime | None
+    expires_at: datetime | None  # None once it is over, or if it waits to be shipped
     replayed: bool = False
+    ship: bool = False
+    note: str = ""
+    link: str = ""
+    tracking: str = ""
+    repack: bool = False  # it was amended after it had been picked
 
 
 def sell(chain: Chain, store: int, lines: Typed, by: Stamp, *, override: bool = False) -> Sold:
@@ -65,9 +71,25 @@ def pickup(
 ) -> Parcel:
     """`order` is an order id or a pickup code. With `only`, the rest stays reserved."""
     some = None if only is None else check_basket(only)
-    return _act(chain, store, commands.Pickup(clean_id(order), _channel(channel), some), by, shown)[
-        0
-    ]
+    action = commands.Pickup(clean_id(order), _channel(channel), some)
+    return _act(chain, store, action, by, shown)[0]
+
+
+def ship(
+    chain: Chain,
+    store: int,
+    order: str,
+    by: Stamp,
+    *,
+    tracking: str = "",
+    only: Typed | None = None,
+    channel: str | None = None,
+    shown: commands.Shown = None,
+) -> Parcel:
+    """Records that a parcel has left. With `only`, the rest waits for another."""
+    some, number = None if only is None else check_basket(only), clean_text(tracking, "tracking")
+    action = commands.Ship(clean_id(order), _channel(channel), some, number)
+    return _act(chain, store, action, by, shown)[0]
 
 
 def mark_ready(
@@ -117,6 +139,18 @@ def _channel(channel: str | None) -> str | None:
 
 
 def _parcel(store: int, it: Reservation, replayed: bool = False) -> Parcel:
-    until = None if it.status in CLOSED else datetime.fromtimestamp(int(it.expires_at), UTC)
+    how = it.handling
+    until = (
+        None
+        if it.status in CLOSED or (how.ship and not it.can_expire)
+        else datetime.fromtimestamp(int(it.expires_at), UTC)
+    )
     names = it.order, it.status, it.channel, pickup_code(*it.key)
-    return Parcel(store, *names, it.remaining, it.handed, it.short, it.ready, until, replayed)
+    return Parcel(
+        *(store, *names, it.remaining, it.handed, it.short, it.ready, until, replayed),
+        ship=how.ship,
+        note=how.note,
+        link=how.link if is_web_page(how.link) else "",  # whoever has orders.key can write one
+        tracking=it.tracking,
+        repack=it.repack,
+    )

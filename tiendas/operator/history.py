@@ -23,6 +23,8 @@ from tiendas.model.values import CLOSED, Reservation, Status, Token, less, pick
 from tiendas.operator.chain import Chain
 from tiendas.operator.transfers import transfer_name
 
+_LEAVING = ("handed_over", "shipped")
+
 
 class HistoryRow(Struct, gc=False):
     at: datetime
@@ -66,13 +68,16 @@ def retell(store: int, entries: Iterable[Entry]) -> Iterator[HistoryRow]:
             case records.Changed():
                 taken = dict(record.taken)
                 for new in record.reservations:
-                    event, lines = _what_changed(waiting.pop(new.key, None), new)
+                    old = waiting.pop(new.key, None)
+                    yield from _amended(row, old, new)
+                    event, lines = _what_changed(old, new)
                     if new.status not in CLOSED:
                         waiting[new.key] = new
                     for key, units in lines.items():
-                        gone = min(units, taken.get(key, 0)) if event == "handed_over" else 0
+                        gone = min(units, taken.get(key, 0)) if event in _LEAVING else 0
                         taken[key] = taken.get(key, 0) - gone
-                        yield row(event, key, units, -gone, 0, new.order, new.channel)
+                        detail = new.tracking if event == "shipped" else ""
+                        yield row(event, key, units, -gone, 0, new.order, new.channel, "", detail)
             case records.Returned():
                 for key, units in record.lines.items():
                     yield row("return_accepted", key, units, detail=f"at store {record.store}")
@@ -91,16 +96,29 @@ def _counted(moved: records.Moved) -> str:
     return f"taken {datetime.fromtimestamp(moved.counted_at, UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def _amended(
+    row: "partial[HistoryRow]", old: Reservation | None, new: Reservation
+) -> Iterator[HistoryRow]:
+    if new.amendment and not (old and old.lines == new.lines):
+        before = new.amendment.before
+        for key in before | new.lines:
+            if (was := before.get(key, 0)) != (units := new.lines.get(key, 0)):
+                yield row("amended", key, units, 0, 0, new.order, new.channel, "", f"was {was}")
+
+
 def _what_changed(old: Reservation | None, new: Reservation) -> tuple[str, dict[str, int]]:
     if handed := less(new.handed, old.handed if old else {}):
-        return "handed_over", handed
+        return "shipped" if new.handling.ship else "handed_over", handed
     if old is None or old.status is not new.status:
         return new.status.value, new.remaining
     if new.short != old.short:
         return ("short", new.short) if new.short else ("no_longer_short", old.short)
     if new.ready and not old.ready:
         return "ready", new.remaining
-    return ("extended", new.remaining) if new.expires_at > old.expires_at else ("", {})
+    if new.handling.ship != old.handling.ship:
+        return "to_ship" if new.handling.ship else "to_collect", new.remaining
+    is_extended = new.can_expire and new.expires_at > old.expires_at
+    return ("extended", new.remaining) if is_extended else ("", {})
 
 
 def _shipped(row: "partial[HistoryRow]", store: int, it: records.Shipped) -> Iterator[HistoryRow]:

@@ -24,6 +24,8 @@ _NOT_COLLECTABLE = {
     Status.EXPIRED: ("has expired", ReasonCode.EXPIRED),
     Status.PARTIAL: ("has expired", ReasonCode.EXPIRED),
 }
+_NOT_TO_SHIP = "waits for its customer: use `tiendas pickup`", ReasonCode.TO_BE_COLLECTED
+_NOT_TO_COLLECT = "is to be shipped: use `tiendas ship`", ReasonCode.TO_BE_SHIPPED
 
 
 class Counter:
@@ -52,7 +54,7 @@ class Counter:
             case commands.MarkReady():
                 picked = self._collectable(action.order, action.channel)
                 check_shown(shown, {} if picked.ready else picked.remaining)
-                ready = replace(picked, ready=True)
+                ready = replace(picked, ready=True, repack=False)
                 return commands.ReservationPage(self._reservations.change(stamp, [ready]))
             case commands.MarkPutBack():
                 return self._put_back(action, stamp)
@@ -76,6 +78,10 @@ class Counter:
         self, pickup: commands.Pickup, stamp: Stamp, shown: Shown
     ) -> commands.ReservationPage:
         reservation = self._collectable(pickup.order, pickup.channel)
+        is_parcel = isinstance(pickup, commands.Ship)
+        if is_parcel != reservation.handling.ship:
+            why, code = _NOT_TO_SHIP if is_parcel else _NOT_TO_COLLECT
+            raise Refused(f"order {reservation.order} {why}", code, Facts(order=reservation.order))
         check_shown(shown, reservation.remaining)
         lines = pickup.only or reservation.remaining
         if less(lines, reservation.remaining):
@@ -92,6 +98,8 @@ class Counter:
                 ReasonCode.SHORT,
                 Facts(order=reservation.order, lines=reservation.short),
             )
+        if isinstance(pickup, commands.Ship):
+            reservation = replace(reservation, tracking=pickup.tracking)
         changed = self._reservations.change(stamp, [handed_over(reservation, lines)])
         return commands.ReservationPage(changed)
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from tiendas.model.records import Kept, Shipped, feed_of, transfer_subject
 from tiendas.model.short_codes import as_typed, pickup_code
-from tiendas.model.values import Reservation, Status, Transfer
+from tiendas.model.values import Reservation, Transfer
 from tiendas.protocol import commands
 from tiendas.protocol.commands import StockRow
 from tiendas.protocol.messages import Feed, ReadFeed
@@ -152,5 +152,5 @@ class Reader:
             end = bisect_right(listed, joined_at(listed[end - 1]), key=joined_at)
         page = listed[first:end]
         if question.which == "to_pick":
-            page = [each for each in page if each.status is Status.RESERVED and not each.ready]
+            page = [each for each in page if each.is_to_pick]
         return commands.ReservationPage(page, joined_at(listed[end]) if end < len(listed) else None)

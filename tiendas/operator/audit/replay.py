@@ -128,7 +128,10 @@ class Replay:
     def _change(self, changed: records.Changed) -> None:
         handed: Units = Counter()
         for new in changed.reservations:
+            old = self.open.get(new.key)
             handed.update(self._replace(new))
+            if old and old.lines != new.lines:
+                self._check_amendment(old, new)
         if self.lost_data:  # the delivery that these came from may be among what was forgotten
             handed &= self.on_hand
         if +handed != +Counter(changed.taken):
@@ -136,6 +139,12 @@ class Replay:
                 f"order {changed.reservations[0].order} took other units than it was handed"
             )
         self._take(handed)
+
+    def _check_amendment(self, old: Reservation, new: Reservation) -> None:
+        if not new.amendment or new.amendment.before != old.lines:
+            self._fault(f"order {new.order} changed its lines with no amendment")
+        if old.status is not Status.UNKNOWN:  # or else a journal only says what was promised
+            self._expect_covered(Counter(new.lines) - Counter(old.lines))
 
     def _replace(self, new: Reservation) -> Units:
         """Returns what is newly handed over."""
