@@ -9,7 +9,7 @@ from killer.simulator.checker.checker import Checker
 from killer.simulator.shop import Channel, ShopCall, SimulatedShop
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
-from tiendas.model.values import LIVE, Status
+from tiendas.model.values import LIVE, Handling, Status
 
 HOLDS_S = (0.2, 1.0, 4.0, 3600.0, 3600.0)
 TIMEOUTS_S = (0.3, 2.0, 5.0, 30.0)
@@ -89,6 +89,7 @@ class Customers(Plugin):
         random, stores = self.world.random, range(len(self.topology.stores))
         wish = random.choice((Status.CONFIRMED, Status.RESERVED, Status.RESERVED, Status.HELD))
         named = random.sample(stores, random.randint(1, 2)) if self.world.chance(0.2) else ()
+        is_near = self.world.chance(0.25)
         return Terms(
             wish=wish,
             hold_s=0.0 if wish is Status.CONFIRMED else random.choice(HOLDS_S),
@@ -97,6 +98,8 @@ class Customers(Plugin):
             entry=random.choice(named or stores) if self.world.chance(0.2) else None,
             timeout_s=random.choice(TIMEOUTS_S),
             simulated=wish is Status.RESERVED and self.world.chance(0.2),
+            handling=Handling(ship=wish is Status.RESERVED and self.world.chance(0.3)),
+            nearest=tuple(random.sample(stores, len(stores))) if is_near else (),
         )
 
     def _place(

@@ -135,7 +135,7 @@ class Disasters(Plugin):
                 share = story.shares.get((part.token, part.place))
                 handed = dict(share.handed) if share else {}
                 status = self.world.random.choice((Status.RESERVED, Status.CANCELLED))
-                if handed == part.lines:
-                    status, handed = Status.CONFIRMED, {}
+                if share and handed == share.lines:
+                    status, handed = Status.CONFIRMED, handed if states[order].amending else {}
                 return reconcile.Settlement(status, "manager", 3600.0, store, handed)
         return None

@@ -12,6 +12,7 @@ from killer.simulator.disasters import Disasters
 from killer.simulator.faults import Faults
 from killer.simulator.head_office import HeadOffice
 from killer.simulator.quiet import fall_quiet
+from killer.simulator.second_thoughts import SecondThoughts
 from killer.simulator.staff import Staff
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script, Violation, World
@@ -34,12 +35,13 @@ def run_seed(
     world = World(seed)
     topology = Topology(world)
     checker = Checker(topology)
-    customers = Customers(topology, checker)
+    customers, staff = Customers(topology, checker), Staff(topology, checker)
     plugins = [
         *(
             Faults(topology, checker),
             Disasters(topology, checker, customers),
-            Staff(topology, checker),
+            staff,
+            SecondThoughts(topology, checker, customers, staff),
         ),
         *(customers, *[extend(topology, checker) for extend in extensions]),
     ]

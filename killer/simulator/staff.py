@@ -4,7 +4,7 @@ from collections import Counter
 
 from killer.simulator.checker.checker import Checker
 from killer.simulator.checker.counter import Counting
-from killer.simulator.checker.model import OPEN
+from killer.simulator.checker.model import OPEN, Hold
 from killer.simulator.store import ASK_AGAIN_S, SimulatedStore
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script
@@ -66,12 +66,22 @@ class Staff(Plugin):
         if not holds:
             return
         hold = random.choice(waiting if waiting and self.world.chance(0.8) else holds)
-        if self.world.chance(0.2):
+        yield from self.serve(store, hold)
+
+    def serve(self, store: SimulatedStore, hold: Hold) -> Script[None]:
+        """Hands over some or all of an order, now and then in the wrong way."""
+        random = self.world.random
+        self._at_work += 1
+        if self.world.chance(0.4):
             yield from self._do(store, commands.MarkReady(hold.order, hold.channel))
         only = {random.choice(list(hold.lines)): 1} if self.world.chance(0.4) else None
-        yield from self._do(store, commands.Pickup(hold.order, hold.channel, only))
+        action = commands.Pickup(hold.order, hold.channel, only)
+        if hold.ship != self.world.chance(0.1):
+            action = commands.Ship(hold.order, hold.channel, only, f"T{random.randrange(1000)}")
+        yield from self._do(store, action)
         if self.world.chance(0.1):
             yield from self._do(store, commands.MarkPutBack())
+        self._at_work -= 1
 
     def _take_back(self, store: SimulatedStore) -> Script[None]:
         random, shelves = self.world.random, self._checker.stocks[store.id].shelves

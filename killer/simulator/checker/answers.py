@@ -23,6 +23,7 @@ def flaw_in(result: Result, call: ShopCall, story: Story, in_service: set[int]) 
         return "it was to be confirmed, and no reason is given"
     return (
         _flaw_in_goods(result, call, story)
+        or _flaw_in_lines(result, call, story)
         or _flaw_in_trail(result, story)
         or _flaw_in_verdict(result, call, story, in_service)
     )
@@ -49,6 +50,21 @@ def _flaw_in_goods(result: Result, call: ShopCall, story: Story) -> str | None:
         closed_at = max(share.closed_at for shares in attempts for share in shares)
         if closed_at < call.at and not result.reason:
             return "it was over before the call"
+    return None
+
+
+def _flaw_in_lines(result: Result, call: ShopCall, story: Story) -> str | None:
+    if call.what != "amend" or result.status in (Status.PENDING, Status.UNKNOWN):
+        return None
+    is_as_asked = result.lines == call.baskets[0]
+    if result.amended is None or (result.amended and not is_as_asked):
+        return "it is not said whether it was amended"
+    if not result.amended and (not result.reason or (is_as_asked and result.status in WAITING)):
+        return "no true reason is given for not amending it"
+    shares = story.shares.values()
+    had = [lines for each in shares for until, lines in each.earlier_lines if until >= call.at]
+    if shares and result.lines not in had + [each.whole for each in shares] and result.stores:
+        return f"it did not have {result.lines} during the call"
     return None
 
 

@@ -5,6 +5,7 @@ from math import inf
 
 from ecommerce.model import Event, Result, Terms
 from killer.simulator.checker.answers import FINAL, flaw_in
+from killer.simulator.checker.changes import LEAVING, first_untold
 from killer.simulator.checker.model import OPEN, WAITING, Goods, Shelves, Story
 from killer.simulator.checker.stock import StockCheck
 from killer.simulator.shop import ShopCall
@@ -36,6 +37,7 @@ class Checker:
         story.baskets.append(Counter(lines))
         story.allowed.update(terms.stores or range(len(self.stocks)))
         story.may_split |= terms.split
+        story.may_be_collected |= not terms.handling.ship
 
     def lose_store(self, store: int, backup: Shelves | None) -> None:
         """Journals replay orders only. Counter work since the backup is lost with the disk."""
@@ -64,7 +66,7 @@ class Checker:
         expired = {event.order for event in events if event.kind == "expired"}
         for event in events:
             self._world.counts[f"events.{event.kind}"] += 1
-            picked_up[event.order].update(event.lines if event.kind == "picked_up" else {})
+            picked_up[event.order].update(event.lines if event.kind in LEAVING else {})
         for (its_channel, order), story in self.stories.items():
             if its_channel != channel:
                 continue
@@ -77,6 +79,9 @@ class Checker:
                 raise Violation(Promise.HONEST, what, order)
             if story.final is Status.EXPIRED and order not in expired:
                 raise Violation(Promise.DURABLE, f"no event says that {order} expired", order)
+            if lost := first_untold(story, [each for each in events if each.order == order]):
+                what = f"no event tells in its turn of {order} being {lost[0]}: {lost[1:]}"
+                raise Violation(Promise.DURABLE, what, order)
 
     def verify(self) -> None:
         for store, stock in zip(self._topology.stores, self.stocks, strict=True):
@@ -110,6 +115,9 @@ class Checker:
             return  # it says that the stores could not be asked, which is so
         if flaw := flaw_in(result, call, story, self.in_service):
             raise Violation(Promise.HONEST, f"{order} was told as {status}, but {flaw}", order)
+        if result.amended is not None:
+            self._world.counts[f"told.{'amended' if result.amended else result.reason_code}"] += 1
+            story.amendments.remove(call.baskets[0])
         if status in WAITING:
             story.promised_at = min(story.promised_at, self._world.now)
         elif status in (Status.UNAVAILABLE, Status.OUT_OF_STOCK) and call.at > story.promised_at:

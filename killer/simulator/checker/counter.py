@@ -139,6 +139,7 @@ class CounterCheck:
             (hold.channel, hold.order) == (pickup.channel, pickup.order)
             and hold.status is Status.RESERVED
             and not hold.short
+            and hold.ship == isinstance(pickup, commands.Ship)
             and not Counter(pickup.only) - (hold.lines - hold.handed)
             for hold in self.shelves.holds.values()
         )
@@ -153,6 +154,8 @@ def _kind(action: commands.Action, outcome: commands.Outcome) -> str:
             return "override"
         case _, Sale(status=status):
             return status
+        case commands.Ship(), _:
+            return "ship"
         case commands.Pickup(only=only), _:
             return "partial_pickup" if only else "pickup"
     return "".join(f"_{c.lower()}" if c.isupper() else c for c in type(action).__name__)[1:]

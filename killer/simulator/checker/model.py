@@ -9,6 +9,7 @@ from tiendas.protocol.commands import Outcome
 
 Key = tuple[Token, int]
 Goods = Counter[str]
+Happening = tuple[str, dict[str, int], str | None]  # an event's kind, lines and tracking
 
 WAITING = (Status.HELD, Status.RESERVED)
 OPEN = (*WAITING, Status.UNKNOWN)
@@ -25,6 +26,13 @@ class Hold:
     short: Goods
     status: Status
     expires_at: float
+    ship: bool
+    ready: bool
+    sequence: int
+
+    @property
+    def is_timed(self) -> bool:
+        return self.status is Status.HELD or (self.status is Status.RESERVED and not self.ship)
 
 
 @dataclass
@@ -66,6 +74,8 @@ class StoryPart:
     is_waiting: bool = False
     closed_at: float = inf
     lost_its_disk: bool = False
+    earlier_lines: list[tuple[float, Goods]] = field(default_factory=list)  # each with its end
+    happenings: list[Happening] = field(default_factory=list)  # that its shop must hear of
 
 
 @dataclass
@@ -76,6 +86,8 @@ class Story:
     baskets: list[Goods] = field(default_factory=list)  # all that was asked for under its id
     allowed: set[int] = field(default_factory=set)  # stores
     may_split: bool = False
+    may_be_collected: bool = False  # or else it was only ever to be shipped
+    amendments: list[dict[str, int]] = field(default_factory=list)  # asked for, and not answered
     least_free: dict[int, dict[str, int]] = field(default_factory=dict)  # whenever it was asked
     promised_at: float = inf  # when a caller was first told that it was held or reserved
     final: Status | None = None  # as a caller was told

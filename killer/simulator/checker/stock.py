@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from math import inf
 
+from killer.simulator.checker.changes import flaw_in_change, happenings
 from killer.simulator.checker.counter import CounterCheck
 from killer.simulator.checker.model import OPEN, WAITING, Hold, Key, Shelves, Story, StoryPart
 from killer.simulator.store import SimulatedStore
@@ -105,12 +106,14 @@ class StockCheck:
         old = shelves.holds.get(new.key)
         hold = Hold(
             *(new.channel, new.order, Counter(new.lines), Counter(new.handed), Counter(new.short)),
-            *(new.status, new.expires_at),
+            *(new.status, new.expires_at, new.handling.ship, new.ready, new.sequence),
         )
         if old and (old.status not in OPEN or old.handed - hold.handed):
             raise self._broken(Promise.DURABLE, "went back on the outcome of", new)
         if old and old.status in WAITING and new.status is Status.EXPIRED and utc < old.expires_at:
             raise self._broken(Promise.HONEST, "ended before its time the hold of", new)
+        if flaw := flaw_in_change(old, hold, story, shelves, is_hearsay):
+            raise self._broken(*flaw, new)
         leaving = hold.handed - old.handed if old else hold.handed
         if is_hearsay:
             leaving = leaving & shelves.on_hand
@@ -129,6 +132,12 @@ class StockCheck:
             attempt = new.plan.id if new.plan else new.key
             story.shares[new.key] = StoryPart(self._store.id, attempt, whole, hold.lines)
         share = story.shares[new.key]
+        if hold.lines != share.lines and hold.status is not Status.UNKNOWN:
+            self._world.counts["stores.amended"] += 1
+            share.earlier_lines.append((self._world.now, share.lines))
+            share.whole = share.lines = hold.lines
+        if old and not is_hearsay:
+            share.happenings += happenings(old, hold, new.tracking)
         share.is_waiting = hold.status in WAITING
         share.closed_at = inf if hold.status in OPEN else self._world.now
         if not is_hearsay:
@@ -171,7 +180,7 @@ class StockCheck:
     def _check_expiry(self) -> None:
         utc, name = self._store.now.utc, self._store.name
         for hold in self.shelves.holds.values():
-            if hold.status in WAITING and hold.expires_at < utc:
+            if hold.is_timed and hold.expires_at < utc:
                 what = f"{name} still holds {hold.order} after its time"
                 raise Violation(Promise.TRADING, what, hold.order)
 

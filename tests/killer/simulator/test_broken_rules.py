@@ -13,8 +13,9 @@ from ecommerce.rules.offer_search import OfferSearch
 from ecommerce.rules.reservation_sync import ReservationSync
 from killer.simulator.run import run_seed
 from killer.simulator.world import Promise
-from tiendas.model.values import Status, less
+from tiendas.model.values import Handling, Status, less
 from tiendas.protocol import commands
+from tiendas.stock import channels
 from tiendas.stock.channels import Channels
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
@@ -157,6 +158,36 @@ def a_stray_lock_never_lapses(real, locks, now):
 @breaks(Promise.SETTLES, ReservationSync, "_sweep")
 def nobody_finishes_what_a_crash_left_pending(real, sync):
     pass
+
+
+@breaks(Promise.ONE_OWNER, channels, "can_amend")
+def an_amendment_adds_units_that_are_not_free(real, old, lines, free):
+    return real(old, lines, lines)
+
+
+@breaks(Promise.HONEST, channels, "amended")
+def an_amendment_adds_and_drops_nothing(real, old, lines, sequence):
+    return real(old, old.lines | lines, sequence)
+
+
+@breaks(Promise.HONEST, states, "wish_for")
+def a_refused_amendment_is_tried_again_with_the_next_wish(real, state, part):
+    return replace(real(state, part), lines=state.new_lines)
+
+
+@breaks(Promise.HONEST, Handling, "lets_expire")
+def an_order_to_ship_expires(real, handling, status):
+    return real(Handling(), status)
+
+
+@breaks(Promise.DURABLE, Ledger, "unheard")
+def an_answer_that_overtakes_the_feed_hides_its_events(real, ledger, token, present, heard):
+    return []
+
+
+@breaks(Promise.DURABLE, states, "_news_in")
+def a_shipped_event_has_no_tracking(real, state, part, report):
+    return real(state, part, replace(report, tracking=""))
 
 
 @pytest.mark.parametrize(("promise", "owner", "name", "broken"), CASES)
