@@ -18,7 +18,7 @@ from ecommerce.api.order_paths import hide_order_id, restore_order_id
 from ecommerce.api.reading import ShopRequest, check_url
 from ecommerce.api.routes import routes
 from ecommerce.api.shop import ShopOperations
-from ecommerce.api.webhooks import Notice, Webhook, deliver
+from ecommerce.api.webhooks import Notice, StockNotice, Webhook, deliver
 from ecommerce.client.asynchronous import AsyncClient
 from tiendas.serving.app import build_app
 from tiendas.serving.failures import ErrorBody
@@ -31,6 +31,7 @@ ABOUT = (
     "finished: send the same request again."
 )
 ABOUT_WEBHOOK = "An event, signed as Standard Webhooks describes, and sent until it gets a 2xx."
+ABOUT_STOCK_WEBHOOK = "Stock levels that have changed, for a `--stock-webhook`. It is signed alike."
 
 
 def make_app(client: AsyncClient, token: str, webhooks: Sequence[Webhook] = ()) -> ASGIApp:
@@ -50,7 +51,7 @@ def make_app(client: AsyncClient, token: str, webhooks: Sequence[Webhook] = ()) 
         about=ABOUT,
         explain=FailureAnswers().explain,
         request_class=ShopRequest,
-        webhooks={"event": (Notice, ABOUT_WEBHOOK)},
+        webhooks={"event": (Notice, ABOUT_WEBHOOK), "stock": (StockNotice, ABOUT_STOCK_WEBHOOK)},
         middleware=[restore_order_id],
         guards=[check_url],
         lifespan=[delivering],

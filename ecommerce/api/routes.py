@@ -16,6 +16,7 @@ from ecommerce.api.reading import ShopRequest, check_url
 from ecommerce.api.shapes import (
     MAX_AGE_S,
     MAX_BATCH_BYTES,
+    MAX_WAIT_S,
     ApiHealth,
     BatchPlacement,
     BatchResults,
@@ -28,8 +29,8 @@ from ecommerce.api.shapes import (
     TimedOrderChange,
 )
 from ecommerce.api.shop import ShopOperations
-from ecommerce.client.operations import EVENTS_A_PAGE, MAX_CURSOR, ORDERS_A_PAGE
-from ecommerce.model import EventPage, OrderPage, Result
+from ecommerce.client.operations import EVENTS_A_PAGE, LEVELS_A_PAGE, MAX_CURSOR, ORDERS_A_PAGE
+from ecommerce.model import EventPage, LevelPage, OrderPage, Result
 from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
 from tiendas.model.values import Status
 
@@ -55,6 +56,12 @@ MaxAge = Annotated[
 After = Annotated[int, QueryParameter(ge=0, le=MAX_CURSOR, description="The last cursor you saw.")]
 PageSize = Annotated[
     int, QueryParameter(ge=1, le=EVENTS_A_PAGE, description="The most events to return.")
+]
+LevelsAPage = Annotated[
+    int, QueryParameter(ge=1, le=LEVELS_A_PAGE, description="The most levels to return.")
+]
+Wait = Annotated[
+    float, QueryParameter(ge=0, le=MAX_WAIT_S, description="Wait this many seconds for a change.")
 ]
 OrdersAPage = Annotated[
     int, QueryParameter(ge=1, le=ORDERS_A_PAGE, description="The most orders to return.")
@@ -167,6 +174,16 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
         return await shop.availability(tuple(product), max_age)
 
     @get(
+        "/stock",
+        summary="What the web may take: every level, or those that changed after a cursor.",
+        responses=failing(503),
+    )
+    async def stock(
+        after: After = 0, limit: LevelsAPage = LEVELS_A_PAGE, wait: Wait = 0
+    ) -> LevelPage:
+        return await shop.stock(after, limit, wait)
+
+    @get(
         "/events",
         summary="What has happened to orders at the stores, after a cursor.",
         responses=failing(503),
@@ -201,4 +218,4 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
     async def metrics() -> str:
         return shop.metrics()
 
-    return [availability, events, orders, stores, health, metrics]
+    return [availability, stock, events, orders, stores, health, metrics]

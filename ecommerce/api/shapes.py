@@ -15,6 +15,7 @@ MAX_BATCH_BYTES = 4 * 2**20
 MAX_BATCH_ORDERS = 10_000
 MAX_TIMEOUT_S = 120
 MAX_AGE_S = 300
+MAX_WAIT_S = 8  # less than a server that is stopping waits for its requests
 
 Lines = Annotated[dict[str, int], Meta(description="The units of each product.")]
 Hold = Annotated[
@@ -119,7 +120,7 @@ class OnlineStock(Struct, gc=False):
     stores: dict[int, dict[str, int]]
     silent: Annotated[tuple[int, ...], Meta(description="Stores that did not answer.")]
     at: datetime
-    age_s: Annotated[float, Meta(description="Seconds since the stores were asked.")]
+    age_s: Annotated[float, Meta(description="Seconds since the stores said so.")]
 
 
 class ApiHealth(Struct, gc=False):

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Awaitable
 from operator import attrgetter
-from typing import NamedTuple
 
 from ecommerce.api.metrics import Metrics
 from ecommerce.api.shapes import (
@@ -22,14 +21,14 @@ from ecommerce.api.shapes import (
 )
 from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.client.core import Duration, seconds
-from ecommerce.model import Availability, EventPage, Order, OrderPage, Result
+from ecommerce.model import EventPage, LevelPage, Order, OrderPage, Result
 from ecommerce.rules.store_health import silence
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, TiendasError
 from tiendas.model.ids import clean_id
 from tiendas.model.values import Status
 
 MAX_ORDERS_IN_FLIGHT = 100_000
-MAX_REMEMBERED_LEVELS = 200_000  # of one product at one store
+HEALTH_AGE_S = 3.0  # a store that was heard this lately is not asked
 
 
 class OrderRejected(BadInput):
@@ -44,17 +43,10 @@ class Overloaded(TiendasError):
     code = ReasonCode.OVERLOADED
 
 
-class _Glance(NamedTuple):
-    asked_at: float
-    found: Availability
-
-
 class ShopOperations:
     def __init__(self, client: AsyncClient, metrics: Metrics) -> None:
         self._client = client
         self._metrics = metrics
-        self._glances: dict[tuple[str, ...], _Glance] = {}
-        self._remembered_levels = 0
 
     async def place(self, order: str, body: OrderPlacement) -> Result:
         _bounded(body.timeout)
@@ -103,13 +95,12 @@ class ShopOperations:
         return self._client.extend(order, body.hold, timeout=_bounded(body.timeout))
 
     async def availability(self, products: tuple[str, ...], max_age_s: float) -> OnlineStock:
-        now = time.monotonic()
-        glance = self._glances.get(products)
-        if glance is None or now - glance.asked_at >= max_age_s:
-            glance = _Glance(now, await self._client.availability(products))
-            self._remember(products, glance)
-        found, age_s = glance.found, time.monotonic() - glance.asked_at
+        found = await self._client.availability(products, max_age=max_age_s)
+        age_s = max(0.0, time.time() - found.at.timestamp())
         return OnlineStock(found.stores, found.silent, found.at, round(age_s, 3))
+
+    def stock(self, after: int, limit: int, wait_s: float) -> Awaitable[LevelPage]:
+        return self._client.stock_page(after, limit, wait=wait_s)
 
     def events(self, after: int, limit: int) -> Awaitable[EventPage]:
         return self._client.event_page(after, limit)
@@ -123,7 +114,7 @@ class ShopOperations:
     async def health(self) -> ApiHealth:
         if engine := self._client.core.running_engine:
             engine.check_journal()
-        found = await self._client.availability([])
+        found = await self._client.availability([], max_age=HEALTH_AGE_S)
         if found.silent and not found.stores:
             raise NoAnswer(silence(found.silent), facts=Facts(stores=found.silent))
         return ApiHealth(self._client.core.channel, found.silent)
@@ -137,13 +128,6 @@ class ShopOperations:
                 f"{MAX_ORDERS_IN_FLIGHT:,} orders are in flight: send these again soon"
             )
         self._metrics.in_flight += orders
-
-    def _remember(self, products: tuple[str, ...], glance: _Glance) -> None:
-        if products not in self._glances:
-            if self._remembered_levels > MAX_REMEMBERED_LEVELS:
-                self._glances, self._remembered_levels = {}, 0
-            self._remembered_levels += len(products) * len(self._client.core.config.network.stores)
-        self._glances[products] = glance
 
 
 def _bounded(timeout: Duration | None) -> Duration | None:

@@ -1,12 +1,14 @@
-"""Posts a channel's events to a destination: signed, in order, and each until it is accepted."""
+"""Posts a channel's events, or stock levels: signed, in order, and each until it is accepted."""
 
 import asyncio
 import logging
 import random
+import secrets
 import time
-from collections import deque
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -17,15 +19,16 @@ from ecommerce.api.bookmark import BEAT_S, Bookmark, Lost
 from ecommerce.api.metrics import Metrics
 from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.client.operations import EVENT_POLL_S
-from ecommerce.model import Event
+from ecommerce.model import Event, LevelPage
 from tiendas.model.backoff import backoff_s
 from tiendas.model.errors import TiendasError
 from tiendas.serving.log import log
-from tiendas.system.webhooks import NotDelivered, WebhookPoster, signed_headers
+from tiendas.system.webhooks import WebhookPoster, signed_headers
 
 RETRY_S = (0.5, 300.0)  # the first pause and the longest
 OUTAGE_PAUSE_S = 2.0
 RELEASE_S = 2.0
+LEVELS_A_POST = 1_000
 
 
 class Notice(msgspec.Struct, frozen=True, gc=False):
@@ -36,24 +39,38 @@ class Notice(msgspec.Struct, frozen=True, gc=False):
     data: Event
 
 
+class StockNotice(msgspec.Struct, frozen=True, gc=False):
+    """`type` is `stock.changed`."""
+
+    type: str
+    timestamp: datetime
+    data: LevelPage
+
+
 class Webhook(NamedTuple):
     url: str
     key: bytes
     first_cursor: int = 0  # for a destination that the journal has not met
+    is_for_stock: bool = False
+
+    @property
+    def digest(self) -> str:
+        return _digest(f"stock {self.url}" if self.is_for_stock else self.url)
 
     @property
     def name(self) -> str:
         """For logs and metrics: a URL's path, query or password may be a secret."""
-        return f"{httpx.URL(self.url).netloc.decode()}/{_digest(self.url)[:6]}"
+        return f"{httpx.URL(self.url).netloc.decode()}/{self.digest[:6]}"
 
 
 async def deliver(client: AsyncClient, webhook: Webhook, metrics: Metrics) -> None:
     """Runs until it is cancelled."""
+    courier = _StockCourier if webhook.is_for_stock else _EventCourier
     async with WebhookPoster() as poster:
-        await _Courier(client, webhook, metrics, poster).run()
+        await courier(client, webhook, metrics, poster).run()
 
 
-class _Courier:
+class _Courier(ABC):
     def __init__(
         self, client: AsyncClient, webhook: Webhook, metrics: Metrics, poster: WebhookPoster
     ) -> None:
@@ -62,13 +79,18 @@ class _Courier:
         self._name = webhook.name
         self._metrics = metrics
         self._poster = poster
-        self._bookmark = Bookmark(client, f"webhook {_digest(webhook.url)}", webhook.first_cursor)
+        self._bookmark = Bookmark(client, f"webhook {webhook.digest}", webhook.first_cursor)
+        self._retries = 0
+        self._undelivered_since: float | None = None
 
     async def run(self) -> None:
         complaint = None
         try:
             while True:
                 try:
+                    await self._bookmark.read()
+                    self._metrics.webhook_delays_s[self._name] = 0
+                    self._retries, self._undelivered_since = 0, None
                     await self._catch_up()
                     complaint = None
                 except Lost:
@@ -85,50 +107,79 @@ class _Courier:
                     if self._bookmark.is_mine:
                         await self._bookmark.release()
 
-    async def _catch_up(self) -> None:
-        bookmark = self._bookmark
-        await bookmark.read()
-        self._metrics.webhook_delays_s[self._name] = 0
-        while bookmark.is_free and (page := await self._client.event_page(bookmark.cursor)).events:
-            await bookmark.hold()
-            await self._send_while_holding(page.events)
-            await bookmark.release()
+    @abstractmethod
+    async def _catch_up(self) -> None: ...
 
-    async def _send_while_holding(self, events: list[Event]) -> None:
-        waiting = deque(events)
-
-        async def send_all() -> None:
-            while waiting:
-                await self._insist(waiting[0])
-                self._bookmark.advance(waiting.popleft().cursor)
-
-        sending = asyncio.create_task(send_all())
+    async def _while_holding(self, work: Coroutine[None, None, None]) -> None:
+        sending = asyncio.create_task(work)
         try:
-            while not (await asyncio.wait([sending], timeout=BEAT_S))[0] and waiting:
-                delay_s = time.time() - waiting[0].at.timestamp()
-                self._metrics.webhook_delays_s[self._name] = delay_s
+            while not (await asyncio.wait([sending], timeout=BEAT_S))[0]:
+                since = self._undelivered_since
+                self._metrics.webhook_delays_s[self._name] = time.time() - since if since else 0
                 await self._bookmark.hold()
             await sending
         finally:
             sending.cancel()
 
-    async def _insist(self, event: Event) -> None:
-        retries = 0
-        while failure := await self._post(event):
+    async def _post(self, message_id: str, notice: Notice | StockNotice) -> bool:
+        """If it is not delivered, this also waits until the next try is due."""
+        body = msgspec.json.encode(notice)
+        headers = signed_headers(self._webhook.key, message_id, int(time.time()), body)
+        self._undelivered_since = self._undelivered_since or notice.timestamp.timestamp()
+        if failure := await self._poster.post(self._webhook.url, body, headers):
             self._metrics.webhooks[self._name, "failed"] += 1
-            pause_s = backoff_s(retries, *RETRY_S) * random.uniform(0.8, 1.2)
+            pause_s = backoff_s(self._retries, *RETRY_S) * random.uniform(0.8, 1.2)
             pause_s = max(pause_s, failure.retry_after_s)
             text = f"webhook {self._name}: {failure}; trying again in about {pause_s:.1f} s"
-            log("webhook", text, level=logging.WARNING, cursor=event.cursor)
+            log("webhook", text, level=logging.WARNING, cursor=notice.data.cursor)
             await asyncio.sleep(pause_s)
-            retries += 1
+            self._retries += 1
+            return False
         self._metrics.webhooks[self._name, "delivered"] += 1
+        self._retries, self._undelivered_since = 0, None
+        return True
 
-    async def _post(self, event: Event) -> NotDelivered | None:
-        body = msgspec.json.encode(Notice(f"order.{event.kind}", event.at, event))
-        message_id = f"evt_{_digest(self._client.core.channel)[:8]}_{event.cursor}"
-        headers = signed_headers(self._webhook.key, message_id, int(time.time()), body)
-        return await self._poster.post(self._webhook.url, body, headers)
+
+class _EventCourier(_Courier):
+    async def _catch_up(self) -> None:
+        bookmark = self._bookmark
+        while bookmark.is_free and (page := await self._client.event_page(bookmark.cursor)).events:
+            await bookmark.hold()
+            await self._while_holding(self._send(page.events))
+            await bookmark.release()
+
+    async def _send(self, events: list[Event]) -> None:
+        channel = _digest(self._client.core.channel)[:8]
+        for event in events:
+            notice = Notice(f"order.{event.kind}", event.at, event)
+            while not await self._post(f"evt_{channel}_{event.cursor}", notice):
+                pass
+            self._bookmark.advance(event.cursor)
+
+
+class _StockCourier(_Courier):
+    """It keeps the bookmark for good, as the feed's cursor means nothing to another server."""
+
+    _cursor = 0
+
+    async def _catch_up(self) -> None:
+        if not self._bookmark.is_mine:
+            self._cursor = 0
+        if self._bookmark.is_free:
+            await self._bookmark.hold()
+            await self._while_holding(self._follow())
+
+    async def _follow(self) -> None:
+        """Each try reads the feed afresh, so a receiver that was down gets no outdated level."""
+        told_silent: tuple[int, ...] = ()
+        while True:
+            page = await self._client.stock_page(self._cursor, LEVELS_A_POST, wait=BEAT_S)
+            notice = StockNotice("stock.changed", datetime.now(UTC), page)
+            is_news = page.levels or (page.silent != told_silent and not page.more)
+            if is_news and await self._post(f"stock_{secrets.token_hex(12)}", notice):
+                self._cursor, told_silent = page.cursor, page.silent
+            elif not is_news:
+                self._cursor = page.cursor
 
 
 def _digest(text: str) -> str:

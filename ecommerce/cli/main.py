@@ -3,7 +3,7 @@
 import re
 import sys
 
-from ecommerce.cli import orders, recovery, run, serve
+from ecommerce.cli import orders, recovery, run, serve, stock
 from tiendas.system.commands import command_first, launch, new_app
 
 app = new_app("Place web orders on the ring. `ecommerce FILE` is short for `ecommerce run FILE`.")
@@ -18,7 +18,7 @@ COMMANDS = (
         orders.extend,
         orders.amend,
     ),
-    *(orders.events, serve.serve, recovery.reconcile, recovery.settle),
+    *(orders.events, stock.stock, serve.serve, recovery.reconcile, recovery.settle),
 )
 for command in COMMANDS:
     app.command()(command)

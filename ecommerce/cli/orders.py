@@ -5,8 +5,16 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.shared import Channel, JournalUrl, Link, Note, OrderId, Timeout, show_result
-from ecommerce.client.blocking import Client
+from ecommerce.cli.shared import (
+    Channel,
+    JournalUrl,
+    Link,
+    Note,
+    OrderId,
+    Timeout,
+    one_shot,
+    show_result,
+)
 from ecommerce.client.core import DEFAULT_CHANNEL
 from ecommerce.client.operations import EVENT_POLL_S, MAX_CURSOR
 from ecommerce.rules.store_health import listing
@@ -30,7 +38,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show where an order stands, asking its store if it is still open."""
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         show_result(Output(as_json), client.status(order, timeout=timeout))
 
 
@@ -43,7 +51,7 @@ def confirm(
     as_json: AsJson = False,
 ) -> None:
     """Hand over a held or reserved order. The answer may be that it has expired."""
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         result = client.confirm(order, timeout=timeout)
         show_result(Output(as_json), result, done=result.status not in LIVE)
 
@@ -57,7 +65,7 @@ def cancel(
     as_json: AsJson = False,
 ) -> None:
     """Call off an order and put its units back. The answer may be that it was picked up."""
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         show_result(Output(as_json), client.cancel(order, timeout=timeout))
 
 
@@ -74,7 +82,7 @@ def amend(
 ) -> None:
     """Change an open order's lines at its store: all of the change, or none of it."""
     lines = parse_lines(words)
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         result = client.amend(order, lines, timeout=timeout)
         show_result(Output(as_json), result, done=bool(result.amended))
 
@@ -94,7 +102,7 @@ def reserve(
     as_json: AsJson = False,
 ) -> None:
     """Put a held order on the pick list, once it is paid."""
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         result = client.reserve(order, hold, ship=ship, note=note, link=link, timeout=timeout)
         show_result(Output(as_json), result)
 
@@ -109,7 +117,7 @@ def extend(
     as_json: AsJson = False,
 ) -> None:
     """Make a held or reserved order wait longer."""
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         show_result(Output(as_json), client.extend(order, hold, timeout=timeout))
 
 
@@ -125,7 +133,7 @@ def events(
 ) -> None:
     """List what has happened to orders at the stores: ready, picked up, shipped and more."""
     out = Output(as_json)
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         silent: tuple[int, ...] = ()
         while True:
             page = client.event_page(after)

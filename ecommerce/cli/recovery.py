@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from ecommerce.cli.orders import Hold
-from ecommerce.cli.shared import Channel, JournalUrl, OrderId, show_result, show_results
-from ecommerce.client.blocking import Client
+from ecommerce.cli.shared import Channel, JournalUrl, OrderId, one_shot, show_result, show_results
 from ecommerce.client.core import DEFAULT_CHANNEL
 from ecommerce.model import UNFINISHED
 from ecommerce.rules.store_health import listing
@@ -37,7 +36,7 @@ def reconcile(
 ) -> None:
     """Make the journal and the stores agree, after either has lost data. Safe to run any time."""
     out = Output(as_json)
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         done = client.reconcile(without_retired=without_retired)
         left = [each for each in client.statuses(done.unfinished) if each.status in UNFINISHED]
     left = [each for each in left if each.status is not Status.UNAVAILABLE]
@@ -81,7 +80,7 @@ def settle(
 ) -> None:
     """Record what a person found out about an `unknown` order."""
     lines, author = check_basket(parse_pairs(handed)) if handed else None, author_or_login(author)
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         result = client.settle(
             order, finding.value, author=author, hold=hold, store=store, handed=lines
         )

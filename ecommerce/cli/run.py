@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.shared import Channel, JournalUrl, Link, Note, Timeout, remarks
+from ecommerce.cli.shared import Channel, JournalUrl, Link, Note, Timeout, one_shot, remarks
 from ecommerce.cli.summary import SMALL_FILE, Summary
 from ecommerce.client.blocking import Client
 from ecommerce.client.core import DEFAULT_CHANNEL, Options
@@ -103,7 +103,7 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Repeating --again would start yet another round, and sell everything once more.
     finish = f"Run it again{' without --again' * again} to finish. Nothing will be sold twice."
-    with Client(config, channel=channel, journal=journal) as client:
+    with one_shot(config, channel, journal) as client:
         network = client.core.config.network
         mode = pickup or (None if hold else network.pickup)
         options = Options(

@@ -44,6 +44,14 @@ def serve(
             show_default=False,
         ),
     ] = 0,
+    stock_webhook: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="TIENDAS_STOCK_WEBHOOKS",
+            metavar="URL",
+            help="Post every stock level here, and then each change; repeat it for more.",
+        ),
+    ] = None,
     access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
     channel: Channel = DEFAULT_CHANNEL,
     journal: JournalUrl = None,
@@ -81,9 +89,12 @@ def serve(
         advice = f"{where} is short enough to guess: `openssl rand -hex 32` makes a good one"
         log("weak_token", advice, level=logging.WARNING)
     webhooks = []
-    if urls := list(dict.fromkeys(map(checked_url, webhook or ()))):
+    urls = dict.fromkeys(map(checked_url, webhook or ()))
+    stock_urls = dict.fromkeys(map(checked_url, stock_webhook or ()))
+    if urls or stock_urls:
         key = signing_key(*secret(WEBHOOK_SECRET, "webhook.key", "webhooks' secret"))
         webhooks = [Webhook(url, key, webhook_after) for url in urls]
+        webhooks += [Webhook(url, key, is_for_stock=True) for url in stock_urls]
     with closing(client.core):
         client.core.engine()  # a journal that cannot be opened stops the command here
         app = make_app(client, token, webhooks)

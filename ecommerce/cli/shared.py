@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ecommerce.client.blocking import Client
+from ecommerce.client.core import Folder
 from ecommerce.model import UNFINISHED, Result
 from tiendas.model.values import LIVE, Status
 from tiendas.system.output import Output, local_time, shown
@@ -33,6 +35,11 @@ Note = Annotated[str | None, typer.Option(metavar="TEXT", help="A few words for 
 Link = Annotated[
     str | None, typer.Option(metavar="URL", help="The shop's page for it, for the pick list.")
 ]
+
+
+def one_shot(config: Folder, channel: str, journal: str | None) -> Client:
+    """A command is over too soon to gain from loading the live stock."""
+    return Client(config, channel=channel, journal=journal, live=False)
 
 
 def remarks(result: Result) -> str:

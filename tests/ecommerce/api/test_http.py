@@ -31,7 +31,7 @@ def api(four_stores):
 def routes(api):
     paths = api.get("/openapi.json").json()["paths"]
     found = [(method.upper(), path) for path, methods in paths.items() for method in methods]
-    assert len(found) == 13
+    assert len(found) == 15
     return found
 
 
@@ -102,9 +102,8 @@ def test_availability_states_its_age_and_the_silent_stores(api, web_shop):
     first = glance()
     assert first["stores"]["0"] == {product: 4, "none": 0}
     api.place("A1", {product: 3})
-    old = glance(max_age=300)
-    assert (old["stores"], old["at"]) == (first["stores"], first["at"])
-    assert old["age_s"] >= first["age_s"] and old["age_s"] > 0
+    wait_for(lambda: glance(max_age=300)["stores"]["0"][product] == 1, "the live stock")
+    wait_for(lambda: glance(max_age=300)["age_s"] > 0.2, "an answer for which no store was asked")
     web_shop.cut(1)
     now = glance()
     assert now["stores"]["0"][product] == 1 and now["silent"] == [1] and "1" not in now["stores"]
