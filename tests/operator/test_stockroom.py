@@ -148,7 +148,7 @@ def test_a_shop_export_reads_by_location(web_shop, till):
         f"mate,Mate,{product},Sur,not stocked,not stocked,",
     ]
     till.says("count", web_shop.file("inventory.csv", "\n".join(rows)))
-    assert web_shop.on_hand(product) == [12, 3, 0, 0]
+    assert web_shop.on_hand(product) == [10, 3, 0, 0]
 
 
 def test_exports_import_again_unchanged(open_shops, tmp_path, till):

@@ -27,14 +27,17 @@ def test_a_wrong_map_is_refused(pair):
     ],
 )
 def test_usual_headings(headings):
-    assert ColumnFinder(ORDERS, {}).find(headings) == {"order": 0, "product": 1, "quantity": 2}
+    assert ColumnFinder(ORDERS, {}).layout(headings).places == {
+        "order": 0,
+        "product": 1,
+        "quantity": 2,
+    }
 
 
 def test_two_likely_columns_are_left_to_the_user():
     headings = ["sku", "Stock", "Qty"]
-    with pytest.raises(BadInput, match="both 'Stock' and 'Qty' could be the quantity"):
-        ColumnFinder(STOCK, {}).find(headings)
-    assert ColumnFinder(STOCK, {"quantity": "qty"}).find(headings)["quantity"] == 2
+    assert "both 'Stock' and 'Qty' could be" in ColumnFinder(STOCK, {}).layout(headings).fault
+    assert ColumnFinder(STOCK, {"quantity": "qty"}).layout(headings).places["quantity"] == 2
 
 
 @pytest.mark.parametrize("mapped", [{"store": "Shop"}, {"product": "X", "quantity": "X"}])

@@ -151,7 +151,7 @@ def test_shopify_orders_go_by_name_and_cancelled_ones_are_left_out_whole(read):
         "#8,1,Lid,'007,,,\n"
     )
     assert listed(orders) == [("#8", {"C1": 2, "007": 1})]
-    assert orders.notes == ["Cancelled orders were left out: #7."]
+    assert orders.notes[1:] == ["Cancelled orders were left out: #7."]
 
 
 def test_a_name_column_is_not_an_order_id_elsewhere(read):
@@ -160,7 +160,7 @@ def test_a_name_column_is_not_an_order_id_elsewhere(read):
 
 def test_an_unknown_order_heading_is_pointed_out_and_can_be_mapped(read):
     text = "Web order code,sku,qty\nX,A,1\nX,B,1\n"
-    assert "'Web order code'" in read(text).notes[0]
+    assert "'Web order code'" in read(text).notes[1]
     assert listed(read(text, columns={"order": "web order code"})) == [("X", {"A": 1, "B": 1})]
 
 

@@ -137,16 +137,21 @@ def _book(
 
     words, store, columns, skip_invalid, again = source
     failures: list[str] = []
+    read: dict[str, object] = {}
     with connect(config) as chain:
         if path := file_among(words):
             mapped = parse_map(columns or ())
             file = stock_files.load(
-                path, chain.config, store=store, columns=mapped, skip_invalid=skip_invalid
+                path,
+                chain.config,
+                store=store,
+                columns=mapped,
+                skip_invalid=skip_invalid,
+                is_count=kind == "count",
             )
-            for note in file.notes + [f"Skipped {row}" for row in file.skipped[:LISTED]]:
+            for note in file.notes:
                 out.note(note)
-            if len(file.skipped) > LISTED:
-                out.note(f"Skipped {len(file.skipped):,} rows in all.")
+            read = {"file": file.account}
             if not file.tables:
                 out.say(f"{path} has no stock in it, so nothing changed.")
             author, reason, ref = signed
@@ -172,7 +177,9 @@ def _book(
         _show_changes(out, booked, dry_run)
         anew = "--again" if path and signed[2] is None else "another --ref"
         for each in booked:
-            _sum_up(out, chain, each, "received" if kind == "receive" else "counted", dry_run, anew)
+            done = "received" if kind == "receive" else "counted"
+            result, told = _sum_up(chain, each, done, dry_run, anew)
+            out.result(result | read, told)
     if failures:
         raise TiendasError("\n".join(failures))
 
@@ -190,7 +197,9 @@ def _show_changes(out: Output, booked: list["Booked"], dry_run: bool) -> None:
         out.table(("store", "product", "before", "after", "change"), rows)
 
 
-def _sum_up(out: Output, chain: "Chain", it: "Booked", done: str, dry_run: bool, anew: str) -> None:
+def _sum_up(
+    chain: "Chain", it: "Booked", done: str, dry_run: bool, anew: str
+) -> tuple[dict[str, object], str]:
     what = f"{counted(it.units, 'unit')} of {counted(it.products, 'product')}"
     what += f" at {chain.title(it.store)}"
     if it.replayed:
@@ -209,4 +218,4 @@ def _sum_up(out: Output, chain: "Chain", it: "Booked", done: str, dry_run: bool,
     figures = {"products": it.products, "units": it.units, "changed": len(it.levels)}
     more = {"superseded": it.superseded, "short": it.short, "ref": it.ref, "replayed": it.replayed}
     status = "dry_run" if dry_run else done
-    out.result({"store": it.store, "status": status, **figures, **more}, told)
+    return {"store": it.store, "status": status, **figures, **more}, told

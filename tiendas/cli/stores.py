@@ -12,29 +12,47 @@ from tiendas.system.output import Output
 Again = Annotated[
     bool, typer.Option("--again", help="Run the pedidos file anew, as if it were all new sales.")
 ]
+OpeningMap = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="FIELD=HEADING", help="Name a column of the opening stock."),
+]
+SkipInvalid = Annotated[
+    bool, typer.Option("--skip-invalid", help="Leave out the opening stock's bad rows.")
+]
 
 
 def local(
     store: Annotated[int, typer.Argument(metavar="ID", help="The store's id in network.toml.")],
     again: Again = False,
+    columns: OpeningMap = None,
+    skip_invalid: SkipInvalid = False,
     parent: Annotated[int | None, typer.Option(hidden=True)] = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Run one store, until Ctrl-C."""
     from tiendas.store.launcher import stop_with
+    from tiendas.store.opening import OpeningOptions
     from tiendas.store.process import run_store
 
     if parent:
         stop_with(parent)
-    run_store(Config(config, "orders", "admin"), store, again=again, as_json=as_json)
+    stock = OpeningOptions(columns or (), skip_invalid)
+    run_store(Config(config, "orders", "admin"), store, again=again, as_json=as_json, stock=stock)
 
 
-def up(config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
+def up(
+    columns: OpeningMap = None,
+    skip_invalid: SkipInvalid = False,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
     """Run every store of this machine, until Ctrl-C."""
     from tiendas.store.launcher import run_stores
 
-    run_stores(Config(config, "orders", "admin"), as_json=as_json)
+    options = [f"--map={pair}" for pair in columns or ()]
+    options += ["--skip-invalid"] * skip_invalid
+    run_stores(Config(config, "orders", "admin"), *options, as_json=as_json)
 
 
 def init(

@@ -63,6 +63,8 @@ def send(
             file = stock_files.load(
                 path, chain.config, store=store, columns=parse_map(columns or ())
             )
+            for note in file.notes:
+                Output(as_json).note(note)
             lines = [
                 row for each in file.tables.values() for row in each.quantities.items() if row[1]
             ]

@@ -15,6 +15,8 @@ MEGABYTE = 2**20
 
 MAX_FILE_BYTES = 512 * MEGABYTE
 MAX_ROWS = 20_000_000
+MAX_MISSHAPEN_ROWS = 100_000  # past this a file is no table, and its faults would fill the memory
+MAX_JSON_VALUES = 6_000_000  # in one object or row, which is held whole
 MAX_COLUMNS = 16_384  # as many as a spreadsheet has
 MAX_CELL_CHARS = 4 * MEGABYTE  # product exports carry whole web pages as descriptions
 MAX_TITLE_ROWS = 100

@@ -26,6 +26,7 @@ class Loaded(NamedTuple):
     tables: dict[int, StockTable]
     skipped: list[str]
     notes: list[str]
+    account: dict[str, object]  # the platform, the columns and the notes, for programs
 
 
 class Outcome(NamedTuple):
@@ -40,12 +41,15 @@ def load(
     store: int | None = None,
     columns: Mapping[str, str] | None = None,
     skip_invalid: bool = False,
+    is_count: bool = False,
 ) -> Loaded:
     """Checks the whole file. With `store`, the rows of other stores are left out."""
     network = config.network
     if store is not None:
         network.store(store)
-    file = read_stock(path, stores=network.names, columns=columns, skip_invalid=skip_invalid)
+    file = read_stock(
+        path, stores=network.names, columns=columns, skip_invalid=skip_invalid, is_count=is_count
+    )
     tables = {}
     for named, table in file.by_store.items():
         target = store if named is None else named
@@ -53,6 +57,8 @@ def load(
             raise BadInput(f"{path} has no store column: say which store it is for, with --id ID")
         if table.quantities and target is not None and store in (None, target):
             tables[network.store(target).id] = table
+        elif table.quantities:
+            file.account.remark("The rows of other stores were left out", f"store {target}")
     if not tables and any(table.quantities for table in file.by_store.values()):
         raise BadInput(
             f"{path} has no rows for store {store}; --map store= ignores its store column"
@@ -60,7 +66,8 @@ def load(
     for table in tables.values():
         if len(encode(table)) > MAX_STORE_BYTES:
             raise BadInput(f"{path} holds over 44 MiB of ids and names for one store: split it")
-    return Loaded(printable(path.name)[:150].strip(), tables, file.skipped, file.notes)
+    name = printable(path.name)[:150].strip()
+    return Loaded(name, tables, file.skipped, file.notes, file.as_json())
 
 
 def book(

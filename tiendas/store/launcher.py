@@ -100,7 +100,7 @@ def stop_all(processes: "list[subprocess.Popen[bytes]]") -> None:
             process.wait()
 
 
-def run_stores(config: Config, *, as_json: bool) -> None:
+def run_stores(config: Config, *options: str, as_json: bool) -> None:
     """One store's failure does not close the others; it is reported at once, and at the end."""
     here = [
         store.id for store in config.network.active if is_this_machine(store.network_address[0])
@@ -110,12 +110,11 @@ def run_stores(config: Config, *, as_json: bool) -> None:
     stopped = [store for store in here if not is_running(config, store)]
     if not stopped:
         raise Refused("every store of this machine is already running")
-    options = ["--json"] if as_json else []
     processes: dict[int, subprocess.Popen[bytes]] = {}
     try:
         with suppress(KeyboardInterrupt), interruptible():
             for store in stopped:
-                command = child_command(config.folder, store, *options)
+                command = child_command(config.folder, store, *options, *["--json"] * as_json)
                 with uninterrupted():
                     processes[store] = subprocess.Popen(command)
             _report_deaths(processes, as_json=as_json)

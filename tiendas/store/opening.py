@@ -1,7 +1,9 @@
 """A store's opening stock: read once, into a new database."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tiendas.model.errors import BadInput
 from tiendas.model.records import Remembered
@@ -9,29 +11,43 @@ from tiendas.protocol.commands import Describe, Receive
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Stockroom
 from tiendas.store.log import Log
-from tiendas.tables.rows import BadRows
 
 _MEMO = "opening stock"
 
 
-def furnish(room: Stockroom, config: Config, log: Log) -> None:
+class OpeningOptions(NamedTuple):
+    """How to read the file. They count only at a store's first start."""
+
+    columns: Sequence[str] = ()  # as given to --map
+    skip_invalid: bool = False
+
+
+AS_IT_STANDS = OpeningOptions()
+
+
+def furnish(
+    room: Stockroom, config: Config, log: Log, options: OpeningOptions = AS_IT_STANDS
+) -> None:
     path, stock = _find(config, room.store), Receive({})
     if path:
-        from tiendas.tables.stock import read_stock  # only a first start needs the readers
+        # Only a first start needs the readers.
+        from tiendas.tables.headings import parse_map
+        from tiendas.tables.stock import read_stock
 
-        try:
-            file = read_stock(path, stores=config.network.names)
-        except BadRows as error:
-            raise BadInput(
-                f"{error.listing}\nCorrect the file, and start the store again."
-            ) from None
+        file = read_stock(
+            path,
+            stores=config.network.names,
+            columns=parse_map(options.columns),
+            skip_invalid=options.skip_invalid,
+        )
         shared = path.stem.lower() == "stock" and len(config.network.stores) > 1
         if shared and None in file.by_store and file.by_store[None].quantities:
             raise BadInput(
                 f"{path} has no store column, so every store would claim the same units. "
                 "Add that column, or name the file for its store, as in stock0" + path.suffix
             )
-        for note in file.notes:
+        log.say("opening_stock", file.notes[0], file=file.as_json())
+        for note in file.notes[1:]:
             log.say("opening_stock", note)
         if table := file.by_store.get(room.store) or file.by_store.get(None):
             stock = Receive(table.quantities, Describe(table.labels, table.names, table.safety))

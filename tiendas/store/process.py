@@ -27,7 +27,14 @@ ACTOR_STOP_S = 0.4  # each; whatever is cut short was never committed, so nobody
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def run_store(config: Config, store: int, *, again: bool = False, as_json: bool = False) -> None:
+def run_store(
+    config: Config,
+    store: int,
+    *,
+    again: bool = False,
+    as_json: bool = False,
+    stock: opening.OpeningOptions = opening.AS_IT_STANDS,
+) -> None:
     """Returns on Ctrl-C or SIGTERM. Call it from the main thread."""
     me = config.network.store(store)
     logging.getLogger("pykka").disabled = True  # a dead actor is reported below, once
@@ -42,7 +49,7 @@ def run_store(config: Config, store: int, *, again: bool = False, as_json: bool 
         stack.callback(_stop, messenger)
         server = Server(config, store, inbox, messenger, log)
         stack.callback(server.close)
-        guardian = Guardian.start(inbox.stop, _open_books(config, store, inbox, log))
+        guardian = Guardian.start(inbox.stop, _open_books(config, store, inbox, log, stock))
         stack.callback(_stop, guardian)
         employee = Employee.start(inbox.stop, guardian, inbox.deliver, config, store, log)
         stack.callback(_stop, employee)
@@ -66,7 +73,9 @@ def run_store(config: Config, store: int, *, again: bool = False, as_json: bool 
         raise TiendasError(f"{me.title} stopped: {cause}{comfort}") from failure
 
 
-def _open_books(config: Config, store: int, inbox: ServerInbox, log: Log) -> DurableStock:
+def _open_books(
+    config: Config, store: int, inbox: ServerInbox, log: Log, stock: opening.OpeningOptions
+) -> DurableStock:
     path = config.database(store)
     if high_water_mark.has_seen(path) and not path.exists():
         log.warn(
@@ -77,7 +86,7 @@ def _open_books(config: Config, store: int, inbox: ServerInbox, log: Log) -> Dur
         )
     durable_stock = DurableStock(Database(path, store), store, clock.now())
     follow_network(durable_stock.stockroom, config.network)
-    furnish = partial(opening.furnish, config=config, log=log)
+    furnish = partial(opening.furnish, config=config, log=log, options=stock)
     inbox.deliver(durable_stock.start(secrets.randbits(62), clock.now(), furnish))
     opening.warn_if_edited(durable_stock.stockroom, config, log)
     return durable_stock

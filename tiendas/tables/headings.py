@@ -1,101 +1,69 @@
-"""Which column of a file holds which field, by its usual heading or by `--map`."""
+"""Which export a file is, and which column holds which field, by its heading or by `--map`."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
 
 from tiendas.model.errors import BadInput
+from tiendas.tables.exports import usual
+from tiendas.tables.exports.order_tables import ORDER_EXPORTS, PLAIN_ORDERS
+from tiendas.tables.exports.stock_tables import PLAIN_STOCK, STOCK_EXPORTS
+from tiendas.tables.exports.table import Effect, Export, RowRule
 
-FIELDS = ("order", "product", "quantity", "store", "name", "safety")
+FIELDS = ("order", "product", "quantity", "store", "name", "safety", "barcode", "status")
 REQUIRED = ("product", "quantity")
+AT = "@"  # a field with a column for each location is called FIELD@LOCATION
 
+_NEVER_GUESSED = ("order", "product", "quantity", "store", "safety")
+_ADJUST_QUANTITY = ("counted", "committed", "unavailable", "available")
 _FILLER_WORDS = {"de", "del", "en"}
+_WORD = re.compile(r"[^\W_]+")
+_LISTED_HEADINGS = 300
+
+Ranks = tuple[frozenset[str], ...]
 
 
 def fold(heading: str) -> str:
     """A heading without what people vary: case, accents, spaces and punctuation."""
     letters = unicodedata.normalize("NFKD", heading).casefold()
-    words = re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", letters))
-    return "".join(word for word in words if word not in _FILLER_WORDS) or heading.strip()
+    words = _WORD.findall(re.sub("[\u0300-\u036f]", "", letters))
+    # The first word stays, as "En inventario" is a yes or no beside "Inventario".
+    kept = words[:1] + [word for word in words[1:] if word not in _FILLER_WORDS]
+    return "".join(kept) or heading.strip()
 
 
-Ranks = tuple[frozenset[str], ...]
+def is_among(heading: str, headings: str) -> bool:
+    return any(fold(heading) in rank for rank in _ranks(headings))
 
 
-def _ranks(*lists: str) -> Ranks:
+def stores_called(text: str, stores: Mapping[int, str]) -> list[int]:
+    """The stores of this name, or else the one that is written as in "Store 3"."""
+    folded = fold(text)
+    return (
+        [store for store, name in stores.items() if name and name.casefold() == text.casefold()]
+        or [store for store, name in stores.items() if name and fold(name) == folded]
+        or [store for store in stores if folded in (f"store{store}", f"tienda{store}")]
+    )
+
+
+@cache
+def _ranks(headings: str) -> Ranks:
     """Headings from best to worst. Two columns of one rank are a doubt for the user to settle."""
-    return tuple(frozenset(map(fold, headings.split(","))) for headings in lists)
+    return tuple(frozenset(map(fold, rank.split(","))) for rank in headings.split(";"))
 
 
-_PRODUCT = _ranks(
-    "sku, lineitem sku, variant sku, product sku, item sku, seller sku",
-    "stock code, product id, product code, item id, item code, item number, item no, id producto,"
-    "producto id, id artículo, código producto, código artículo, cod producto, cod artículo",
-    "code, código, cod, referencia",
-    "product, products, producto, productos, item, article, artículo, artículos, ref, reference",
-    "barcode, ean, ean13, upc, gtin, isbn, código barras",
-)
-_QUANTITY = "quantity, qty, units, cantidad, cant, unidades, uds, ud, unid, piezas"
-_ORDER = (
-    "order, order id, order no, order number, order ref, order reference, pedido, id pedido,"
-    "pedido id, nº pedido, n pedido, nro pedido, núm pedido, número pedido, código pedido,"
-    "orden, id orden, nº orden, número orden"
-)
-
-
-@dataclass(frozen=True)
-class FileKind:
-    """The fields that one kind of file may hold, and their usual headings."""
-
+class FileKind(NamedTuple):
     noun: str
-    headings: Mapping[str, Ranks]
+    plain: Export
+    exports: tuple[Export, ...]
     grouped_by: str  # the field that either every row has, or none
 
 
-ORDERS = FileKind(
-    "an order file",
-    {
-        "product": _PRODUCT,
-        "quantity": _ranks(
-            "lineitem quantity, quantity ordered, qty ordered, cantidad pedida", _QUANTITY
-        ),
-        "order": _ranks(
-            _ORDER,
-            "invoice, invoice no, invoice number, invoice id, factura, nº factura, número factura",
-            "ticket, nº ticket",
-        ),
-        "cancelled": _ranks("cancelled at, canceled at"),
-    },
-    grouped_by="order",
-)
-STOCK = FileKind(
-    "a stock file",
-    {
-        "product": (*_PRODUCT, *_ranks("id")),
-        "quantity": _ranks(
-            "on hand, on hand (current), quantity on hand, qty on hand, stock on hand",
-            f"{_QUANTITY}, stock, stock actual, stock quantity, existencias, existencia, inventory,"
-            "inventario, variant inventory qty, count, counted, recuento, conteo, received,"
-            "recibido",
-            "available, disponible, disponibles",
-        ),
-        "store": _ranks(
-            "store, store id, shop, branch, source code, tienda, id tienda, local, id local,"
-            "sucursal",
-            "store name, location, warehouse, almacén, depósito",
-        ),
-        "name": _ranks(
-            "name, product name, item name, nombre, nombre producto, nombre artículo",
-            "title, título",
-            "product, producto, item, artículo",
-            "description, descripción",
-        ),
-        "safety": _ranks("safety, safety stock, stock seguridad, seguridad"),
-        "woocommerce": _ranks("in stock?, ¿en inventario?"),
-    },
-    grouped_by="store",
-)
+ORDERS = FileKind("an order file", PLAIN_ORDERS, ORDER_EXPORTS, grouped_by="order")
+STOCK = FileKind("a stock file", PLAIN_STOCK, STOCK_EXPORTS, grouped_by="store")
 
 
 def parse_map(pairs: Sequence[str]) -> dict[str, str]:
@@ -117,75 +85,161 @@ def parse_map(pairs: Sequence[str]) -> dict[str, str]:
     return columns
 
 
+class FileLayout(NamedTuple):
+    """How a row of headings is read."""
+
+    export: Export
+    headings: Sequence[str]
+    places: dict[str, int]  # by field; of two columns that could be one field, the first
+    missing: list[str]  # the fields that must have a column and have none
+    fault: str  # what else the user has to settle
+
+
 @dataclass(frozen=True)
 class ColumnFinder:
     """Matches rows of headings against one kind of file and the user's `--map`."""
 
     kind: FileKind
     mapped: Mapping[str, str]
+    stores: Mapping[int, str] = field(default_factory=dict)
+    required: tuple[str, ...] = REQUIRED
 
     def __post_init__(self) -> None:
-        for field in self.mapped:
-            if field not in self.kind.headings:
-                raise BadInput(f"{self.kind.noun} has no {field} field; take it out of --map")
+        for name in self.mapped:
+            if name not in self.kind.plain.columns and name != "status":
+                raise BadInput(f"{self.kind.noun} has no {name} field; take it out of --map")
         named = [heading.strip() for heading in self.mapped.values() if heading]
         if len(set(named)) < len(named):
             raise BadInput("--map gives one column to two fields; name a column for each")
 
-    def missing(self, headings: Sequence[str]) -> list[str]:
-        """The fields that must have a column and have none."""
-        found = self._candidates(headings)
-        needed = dict.fromkeys([*REQUIRED, *filter(self.mapped.get, self.mapped)])
-        return [field for field in needed if field not in found]
+    def layout(self, headings: Sequence[str]) -> FileLayout:
+        folded = dict(enumerate(map(fold, headings)))
+        export = self._own(_recognise(self.kind, folded) or self.kind.plain)
+        found = self._candidates(export, headings, folded)
+        present = {name.partition(AT)[0] for name in found}
+        needed = dict.fromkeys([*self.required, *filter(self.mapped.get, self.mapped)])
+        missing = [name for name in needed if name not in present]
+        fault = self._of_the_other_kind(export, folded) or _doubt(found, headings)
+        places = {name: places[0] for name, places in found.items()}
+        return FileLayout(export, headings, places, missing, fault)
 
-    def find(self, headings: Sequence[str]) -> dict[str, int]:
-        """The place of each field that has a column."""
-        for field, places in self._candidates(headings).items():
-            if len(places) > 1 and field in FIELDS and field != "name":
-                first, second = (headings[place].strip() for place in places[:2])
-                raise BadInput(
-                    f"both {first!r} and {second!r} could be the {field}; "
-                    + (
-                        "remove one"
-                        if first == second
-                        else f'choose, as in --map "{field}={first}"'
-                    )
-                )
-        return self.find_first(headings)
-
-    def find_first(self, headings: Sequence[str]) -> dict[str, int]:
-        """Like `find`, but takes the first of two columns that could be one field."""
-        return {field: places[0] for field, places in self._candidates(headings).items()}
-
-    def explain_missing(self, headings: Sequence[str]) -> str:
+    def explain_missing(self, layout: FileLayout) -> str:
         """Why these headings will not do, and what to do about it."""
-        missing = self.missing(headings)
-        seen = ", ".join(repr(heading[:40]) for heading in headings[:12]) or "nothing"
-        among = f"among {seen}{', ...' if len(headings) > 12 else ''}"
-        for field in missing:
-            if field in self.mapped:
-                return f"no column {self.mapped[field]!r} {among}; correct --map {field}"
-        options = " ".join(f"--map {field}=HEADING" for field in missing)
+        export, headings, _, missing, _ = layout
+        if wrong_kind := self._of_the_other_kind(export, dict(enumerate(map(fold, headings)))):
+            return wrong_kind
+        seen = ", ".join(repr(heading[:40]) for heading in headings[:_LISTED_HEADINGS]) or "nothing"
+        among = f"among {seen}{', ...' if len(headings) > _LISTED_HEADINGS else ''}"
+        for name in missing:
+            if name in self.mapped:
+                return f"no column {self.mapped[name]!r} {among}; correct --map {name}"
+        options = " ".join(f"--map {name}=HEADING" for name in missing)
+        lack = f"no {' or '.join(missing)} column {among}"
+        if export.platform:
+            return (
+                f"it is {export.title}, with {lack}; "
+                f"export it again with SKUs and quantities, or name the column with {options}"
+            )
+        return f"{lack}; use the headings product and quantity, or name yours with {options}"
+
+    def _own(self, export: Export) -> Export:
+        """The table as `--map` leaves it."""
+        columns, rules, by_location = dict(export.columns), export.rules, export.by_location
+        if "quantity" in self.mapped:  # which is then read as it stands
+            columns = {name: it for name, it in columns.items() if name not in _ADJUST_QUANTITY}
+            by_location = {}
+        if "barcode" in self.mapped:
+            columns = {name: it for name, it in columns.items() if not name.startswith("barcode")}
+        if self.mapped.get("status") == "":
+            rules = tuple(rule for rule in rules if not _is_about_status(rule))
+        return export._replace(columns=columns, rules=rules, by_location=by_location)
+
+    def _of_the_other_kind(self, export: Export, folded: Mapping[int, str]) -> str:
+        if export.platform or "quantity" in self.mapped:
+            return ""
+        other = _recognise(STOCK if self.kind is ORDERS else ORDERS, folded)
+        if other is None:
+            return ""
         return (
-            f"no {' or '.join(missing)} column {among}; "
-            f"use the headings product and quantity, or name yours with {options}"
+            f"it is {other.title}, not {self.kind.noun}; "
+            "to read it all the same, add --map quantity=HEADING"
         )
 
-    def _candidates(self, headings: Sequence[str]) -> dict[str, list[int]]:
-        free = {place: fold(heading) for place, heading in enumerate(headings)}
-        is_shopify = "lineitemsku" in free.values()
+    def _candidates(
+        self, export: Export, headings: Sequence[str], folded: Mapping[int, str]
+    ) -> dict[str, list[int]]:
+        free = dict(folded)
         found = {}
-        for field in dict.fromkeys([*self.mapped, *self.kind.headings]):
-            if field in self.mapped:
-                places = _places_named(self.mapped[field], headings, free)
-            elif field == "order" and is_shopify:
-                places = _best_places(_ranks(_ORDER, "name"), free)
+        for name in dict.fromkeys([*self.mapped, *export.columns]):
+            if name in self.mapped:
+                places = _places_named(self.mapped[name], headings, free)
             else:
-                places = _best_places(self.kind.headings[field], free)
+                among = free
+                if name == "quantity":
+                    among = {at: it for at, it in free.items() if not _is_yes_or_no(headings[at])}
+                places = _best_places(_ranks(export.columns[name]), among)
             if places:
-                found[field] = places
+                found[name] = places
                 del free[places[0]]
-        return found
+        if "quantity" in found or "product" not in found:
+            return found
+        # With no column of quantities, one called Warehouse holds that place's units.
+        unclaimed = [*free, *([] if "store" in self.mapped else found.get("store", []))]
+        located = _by_location(export, {at: headings[at] for at in sorted(set(unclaimed))})
+        if not export.platform:
+            located = {
+                name: places
+                for name, places in located.items()
+                if stores_called(name.partition(AT)[2], self.stores)
+            }
+        if located:
+            found.pop("store", None)
+        return found | located
+
+
+def _is_about_status(rule: RowRule) -> bool:
+    return rule.effect in (Effect.OFF_SALE, Effect.CLOSED) or "line_status" in rule.when
+
+
+def _recognise(kind: FileKind, folded: Mapping[int, str]) -> Export | None:
+    headings = set(folded.values())
+    for export in kind.exports:
+        for mark in export.marks:
+            if all(headings & _ranks(one_of)[0] for one_of in mark.split("+")):
+                return export
+    return None
+
+
+def _by_location(export: Export, headings: Mapping[int, str]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for place, heading in headings.items():
+        if is_among(heading, export.not_locations) or _is_yes_or_no(heading):
+            continue
+        words = list(_WORD.finditer(heading))
+        for name, starts in export.by_location.items():
+            for start in starts.split(","):
+                size = len(start.split())
+                end = words[size - 1].end() if 0 < size <= len(words) else 0
+                if fold(heading[:end]) == fold(start):
+                    location = heading[end:].strip(" _:-[]").replace("_", " ")
+                    found.setdefault(f"{name}{AT}{location}", []).append(place)
+    return found
+
+
+def _doubt(found: Mapping[str, list[int]], headings: Sequence[str]) -> str:
+    for name, places in found.items():
+        first, *others = (headings[place].strip() for place in places[:2])
+        if others and (AT in name or name in _NEVER_GUESSED):
+            name = name.partition(AT)[0]
+            how = "remove one" if first == others[0] else f"choose one with --map {name}=HEADING"
+            return f"both {first!r} and {others[0]!r} could be the {name}; {how}"
+        if name == "quantity" and _is_yes_or_no(first):
+            return f"{first!r} holds a yes or no, not a quantity; correct --map quantity"
+    return ""
+
+
+def _is_yes_or_no(heading: str) -> bool:
+    return heading.rstrip().endswith("?") or is_among(heading, usual.YES_OR_NO)
 
 
 def _places_named(wanted: str, headings: Sequence[str], free: Mapping[int, str]) -> list[int]:

@@ -17,7 +17,7 @@ Problem = tuple[int, int, str]  # a row's number, its order's place, and what is
 
 
 class OrderGroups:
-    """The orders of a file, placed by their first rows. Cancelled orders have no place."""
+    """The orders of a file, placed by their first rows. Closed orders have no place."""
 
     def __init__(self, rows: OrderRows) -> None:
         self._rows = rows
@@ -27,16 +27,13 @@ class OrderGroups:
         first_run_of_row = first_run[_count_from_0(np.frombuffer(rows.starts_run, np.bool_))]
         del first_run
 
-        is_cancelled = np.zeros_like(opens_order)
-        is_cancelled[first_run_of_row[rows.cancelled]] = True
-        self.cancelled = [f"row {rows.numbers[row]}" for row in rows.cancelled]
-        if rows.named and rows.cancelled:
-            self.cancelled = list(compress(rows.run_ids(), is_cancelled.tobytes()))
-        opens_order &= ~is_cancelled
+        is_closed = np.zeros_like(opens_order)
+        is_closed[first_run_of_row[rows.closed]] = True
+        opens_order &= ~is_closed
         self._opens_order = opens_order.tobytes()
 
         place_of_run = _count_from_0(opens_order)
-        place_of_run[is_cancelled] = -1
+        place_of_run[is_closed] = -1
         self._place_of_row = place_of_run[first_run_of_row]
         del place_of_run, first_run_of_row
         # Order p has the rows _sorted_rows[_bounds[p]:_bounds[p + 1]].
@@ -65,7 +62,7 @@ class OrderGroups:
         return Baskets.of(baskets)
 
     def problems(self) -> list[Problem]:
-        """Every bad row of an order that was not cancelled, in file order."""
+        """Every bad row of an order that is not closed, in file order."""
         faults = dict(filter(None, map(self._check_sums, self._large_orders()))) | self._rows.faults
         rows = sorted(faults)
         return [

@@ -1,7 +1,7 @@
 """The rows of an order file, checked one by one and kept in about 40 bytes each."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
 from operator import ne
 
@@ -17,14 +17,13 @@ class OrderRows:
     def __init__(self, max_quantity: int) -> None:
         self.max_quantity = max_quantity
         self.named = False
-        self.headings: Sequence[str] = ()
         self.numbers = array("i")
         self.products: list[str] = []  # equal cells share one string
         self.quantities = array("q")
         self.starts_run = bytearray()
         self.run_hashes = array("q")
         self.faults: dict[int, str] = {}  # by index in the columns
-        self.cancelled: list[int] = []
+        self.closed: list[int] = []  # rows whose whole order is left out
         self.doubted: dict[str, int] = {}  # order ids, each with a bad row that may be its own
         self._id_above = ""
         self._ids_come_last = False  # the file began with a row that has none
@@ -34,9 +33,8 @@ class OrderRows:
         self._product = Memo(read_product)
         self._quantity = Memo(lambda cell: read_units(cell, least=1, most=max_quantity))
 
-    def add(self, batch: Rows) -> None:
+    def add(self, batch: Rows, closed: Iterable[int]) -> None:
         self.named = "order" in batch.columns
-        self.headings = self.headings or batch.headings
         if not batch.numbers:
             return
         first = len(self.numbers)
@@ -44,8 +42,7 @@ class OrderRows:
         self.numbers.extend(batch.numbers)
         self.products += products
         self.quantities.fromlist(quantities)
-        marks = enumerate(batch.columns.get("cancelled", ()), first)
-        self.cancelled += [row for row, mark in marks if mark.strip()]
+        self.closed += [first + place for place in closed]
         self._add_runs(ids, batch.numbers)
         if self.named and (self._stray_row or "" in ids or batch.shifted_ids):
             self._note_doubts(batch, ids, first)

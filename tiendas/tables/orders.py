@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tiendas.model.baskets import Baskets
-from tiendas.tables.headings import ORDERS, fold
+from tiendas.tables.account import FileAccount
+from tiendas.tables.cells import read_name
+from tiendas.tables.exports.table import Effect, verdicts
+from tiendas.tables.headings import ORDERS, ColumnFinder, fold
 from tiendas.tables.reader import read_batches
-from tiendas.tables.rows import LISTED_ROWS, first_few, refuse_rows
+from tiendas.tables.rows import LISTED_ROWS, Rows, refuse_rows
 
 if TYPE_CHECKING:
     from tiendas.tables.order_groups import OrderGroups
@@ -19,8 +22,12 @@ if TYPE_CHECKING:
 class OrderFile:
     named: bool  # whether the file has order ids
     rejected: dict[int, str]  # by place among the orders, from 0
-    notes: list[str]
+    account: FileAccount
     _groups: "OrderGroups"
+
+    @property
+    def notes(self) -> list[str]:
+        return self.account.notes()
 
     def __len__(self) -> int:
         return len(self._groups)
@@ -48,8 +55,10 @@ def read_orders(
     from tiendas.tables.order_rows import OrderRows
 
     rows = OrderRows(max_quantity)
-    for batch in read_batches(path, ORDERS, columns):
-        rows.add(batch)
+    account = FileAccount(ORDERS.plain)
+    closed_orders: set[str] = set()
+    for batch in read_batches(path, ColumnFinder(ORDERS, columns or {}), account):
+        rows.add(*_apply_rules(batch, account, closed_orders))
     rows.refuse_a_total()
     groups = OrderGroups(rows)
     problems = groups.problems()
@@ -63,13 +72,36 @@ def read_orders(
         if order and order in rows.doubted:
             why = f"row {rows.doubted[order]} has no clear order id, and may be part of this order"
             rejected.setdefault(place, why)
-    notes = []
-    if cancelled := groups.cancelled:
-        notes.append(f"Cancelled orders were left out: {first_few(cancelled, len(cancelled))}.")
     if not rows.named and "order" not in (columns or {}):
-        notes += [
-            f"Each row is one order. If {heading!r} holds order ids, name it with --map order=..."
-            for heading in rows.headings
-            if any(word in fold(heading) for word in ("order", "pedido", "invoice", "factura"))
-        ][:1]
-    return OrderFile(rows.named, rejected, notes, groups)
+        for heading in account.unused:
+            if any(word in fold(heading) for word in ("order", "pedido", "invoice", "factura")):
+                hint = "Each row is one order. If this holds order ids, name it with --map order="
+                account.remark(hint, repr(heading))
+    return OrderFile(rows.named, rejected, account, groups)
+
+
+def _apply_rules(
+    batch: Rows, account: FileAccount, closed_orders: set[str]
+) -> tuple[Rows, list[int]]:
+    """The batch without the rows that are no lines, and the places of those that close an order."""
+    rules = verdicts(account.export.rules, batch.columns)
+    if not rules:
+        return batch, []
+    ids = batch.columns.get("order")
+    kept: list[int] = []
+    closed = []
+    for place, number in enumerate(batch.numbers):
+        rule = rules.get(place)
+        if rule is None or place in batch.faults:
+            kept.append(place)
+            continue
+        order = (ids and read_name(ids[place])) or f"row {number}"
+        if order not in closed_orders:
+            is_line = ids and rule.effect is Effect.SKIP
+            account.remark(rule.note, f"{order} (row {number})" if is_line else order)
+        if rule.effect is Effect.CLOSED:
+            closed_orders.add(order)
+            closed.append(len(kept))
+        if rule.effect is not Effect.SKIP:
+            kept.append(place)
+    return batch.only(kept), closed

@@ -2,14 +2,16 @@
 
 import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from tiendas.model.errors import BadInput
-from tiendas.model.limits import MAX_FILE_BYTES, MAX_ROWS, MEGABYTE
+from tiendas.model.limits import MAX_FILE_BYTES, MAX_MISSHAPEN_ROWS, MAX_ROWS, MEGABYTE
+from tiendas.tables.account import FileAccount
+from tiendas.tables.cells import is_several_skus
 from tiendas.tables.formats.delimited import delimited_batches
 from tiendas.tables.formats.json_rows import json_batches
-from tiendas.tables.headings import ColumnFinder, FileKind
+from tiendas.tables.headings import ColumnFinder
 from tiendas.tables.rows import Rows
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -21,17 +23,36 @@ _NOT_TEXT = (
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[]{])')
 
 
-def read_batches(path: Path, kind: FileKind, columns: Mapping[str, str] | None) -> Iterator[Rows]:
+def read_batches(path: Path, finder: ColumnFinder, account: FileAccount) -> Iterator[Rows]:
     """The rows of a file in any format. Whatever is wrong with it is a BadInput that names it."""
     try:
-        rows = 0
-        for batch in _open(path, ColumnFinder(kind, columns or {})):
+        rows = misshapen = 0
+        for batch in _open(path, finder):
             rows += len(batch.numbers)
             if rows > MAX_ROWS:
                 raise BadInput(f"it has more than {MAX_ROWS} rows; split it")
+            misshapen += len(batch.faults)
+            if misshapen > MAX_MISSHAPEN_ROWS:
+                place, why = next(iter(batch.faults.items()))
+                raise BadInput(
+                    f"over {MAX_MISSHAPEN_ROWS} of its rows have the wrong shape, "
+                    f"such as row {batch.numbers[place]}: {why}"
+                )
+            account.take_in(batch)
+            if account.holds_skus:
+                _refuse_several_skus(batch, account.export.lists_skus)
             yield batch
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def _refuse_several_skus(batch: Rows, at_any_comma: bool) -> None:
+    cells = batch.columns["product"]
+    joined = "".join(cells)
+    for place, cell in enumerate(cells if "," in joined or ";" in joined else ()):
+        if is_several_skus(cell) or (at_any_comma and "," in cell):
+            why = f"{cell[:40]!r} is several SKUs with one quantity; give each a row of its own"
+            batch.faults.setdefault(place, why)
 
 
 def _open(path: Path, finder: ColumnFinder) -> Iterator[Rows]:

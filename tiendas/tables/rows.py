@@ -1,14 +1,20 @@
 """What every format is turned into: runs of rows, held as one list of text for each field."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from tiendas.model.errors import BadInput
 
+if TYPE_CHECKING:  # every store imports this module, and few need the tables
+    from tiendas.tables.headings import FileLayout
+
 BATCH_ROWS = 512  # few enough that a batch is freed before the garbage collector visits it
 LISTED_ROWS = 20
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -16,9 +22,18 @@ class Rows:
     numbers: Sequence[int]  # as the user counts rows; the lines of one JSON order share a number
     columns: dict[str, list[str]]
     faults: dict[int, str] = field(default_factory=dict)  # place in the batch -> what is wrong
-    headings: Sequence[str] = ()
+    layouts: Sequence["FileLayout"] = ()  # those that are new in this batch
     # For a row with too many or too few cells, the others that may be its order id; by place.
     shifted_ids: dict[int, list[str]] = field(default_factory=dict)
+    mended: Sequence[str] = ()  # product codes that were written as 17.0
+
+    def only(self, places: Sequence[int]) -> "Rows":
+        def moved(by_place: dict[int, T]) -> dict[int, T]:
+            return {new: by_place[old] for new, old in enumerate(places) if old in by_place}
+
+        columns = {name: [cells[at] for at in places] for name, cells in self.columns.items()}
+        numbers = [self.numbers[at] for at in places]
+        return Rows(numbers, columns, moved(self.faults), shifted_ids=moved(self.shifted_ids))
 
 
 class BadRows(BadInput):
@@ -38,7 +53,8 @@ def refuse_rows(path: Path, problems: Sequence[str], count: int) -> BadRows:
     return BadRows("\n".join(lines))
 
 
-def first_few(items: Sequence[str], count: int) -> str:
-    """The start of a list of `count` things, short enough for a note."""
-    shown = items[:5]
+def first_few(items: Collection[str], most: int = 5) -> str:
+    """The start of a list, short enough for a note."""
+    shown = list(islice(items, most))
+    count = len(items)
     return ", ".join(shown) + (f" and {count - len(shown)} more" if count > len(shown) else "")

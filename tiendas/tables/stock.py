@@ -2,18 +2,37 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from tiendas.model.errors import BadInput
 from tiendas.model.limits import MAX_PRODUCTS
 from tiendas.model.lines import check_sum
-from tiendas.tables.cells import TOTAL_LABELS, Memo, read_id, read_name, read_product, read_units
-from tiendas.tables.headings import STOCK, fold
+from tiendas.tables.account import FileAccount
+from tiendas.tables.cells import (
+    TOTAL_LABELS,
+    Memo,
+    decimal_mark,
+    read_id,
+    read_level,
+    read_name,
+    read_product,
+    read_units,
+)
+from tiendas.tables.details import BARCODE_FIELDS, DetailsReader, ProductDetails
+from tiendas.tables.exports import usual
+from tiendas.tables.exports.stock_tables import NO_SKU
+from tiendas.tables.exports.table import BLANK, Columns, Effect, RowRule, verdicts
+from tiendas.tables.headings import AT, REQUIRED, STOCK, ColumnFinder, is_among, stores_called
 from tiendas.tables.reader import read_batches
 from tiendas.tables.rows import LISTED_ROWS, Rows, first_few, refuse_rows
+from tiendas.tables.stock_columns import StockColumns
 
-_NOT_STOCKED = "not stocked"  # Shopify, for a location that does not carry the product
-_NOT_TRACKED = ("", "parent")  # WooCommerce, for a product whose units it does not count
+_NO_QUANTITIES = RowRule(Effect.NO_STOCK, "", {})
+_BLANK_AT_LOCATION = RowRule(Effect.NO_STOCK, "Left out where blank", {"quantity": BLANK})
+_NOT_COUNTED = RowRule(Effect.NO_STOCK, "Left as they are, with no new count", {"counted": BLANK})
+_ELSEWHERE = -1  # stands for the store of an export's location that is no store of the chain
 
 
 @dataclass
@@ -30,7 +49,40 @@ class StockTable:
 class StockFile:
     by_store: dict[int | None, StockTable]  # None: the file has no store column
     skipped: list[str]
-    notes: list[str]
+    account: FileAccount
+    _details: ProductDetails
+
+    @property
+    def notes(self) -> list[str]:
+        """All that the import has to say, skipped rows included."""
+        notes = self.account.notes() + [f"Skipped {row}" for row in self.skipped[:LISTED_ROWS]]
+        if len(self.skipped) > LISTED_ROWS:
+            notes.append(f"Skipped {len(self.skipped):,} rows in all.")
+        return notes
+
+    def as_json(self) -> dict[str, object]:
+        account = self.account
+        return {
+            "platform": account.export.platform or None,
+            "columns": account.columns,
+            "unused": list(account.unused),
+            "notes": self.notes[1:],
+        }
+
+    @cached_property
+    def details(self) -> ProductDetails:
+        for table in self.by_store.values():
+            self._details.labels |= {key: key for key in table.quantities} | table.labels
+            self._details.names |= table.names
+        return self._details
+
+
+class _Hindsight(NamedTuple):
+    """What only the whole file shows, so that it has to be read a second time."""
+
+    decimal_mark: str = ""
+    only_location: str = ""  # an export's one location, which has the name of no store
+    only_counted: bool = False
 
 
 def read_stock(
@@ -39,73 +91,183 @@ def read_stock(
     stores: Mapping[int, str],
     columns: Mapping[str, str] | None = None,
     skip_invalid: bool = False,
+    is_count: bool = False,
+    needs_quantities: bool = True,
 ) -> StockFile:
-    """Read and check a whole file. The rows of a repeated product add up, with a note."""
-    tally = _Tally(stores)
-    for batch in read_batches(path, STOCK, columns):
-        tally.add(batch)
-        if any(len(table.quantities) > MAX_PRODUCTS for table in tally.by_store.values()):
-            raise BadInput(f"{path}: more than {MAX_PRODUCTS} products for one store; split it")
-    if tally.bad_rows and not skip_invalid:
-        raise refuse_rows(path, tally.bad_rows[:LISTED_ROWS], len(tally.bad_rows))
-    if not tally.has_stores:
-        tally.by_store.setdefault(None, StockTable())
-    return StockFile(tally.by_store, tally.bad_rows, tally.notes())
+    """Read and check a whole file. The rows of a repeated product add up, with a note.
+
+    In a count that has figures typed into a "new" column, the other rows were not counted.
+    """
+    required = REQUIRED if needs_quantities else ("product",)
+    finder = ColumnFinder(STOCK, columns or {}, stores, required)
+    tally = _Tally(finder, _Hindsight()).read(path)
+    if (hindsight := tally.hindsight(is_count)) != _Hindsight():
+        tally = _Tally(finder, hindsight).read(path)
+    if needs_quantities and tally.elsewhere and not tally.has_met_a_store:
+        raise BadInput(
+            f"{path}: none of its locations ({first_few(tally.elsewhere, 20)}) is a store "
+            f"({_listed(stores)}); give the stores those names in network.toml, or export one "
+            "location at a time"
+        )
+    if tally.has_no_skus():
+        raise BadInput(
+            f"{path}: none of its products has a SKU; give them SKUs in the shop and export it "
+            "again, or name another column of codes with --map product=HEADING"
+        )
+    bad_rows = [f"row {number}: {why}" for number, why in sorted(tally.bad_rows)]
+    if bad_rows and not skip_invalid:
+        raise refuse_rows(path, bad_rows[:LISTED_ROWS], len(bad_rows))
+    return tally.finish(bad_rows)
 
 
 class _Tally:
-    def __init__(self, stores: Mapping[int, str]) -> None:
-        self.by_store: dict[int | None, StockTable] = {}
-        self.bad_rows: list[str] = []
-        self.has_stores = False
-        self._repeated: list[str] = []
-        self._untracked: list[str] = []
-        self._totals: list[str] = []
+    def __init__(self, finder: ColumnFinder, hindsight: _Hindsight) -> None:
+        self.bad_rows: set[tuple[int, str]] = set()
+        self.elsewhere: dict[str, None] = {}
+        self.has_met_a_store = False
+        self._finder = finder
+        self._hindsight = hindsight
+        self._account = FileAccount(STOCK.plain)
+        self._details = DetailsReader(self._account)
+        self._by_store: dict[int | None, StockTable] = {}
+        self._tracked_elsewhere: set[str] = set()
+        self._has_stores = False
+        self._has_counts = False
+        self._quantity_cells: set[str] = set()
         self._rows_so_far = 0
         self._units_so_far = 0
-        self._units = Memo(read_units)
+        self._level = Memo(self._read_level)
         self._safety = Memo(lambda cell: read_units(cell, "safety stock"))
-        self._store = Memo(lambda cell: _find_store(cell, stores))
+        self._store = Memo(self._find_store)
 
-    def add(self, batch: Rows) -> None:
-        self.has_stores = "store" in batch.columns
-        is_woocommerce = "woocommerce" in batch.columns
+    def read(self, path: Path) -> "_Tally":
+        shaper = StockColumns()
+        for batch in read_batches(path, self._finder, self._account):
+            for columns in shaper.by_location(batch.columns, self._account.export):
+                self._add(batch, columns)
+            if any(len(table.quantities) > MAX_PRODUCTS for table in self._by_store.values()):
+                raise BadInput(f"{path}: more than {MAX_PRODUCTS} products for one store; split it")
+        return self
+
+    def hindsight(self, is_count: bool) -> _Hindsight:
+        is_alone = len(self.elsewhere) == 1 and not self.has_met_a_store
+        return _Hindsight(
+            decimal_mark(self._quantity_cells) if self.bad_rows else "",
+            next(iter(self.elsewhere)) if is_alone else "",
+            is_count and self._has_counts,
+        )
+
+    def has_no_skus(self) -> bool:
+        has_products = self._rows_so_far or self._details.details.labels or self.bad_rows
+        return NO_SKU.note in self._account.remarks and not has_products
+
+    def finish(self, bad_rows: list[str]) -> StockFile:
+        if not self._has_stores:
+            self._by_store.setdefault(None, StockTable())
+        for location in self.elsewhere:
+            self._account.remark("Locations that are no store's name were left out", repr(location))
+        if location := self._hindsight.only_location:
+            self._account.remark("Its one location is no store's name", repr(location))
+        tracked = [table.quantities for table in self._by_store.values()]
+        details = self._details.finish([self._tracked_elsewhere, *tracked])
+        return StockFile(self._by_store, bad_rows, self._account, details)
+
+    def _add(self, batch: Rows, columns: Columns) -> None:
+        if self._hindsight.only_location or self._finder.mapped.get("store") == "":
+            columns.pop("store", None)
+        self._has_stores = "store" in columns
+        self._has_counts |= bool("".join(columns.get("counted", ())).strip())
+        self._quantity_cells.update(columns.get("quantity", ()))
+        rules = verdicts(self._rules(columns), columns)
+        has_codes = not columns.keys().isdisjoint(("id", *BARCODE_FIELDS))
+        has_held_units = not columns.keys().isdisjoint(("committed", "unavailable", "available"))
         blanks = [""] * len(batch.numbers)
         fields = ("product", "quantity", "store", "name", "safety")
-        rows = zip(batch.numbers, *(batch.columns.get(f, blanks) for f in fields), strict=True)
+        rows = zip(batch.numbers, *(columns.get(f, blanks) for f in fields), strict=True)
         for place, (number, product, quantity, store, name, safety) in enumerate(rows):
-            word = quantity.strip().lower()
+            rule = rules.get(place)
             if place in batch.faults:
-                self.bad_rows.append(f"row {number}: {batch.faults[place]}")
-            elif is_woocommerce and word in _NOT_TRACKED:
-                self._untracked.append(read_name(product) or f"row {number}")
-            elif word != _NOT_STOCKED:
-                try:
-                    self._add_row(number, product, quantity, store, name, safety)
-                except BadInput as error:
-                    label = read_name(product)[:40]
-                    self.bad_rows.append(
-                        f"row {number}: {error}" + (label and f" (product {label})")
-                    )
+                self.bad_rows.add((number, batch.faults[place]))
+                continue
+            if rule and rule.effect is Effect.SKIP:
+                self._account.remark(rule.note, read_name(product)[:40] or f"row {number}")
+                continue
+            try:
+                key = read_product(product)
+                store_id = self._store[store] if self._has_stores else None
+                if store_id == _ELSEWHERE:
+                    if not rule:
+                        self._tracked_elsewhere.add(key)
+                    self._details.add_without_stock(key, columns, place, rule or _NO_QUANTITIES)
+                elif rule and not (rule.effect is Effect.OFF_SALE and _is_figure(quantity)):
+                    self._details.add_without_stock(key, columns, place, rule)
+                    if rule.effect is Effect.NO_STOCK and rule.note:
+                        self._account.remark(rule.note, key)
+                else:
+                    units = self._level[quantity]
+                    if rule or units < 0 or has_held_units:
+                        units = self._for_sale(key, units, columns, place, rule)
+                    if key in TOTAL_LABELS and self._is_sum_so_far(units, store_id, columns):
+                        note = "Left out as the total of the rows above"
+                        self._account.remark(note, f"row {number}")
+                        continue
+                    self._add_row(number, key, product, units, store_id, name, safety)
+                if has_codes:
+                    self._details.add_codes(key, columns, place)
+            except BadInput as error:
+                label = read_name(product)[:40]
+                self.bad_rows.add((number, f"{error}{label and f' (product {label})'}"))
+
+    def _rules(self, columns: Columns) -> list[RowRule]:
+        rules = list(self._account.export.rules)
+        if self._hindsight.only_counted:
+            rules.append(_NOT_COUNTED)
+        if _is_by_location(columns):
+            rules.append(_BLANK_AT_LOCATION)
+        return rules if "quantity" in columns else [*rules, _NO_QUANTITIES]
+
+    def _for_sale(
+        self, key: str, units: int, columns: Columns, place: int, rule: RowRule | None
+    ) -> int:
+        def figure(name: str) -> int:
+            cell = columns[name][place] if name in columns else ""
+            return self._level[cell] if _is_figure(cell) else 0
+
+        if units < 0:
+            self._account.remark("Negative stock was read as 0", key)
+        if units <= 0:
+            return 0
+        if rule:
+            self._account.remark(rule.note, key)
+            return 0
+        held = figure("committed") + figure("unavailable")
+        if "available" in columns and not ("committed" in columns and "unavailable" in columns):
+            held = figure("current") - figure("available")
+        held = min(max(held, 0), units)
+        if held:
+            note = "Units that are committed or unavailable were left out"
+            self._account.remark(note, f"{held} of {key}")
+        return units - held
 
     def _add_row(
-        self, number: int, product: str, quantity: str, store: str, name: str, safety: str
+        self,
+        number: int,
+        key: str,
+        product: str,
+        units: int,
+        store: int | None,
+        name: str,
+        safety: str,
     ) -> None:
-        key = read_product(product)
-        units = self._units[quantity]
-        if key in TOTAL_LABELS and self._is_sum_so_far(units):
-            self._totals.append(f"row {number}")
-            return
         self._rows_so_far += 1
         self._units_so_far += units
         safety_units = self._safety[safety] if safety.strip() else None
-        store_id = self._store[store] if self.has_stores else None
-        table = self.by_store.get(store_id) or self.by_store.setdefault(store_id, StockTable())
+        table = self._by_store.get(store) or self._by_store.setdefault(store, StockTable())
         if key in table.quantities:
             units = check_sum(key, units + table.quantities[key], what="the rows")
             if safety_units is not None and table.safety.get(key, safety_units) != safety_units:
                 raise BadInput("an earlier row gives another safety stock; keep one")
-            self._repeated.append(f"{key} (row {number})")
+            self._account.remark("Repeated products were added up", f"{key} (row {number})")
         elif (label := product.strip()) != key:
             table.labels[key] = label
         table.quantities[key] = units
@@ -114,33 +276,59 @@ class _Tally:
         if safety_units is not None:
             table.safety[key] = safety_units
 
-    def _is_sum_so_far(self, units: int) -> bool:
+    def _is_sum_so_far(self, units: int, store: int | None, columns: Columns) -> bool:
         """What tells a sheet's total row from a product that is called Total."""
-        return not self.has_stores and self._rows_so_far > 1 and units == self._units_so_far > 0
+        if _is_by_location(columns):
+            return units == sum(self._by_store.get(store, StockTable()).quantities.values())
+        return not self._has_stores and self._rows_so_far > 1 and units == self._units_so_far > 0
 
-    def notes(self) -> list[str]:
-        lists = {
-            "Repeated products were added up": self._repeated,
-            "Left out as the total of the rows above": self._totals,
-            "Left out because WooCommerce does not track their stock": self._untracked,
-        }
-        return [
-            f"{what}: {first_few(items, len(items))}." for what, items in lists.items() if items
-        ]
+    def _read_level(self, cell: str) -> int:
+        export, heading = self._account.export, self._account.columns.get("quantity")
+        units = read_level(cell, ".," if export.has_decimals else self._hindsight.decimal_mark)
+        is_level = _is_by_location(self._account.columns) or is_among(heading or "", usual.LEVELS)
+        return units if units >= 0 or export.platform or is_level else read_units(cell)
+
+    def _find_store(self, cell: str) -> int:
+        stores, headings = self._finder.stores, self._account.columns
+        text = read_id(cell, "store")
+        if text.isascii() and text.isdigit() and self._may_be_quantities():
+            raise BadInput(
+                f"the numbers under {headings['store']!r} could be quantities or store ids; "
+                f'add --map store= to ignore them, or --map "store={headings["store"]}"'
+            )
+        is_id = text.isascii() and text.isdigit() and int(text) in stores
+        alike = [int(text)] if is_id else stores_called(text, stores)
+        if len(alike) == 1:
+            self.has_met_a_store = True
+            return alike[0]
+        if alike:
+            raise BadInput(f"more than one store is called {text!r}; use its id")
+        if self._account.export.platform:
+            self.elsewhere[text] = None
+            return _ELSEWHERE
+        raise BadInput(
+            f"there is no store {text!r}; use an id or a name ({_listed(stores)}), "
+            "or ignore the column with --map store="
+        )
+
+    def _may_be_quantities(self) -> bool:
+        """Whether the store column could be one more place beside the one that `--map` names."""
+        headings, mapped = self._account.columns, self._finder.mapped
+        return (
+            "store" not in mapped
+            and "quantity" in mapped
+            and is_among(headings.get("store", ""), usual.PLACES)
+            and not is_among(mapped["quantity"], STOCK.plain.columns["quantity"])
+        )
 
 
-def _find_store(cell: str, stores: Mapping[int, str]) -> int:
-    text = read_id(cell, "store")
-    if text.isascii() and text.isdigit() and int(text) in stores:
-        return int(text)
-    exact = [store for store, name in stores.items() if name.casefold() == text.casefold()]
-    alike = exact or [store for store, name in stores.items() if fold(name) == fold(text)]
-    if len(alike) == 1:
-        return alike[0]
-    if alike:
-        raise BadInput(f"more than one store is called {text!r}; use its id")
-    known = first_few([f"{store} {name}" for store, name in stores.items()], len(stores))
-    raise BadInput(
-        f"there is no store {text!r}; use an id or a name ({known}), "
-        "or ignore the column with --map store="
-    )
+def _is_by_location(fields: Mapping[str, object]) -> bool:
+    return any(AT in name for name in fields)
+
+
+def _is_figure(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
+def _listed(stores: Mapping[int, str]) -> str:
+    return first_few([f"{store} {name}".strip() for store, name in stores.items()])

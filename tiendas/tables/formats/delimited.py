@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from tiendas.model.errors import BadInput
 from tiendas.model.limits import MAX_CELL_CHARS, MAX_TITLE_ROWS
-from tiendas.tables.cells import unguard_column
+from tiendas.tables.cells import unguard_column, whole_codes
 from tiendas.tables.formats.grid import Row, find_heading_row, grid_batches, no_headings
 from tiendas.tables.headings import ColumnFinder
 from tiendas.tables.rows import Rows
@@ -28,6 +28,7 @@ def delimited_batches(text: str, finder: ColumnFinder) -> Iterator[Rows]:
     delimiter, title_rows = _find_layout(text, finder)
     try:
         for batch in grid_batches(_rows(text, delimiter), title_rows, finder):
+            batch.columns["product"], batch.mended = whole_codes(batch.columns["product"])
             batch.columns = {name: unguard_column(cells) for name, cells in batch.columns.items()}
             yield batch
     except csv.Error:

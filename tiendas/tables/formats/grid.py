@@ -1,7 +1,7 @@
 """Rows of cells, as in a CSV file or a sheet: where the headings are, and what lies under them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 
 from tiendas.model.errors import BadInput
@@ -19,7 +19,7 @@ def is_blank(row: Row) -> bool:
 def find_heading_row(top: Sequence[Row], finder: ColumnFinder) -> int | None:
     """How many title rows stand above the headings, or None if there are no headings."""
     for place, row in enumerate(top):
-        if len(row) <= MAX_COLUMNS and not finder.missing(row):
+        if len(row) <= MAX_COLUMNS and not finder.layout(row).missing:
             return place
     return None
 
@@ -27,17 +27,18 @@ def find_heading_row(top: Sequence[Row], finder: ColumnFinder) -> int | None:
 def no_headings(rows: Iterable[Row], finder: ColumnFinder) -> BadInput:
     """The error for a file without usable headings, which quotes the row that came nearest."""
     filled = ([cell for cell in row[:MAX_COLUMNS] if cell.strip()] for row in rows)
-    nearest = min(filled, key=lambda row: (len(finder.missing(row)), -len(row)), default=[])
+    layouts = map(finder.layout, chain([[]], filled))
+    nearest = min(layouts, key=lambda each: (len(each.missing), -len(each.headings)))
     return BadInput(finder.explain_missing(nearest))
 
 
 def grid_batches(rows: Iterator[Row], title_rows: int, finder: ColumnFinder) -> Iterator[Rows]:
     headings = next(islice(rows, title_rows, None))
-    try:
-        places = finder.find(headings)
-    except BadInput as error:
-        raise BadInput(f"row {title_rows + 1}: {error}") from None
-    yield Rows((), {field: [] for field in places}, headings=headings)
+    layout = finder.layout(headings)
+    if layout.fault:
+        raise BadInput(f"row {title_rows + 1}: {layout.fault}")
+    places = layout.places
+    yield Rows((), {field: [] for field in places}, layouts=[layout])
 
     next_number = title_rows + 2
     while some := list(islice(rows, BATCH_ROWS)):
@@ -46,7 +47,7 @@ def grid_batches(rows: Iterator[Row], title_rows: int, finder: ColumnFinder) -> 
         faults: dict[int, str] = {}
         shifted_ids: dict[int, list[str]] = {}
         kept: Sequence[int] = numbers
-        if not _is_regular(some, headings, places["quantity"]):
+        if not _is_regular(some, headings, places.get("quantity", places["product"])):
             given = dict(zip(numbers, some, strict=True))
             kept, some, faults = _tidy(numbers, some, headings)
             if id_place := places.get("order"):  # nothing can shift the first column
@@ -65,12 +66,12 @@ def _within_reach(row: Row, place: int, width: int) -> Row:
     return row[place + 1 : place + 1 + extra] if extra > 0 else row[max(0, place + extra) : place]
 
 
-def _is_regular(rows: list[Row], headings: Row, quantity_place: int) -> bool:
+def _is_regular(rows: list[Row], headings: Row, sure_place: int) -> bool:
     """Whether `_tidy` would leave these rows alone, found without a Python step for each."""
     if set(map(len, rows)) != {len(headings)}:
         return False
-    quantities = {cell.strip() for cell in set(map(itemgetter(quantity_place), rows))}
-    return quantities.isdisjoint(("", headings[quantity_place].strip()))
+    cells = {cell.strip() for cell in set(map(itemgetter(sure_place), rows))}
+    return cells.isdisjoint(("", headings[sure_place].strip()))
 
 
 def _tidy(

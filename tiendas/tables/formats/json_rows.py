@@ -1,76 +1,16 @@
 """The shapes that stock and orders take in JSON, flattened into rows."""
 
-import json
-import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from tiendas.model.errors import BadInput
 from tiendas.tables.cells import NOT_TEXT
-from tiendas.tables.headings import ORDERS, REQUIRED, STOCK, ColumnFinder, fold
+from tiendas.tables.formats.json_values import Pairs, Value, entries, is_array
+from tiendas.tables.headings import ORDERS, REQUIRED, STOCK, ColumnFinder, FileLayout, fold
 from tiendas.tables.rows import BATCH_ROWS, Rows
-
-Pairs: TypeAlias = "tuple[tuple[str, Value], ...]"
-Value: TypeAlias = "str | bool | list[Value] | Pairs | None"
-
-_SPACE = re.compile(r"\s*")
-_COMMA = re.compile(r"\s*(,?)\s*")
-_EMPTY_FRACTION = re.compile(r"\.(?!000$)0+$")  # 17.0 is 17, but 1.000 stays in doubt
-
-_decode = json.JSONDecoder(
-    object_pairs_hook=tuple,
-    parse_int=str,
-    parse_float=lambda number: _EMPTY_FRACTION.sub("", number),
-    parse_constant=lambda _: None,
-    strict=False,
-).raw_decode
-
-
-def entries(text: str) -> Iterator[Value]:
-    """The values at the top of the text, with an array standing for its items."""
-    try:
-        at = _skip_space(text, 0)
-        while at < len(text):
-            if text[at] == "[":
-                at = yield from _items(text, at)
-            else:
-                value, at = _decode(text, at)
-                yield value
-            at = _skip_space(text, at)
-    except json.JSONDecodeError as error:
-        raise BadInput(
-            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}); "
-            "correct it there"
-        ) from None
-    except RecursionError:
-        raise BadInput("the JSON is nested too deeply; use a flat list of rows") from None
-
-
-def is_array(text: str) -> bool:
-    return text.startswith("[", _skip_space(text, 0))
-
-
-def _items(text: str, at: int) -> Generator[Value, None, int]:
-    at = _skip_space(text, at + 1)
-    while not text.startswith("]", at):
-        value, at = _decode(text, at)
-        yield value
-        gap = _COMMA.match(text, at)
-        assert gap
-        at = gap.end()
-        if not gap[1] and not text.startswith("]", at):
-            raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-    return at + 1
-
-
-def _skip_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    assert space
-    return space.end()
-
 
 _LINES_KEYS = {"lines", "lineas", "items", "lineitems", "products", "productos", "articulos"}
 
@@ -89,12 +29,13 @@ class _Layout(NamedTuple):
 
 
 def json_batches(text: str, finder: ColumnFinder) -> Iterator[Rows]:
-    rows = _Flattener(finder).rows(text)
+    flattener = _Flattener(finder)
+    rows = flattener.rows(text)
     group = finder.kind.grouped_by
     is_grouped = None
     while some := list(islice(rows, BATCH_ROWS)):
         numbers, records = zip(*some, strict=True)
-        fields = {*REQUIRED}.union(*records)
+        fields = {*finder.required}.union(*records)
         if is_grouped is None:
             is_grouped = group in fields or bool(finder.mapped.get(group))
         if is_grouped:
@@ -106,7 +47,8 @@ def json_batches(text: str, finder: ColumnFinder) -> Iterator[Rows]:
             )
         columns = {field: _texts([cells.get(field) for cells in records]) for field in fields}
         faults = {place: why for place, why in enumerate(columns.pop("fault", ())) if why}
-        yield Rows(numbers, columns, faults)
+        layouts, flattener.layouts = flattener.layouts, []
+        yield Rows(numbers, columns, faults, layouts)
 
 
 def _texts(values: list[Value]) -> list[str]:
@@ -123,6 +65,7 @@ def _describe(value: Value) -> str:
 
 class _Flattener:
     def __init__(self, finder: ColumnFinder) -> None:
+        self.layouts: list[FileLayout] = []
         self._finder = finder
         self._layout = lru_cache(maxsize=256)(self._find_layout)
 
@@ -177,14 +120,14 @@ class _Flattener:
             else:
                 yield number, cells
 
-    def _lines(self, lines: Value) -> list[_Cells]:
+    def _lines(self, lines: Value) -> Iterable[_Cells]:
         if lines and isinstance(lines, tuple):
-            return [{"product": product, "quantity": units} for product, units in lines]
+            return ({"product": product, "quantity": units} for product, units in lines)
         if lines and isinstance(lines, list):
-            return [
+            return (
                 {field: cells[field] for field in (*REQUIRED, "fault") if field in cells}
                 for cells in map(self._cells, lines)
-            ]
+            )
         return [{"fault": 'the order has no lines; give them as in "lines": {"A": 2}'}]
 
     def _cells(self, record: Value) -> _Cells:
@@ -199,11 +142,11 @@ class _Flattener:
         return cells
 
     def _find_layout(self, keys: tuple[str, ...]) -> _Layout:
-        try:
-            places = self._finder.find(keys)
-        except BadInput as error:
+        layout = self._finder.layout(keys)
+        places = layout.places
+        if layout.fault:
             # Without its order id the row could not take the rest of its order down with it.
-            return _Layout(tuple(self._finder.find_first(keys).items()), fault=str(error))
+            return _Layout(tuple(places.items()), fault=layout.fault)
         folded = list(map(fold, keys))
         lines = [place for place, key in enumerate(folded) if key in _LINES_KEYS]
         if self._finder.kind is ORDERS and lines and "quantity" not in places:
@@ -211,7 +154,9 @@ class _Flattener:
             if "id" in folded and "order" not in self._finder.mapped:
                 places.setdefault("order", folded.index("id"))
             fault = "it has two lists of lines; keep one" if len(lines) > 1 else ""
+            self.layouts.append(layout._replace(places=places | {"lines": lines[0]}))
             return _Layout(tuple(places.items()), lines[0], fault)
-        is_complete = all(field in places for field in REQUIRED)
-        fault = "" if is_complete else self._finder.explain_missing(keys)
-        return _Layout(tuple(places.items()), fault=fault)
+        if any(field in REQUIRED for field in layout.missing):
+            return _Layout(tuple(places.items()), fault=self._finder.explain_missing(layout))
+        self.layouts.append(layout)
+        return _Layout(tuple(places.items()))
