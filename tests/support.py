@@ -62,6 +62,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def memory_mb(pid, field="VmRSS"):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
 class Shops(ScratchChain):
     def run(self, command, *arguments, **options):
         return run(command, *arguments, config=self.folder, **options)

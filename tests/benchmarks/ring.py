@@ -10,7 +10,7 @@ from pathlib import Path
 from ecommerce import Client, Order
 from tests.benchmarks.peers import median_latency_ms
 from tests.benchmarks.work import PLENTY
-from tests.support import Shops
+from tests.support import Shops, memory_mb
 
 
 @contextmanager
@@ -104,11 +104,6 @@ def command_s(shops, *words):
     began = time.perf_counter()
     shops.run(*words)
     return time.perf_counter() - began
-
-
-def memory_mb(pid, field="VmRSS"):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
 def cpu_s(pid):

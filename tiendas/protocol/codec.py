@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 MAX_MESSAGE_LINES = 20_000  # an ecommerce sends at most 8,000 at a time
 
+_BAD_BYTES = msgspec.DecodeError, ValueError, TypeError, RecursionError, OverflowError, MemoryError
+
 _pack = msgpack.Packer().pack  # it calls no Python code, so threads can share it
 
 
@@ -49,7 +51,7 @@ class Parser(Generic[T]):
         try:
             plain = msgpack.unpackb(payload, strict_map_key=False, max_array_len=self._longest_list)
             value: T = msgspec.convert((plain,), self._holder, builtin_types=(bytes,)).value
-        except (ValueError, TypeError, RecursionError, OverflowError, MemoryError) as error:
+        except _BAD_BYTES as error:
             raise BadDatagram(Drop.MALFORMED) from error
         return value
 

@@ -5,7 +5,7 @@ import socket
 from contextlib import ExitStack, contextmanager, suppress
 
 from tests.api_server import TOKEN, serving
-from tests.benchmarks.ring import memory_mb
+from tests.support import memory_mb
 
 UPLOAD = f"POST /orders HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {TOKEN}\r\n"
 
