@@ -192,7 +192,7 @@ def test_many_slow_reads_leave_a_thread_for_a_sale(site, monkeypatch):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "litestar", None)
-    with pytest.raises(TiendasError, match=r"tiendas\[web\]"):
+    with pytest.raises(TiendasError, match=r"install .\.\[web\]"):
         web()
 
 

@@ -69,7 +69,7 @@ def test_no_message_shows_the_password(database_server, four_stores, url, error)
 
 def test_a_missing_extra_is_named(database_server, four_stores, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(TiendasError, match=r"tiendas\[postgres\]"):
+    with pytest.raises(TiendasError, match=r"install .\.\[postgres\]"):
         Client(four_stores.folder, journal=database_server.url)
 
 
