@@ -71,7 +71,9 @@ def test_editors_at_once_lose_nothing_and_a_failed_edit_changes_nothing(tmp_path
     assert stat.S_IMODE(file.path.stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize("content", [b"", b"[]", b'{"version": 2}', b'{"users": {"\xff": {}}}'])
+@pytest.mark.parametrize(
+    "content", [b"", b"[]", b'{"version": 2}', b'{"version": 3}', b'{"users": {"\xff": {}}}']
+)
 def test_a_damaged_file_is_not_taken_for_a_first_start(tmp_path, content):
     file = UsersFile(tmp_path)
     file.path.write_bytes(content)

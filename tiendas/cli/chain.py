@@ -93,9 +93,8 @@ def retire(
 def _show(out: Output, chain: "Chain", it: "StoreChange", status: str, told: str) -> None:
     line = {"store": it.store.id, "status": status, "address": it.store.address}
     out.result(line | {"behind": it.behind}, f"S{it.store.title[1:]} {told}")
-    if it.behind or not chain.config.network.on_loopback:
-        old = f" Still on the old file: {chain.title(*it.behind)}." if it.behind else ""
-        out.note(f"Copy {chain.config.network_file} to every other machine, for it to apply.{old}")
+    if it.behind:
+        out.note(f"Not yet known to {chain.title(*it.behind)}: it will spread there by itself.")
 
 
 def keys(

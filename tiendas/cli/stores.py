@@ -59,17 +59,32 @@ def init(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Default: the config folder.")
     ] = None,
-    stores: Annotated[int, typer.Option(help="How many stores.")] = 4,
+    stores: Annotated[
+        int | None, typer.Option(help="How many stores. Default: 4, or with --address 1.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="IP:PORT", help="Where other machines reach this one's store."),
+    ] = None,
+    name: Annotated[str, typer.Option(metavar="TEXT", help="What people call store 0.")] = "",
     base_port: Annotated[int, typer.Option(help="Store 0's port. Side doors: 1000 higher.")] = 9000,
     max_quantity: Annotated[int, typer.Option(min=1, help="The most units in a line.")] = 256,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Make a new chain: its network file and its keys."""
+    from tzlocal import get_localzone_name
+
+    from tiendas.settings.network import Store
     from tiendas.settings.scaffold import write_chain
 
     folder = folder or config
-    write_chain(folder, stores, base_port, max_quantity)
+    host, port = Store(0, address).network_address if address else ("127.0.0.1", base_port)
+    stores = stores if stores is not None else 1 if address else 4
+    zone = get_localzone_name() or ""
+    write_chain(
+        folder, stores, port, max_quantity, host=host, timezone=zone, first_name=name.strip()
+    )
     Output(as_json).result(
         {"config": str(folder), "stores": stores},
         f"Made a chain of {stores} in {folder}. Put each store's stock in stock{{ID}}.csv there "

@@ -1,21 +1,21 @@
 """The `user` and `group` commands."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tiendas.model.errors import BadInput
 from tiendas.settings.config import Config
-from tiendas.settings.grants import KINDS, parse_grant
+from tiendas.settings.grants import KINDS
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir, new_app
 from tiendas.system.output import Output
 
 if TYPE_CHECKING:
-    from tiendas.settings.users import Directory
-    from tiendas.settings.users_file import UsersFile
+    from tiendas.operator.admin.people import People
 
 users = new_app("Who may use the web console, its API and Slack.")
 groups = new_app("Sets of grants that users share.")
@@ -50,14 +50,10 @@ def add(
     """Add a user. The password is random and shown once, unless you give --ask."""
     if ask and no_password:
         raise BadInput("use either --ask or --no-password")
-    file, name = _file(config), _name(name, "user")
     shown, hashed = (None, "") if no_password else _choose_password(ask)
-    with file.editing() as directory:
-        user = directory.add_user(name)
-        user.password = hashed
-        _regrant(user.grants, grant, None, config)
-        _enrol(directory, name, group, slack)
-    _report(directory, name, "is added", shown, Output(as_json))
+    with _people(config, as_json) as people:
+        user = people.add_user(name, hashed, grant or (), group or (), slack)
+        _report(user, "is added", shown, Output(as_json))
 
 
 @users.command()
@@ -72,13 +68,16 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change a user's grants, groups or Slack id."""
-    name = _name(name, "user")
-    with _file(config).editing() as directory:
-        user = directory.user(name)
-        _regrant(user.grants, grant, revoke, config)
-        _take_away(user.groups, leave, "groups")
-        _enrol(directory, name, group, slack)
-    _report(directory, name, "is changed", None, Output(as_json))
+    with _people(config, as_json) as people:
+        user = people.edit_user(
+            name,
+            grant=grant or (),
+            revoke=revoke or (),
+            join=group or (),
+            leave=leave or (),
+            slack_id=slack,
+        )
+        _report(user, "is changed", None, Output(as_json))
 
 
 @users.command()
@@ -89,12 +88,11 @@ def password(
     as_json: AsJson = False,
 ) -> None:
     """Give a user a new password, which logs them out everywhere."""
-    file, name = _file(config), _name(name, "user")
-    file.read().user(name)
-    shown, hashed = _choose_password(ask)
-    with file.editing() as directory:
-        directory.user(name).password = hashed
-    _report(directory, name, "has a new password", shown, Output(as_json))
+    with _people(config, as_json) as people:
+        people.directory().user(_name(name, "user"))
+        shown, hashed = _choose_password(ask)
+        user = people.edit_user(name, password_hash=hashed)
+        _report(user, "has a new password", shown, Output(as_json))
 
 
 @users.command()
@@ -108,35 +106,32 @@ def token(
     as_json: AsJson = False,
 ) -> None:
     """Make a bearer token for a till or for Prometheus. It is shown once."""
-    from tiendas.settings.credentials import hash_token, new_token
-
-    name, label, made = _name(name, "user"), _name(label, "token"), new_token()
-    with _file(config).editing() as directory:
-        tokens = directory.user(name).tokens
-        if not revoke and label in tokens:
-            raise BadInput(f"{name} has a token {label}: --revoke it, or choose another --label")
-        if not revoke:
-            tokens[label] = hash_token(made)
-        elif not tokens.pop(label, None):
-            raise BadInput(f"{name} has no token {label}; `tiendas user list` shows the labels")
-    line = {"user": name, "label": label, "token": None if revoke else made}
-    Output(as_json).result(line, f"The token {label} of {name} is revoked." if revoke else made)
+    name, label = _name(name, "user"), _name(label, "token")
+    with _people(config, as_json) as people:
+        made = None if revoke else people.add_token(name, label)
+        if revoke:
+            people.revoke_token(name, label)
+    line = {"user": name, "label": label, "token": made}
+    Output(as_json).result(line, made or f"The token {label} of {name} is revoked.")
 
 
 @users.command("remove")
 def remove_user(name: Name, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Remove a user, with their sessions and tokens."""
     name = _name(name, "user")
-    with _file(config).editing() as directory:
-        directory.remove_user(name)
+    with _people(config, as_json) as people:
+        people.remove_user(name)
     Output(as_json).result({"user": name, "removed": True}, f"User {name} is removed.")
 
 
 @users.command("list")
 def list_users(config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List the users. Grants include those of their groups."""
-    directory = _file(config).read()
-    lines = [_describe(directory, name) for name in sorted(directory.users)]
+    from tiendas.operator.admin.people import describe_user
+
+    with _people(config, as_json) as people:
+        directory = people.directory()
+    lines = [describe_user(directory, name) for name in sorted(directory.users)]
     rows = [list(line.values()) for line in lines]
     Output(as_json).table(list(lines[0]) if lines else [], rows, "There are no users yet.")
 
@@ -150,11 +145,12 @@ def set_group(
     as_json: AsJson = False,
 ) -> None:
     """Make a group, or change its grants."""
+    from tiendas.operator.admin.people import listed
+
     name = _name(name, "group")
-    with _file(config).editing() as directory:
-        held = directory.groups.setdefault(name, set())
-        _regrant(held, grant, revoke, config)
-    sentence = f"Group {name} is set. Grants: {_listed(held)}."
+    with _people(config, as_json) as people:
+        held = people.set_group(name, grant or (), revoke or ())
+    sentence = f"Group {name} is set. Grants: {listed(held)}."
     Output(as_json).result({"group": name, "grants": sorted(held)}, sentence)
 
 
@@ -162,15 +158,16 @@ def set_group(
 def remove_group(name: Name, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """Remove a group. Its members lose its grants."""
     name = _name(name, "group")
-    with _file(config).editing() as directory:
-        directory.remove_group(name)
+    with _people(config, as_json) as people:
+        people.remove_group(name)
     Output(as_json).result({"group": name, "removed": True}, f"Group {name} is removed.")
 
 
 @groups.command("list")
 def list_groups(config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List the groups."""
-    directory = _file(config).read()
+    with _people(config, as_json) as people:
+        directory = people.directory()
     rows = [
         (name, sorted(held), sorted(n for n, u in directory.users.items() if name in u.groups))
         for name, held in sorted(directory.groups.items())
@@ -178,10 +175,14 @@ def list_groups(config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> 
     Output(as_json).table(("group", "grants", "members"), rows, "There are no groups yet.")
 
 
-def _file(folder: Path) -> "UsersFile":
-    from tiendas.settings.users_file import UsersFile
+@contextmanager
+def _people(folder: Path, as_json: bool) -> Iterator["People"]:
+    from tiendas.operator.admin.people import People
 
-    return UsersFile(Config(folder).folder)
+    config = Config(folder, "admin")
+    yield (people := People(config))
+    if people.is_out_of_touch and not config.network.on_loopback:
+        Output(as_json).note("No store answered, so only this machine's users were used.")
 
 
 def _name(name: str, what: str) -> str:
@@ -205,47 +206,10 @@ def _choose_password(ask: bool) -> tuple[str | None, str]:
     return None, hash_password(typed)
 
 
-def _regrant(
-    held: set[str], given: list[str] | None, revoked: list[str] | None, folder: Path
-) -> None:
-    stores = Config(folder).network.names
-    _take_away(held, revoked, "own grants")
-    held.update(parse_grant(text, stores) for text in given or ())
+def _report(user: dict[str, Any], what: str, shown: str | None, out: Output) -> None:
+    from tiendas.operator.admin.people import listed
 
-
-def _take_away(held: set[str], names: list[str] | None, what: str) -> None:
-    """Taking away what is not held is an error, as the right may live on under another name."""
-    for name in {each.strip().lower() for each in names or ()}:
-        if name not in held:
-            raise BadInput(f"{name} is not among the {what}: {_listed(held)}")
-        held.remove(name)
-
-
-def _enrol(directory: "Directory", user: str, joined: list[str] | None, slack: str | None) -> None:
-    for group in joined or ():
-        directory.join(user, _name(group, "group"))
-    if slack is not None:
-        directory.set_slack_id(user, slack)
-
-
-def _describe(directory: "Directory", name: str) -> dict[str, object]:
-    user = directory.users[name]
-    return {
-        "user": name,
-        "grants": sorted(directory.grants_of(name)),
-        "groups": sorted(user.groups),
-        "login": bool(user.password),
-        "tokens": sorted(user.tokens),
-        "slack": user.slack_id or None,
-    }
-
-
-def _report(directory: "Directory", name: str, what: str, shown: str | None, out: Output) -> None:
-    sentence = f"User {name} {what}. Grants: {_listed(directory.grants_of(name))}."
-    out.result(_describe(directory, name) | ({"password": shown} if shown else {}), sentence)
+    sentence = f"User {user['user']} {what}. Grants: {listed(user['grants'])}."
+    out.result(user | ({"password": shown} if shown else {}), sentence)
     if shown and not out.as_json:
         out.say(f"Password (shown only now): {shown}")
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(sorted(names)) or "none"

@@ -32,17 +32,18 @@ def web(
     from tiendas.system.extras import require_extra
 
     require_extra("web", "the console")
+    from tiendas.operator.admin.sharing import keep_in_step
     from tiendas.serving.log import start_log
     from tiendas.serving.server import serve
-    from tiendas.settings.users_file import FIRST_USER
     from tiendas.system.output import Output
     from tiendas.web.app import make_app
     from tiendas.web.console import Console
 
     start_log(as_json=as_json)
+    keep_in_step(Config(config, "admin"))
     console = Console(Config(config, "admin"))
-    if password := console.access.make_first_administrator():
+    if first := console.access.make_first_administrator():
         # On standard error, to keep it out of the log.
-        Output(as_json).note(f"Log in as {FIRST_USER}. Password (shown only now): {password}")
+        Output(as_json).note(f"Log in as {first[0]}. Password (shown only now): {first[1]}")
     with console.stores.kept_current():
         serve(make_app(console), "The console", port=port, host=host, as_json=as_json)

@@ -22,10 +22,11 @@ class CardKind(StrEnum):
 
     NETWORK = auto()  # a setting of the chain, or of one store
     USER = auto()  # a user, a group, or something that one of them holds
-    REVISION = auto()  # what network.toml once said
+    FILE = auto()  # a comment in network.toml, or what that file once said
     PRODUCT = auto()
 
 
+FOLDER_KINDS = CardKind.NETWORK, CardKind.USER, CardKind.FILE  # the config folder shows these
 PUBLIC_KINDS = frozenset({CardKind.NETWORK, CardKind.PRODUCT})  # orders.key may read these
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -61,20 +61,32 @@ def reconcile_commands(channels: list[str]) -> str:
     return " and ".join(f"`ecommerce reconcile{each}`" for each in options)
 
 
-def lagging(chain: Chain, is_current: Callable[[Traffic], bool]) -> tuple[list[int], list[int]]:
-    """Gives stores time to take up a changed file. Returns those that have not, and the silent."""
+def answering(chain: Chain) -> dict[int, StoreStatus]:
+    """A store that has never run here, or is stopped, is not worth a long wait."""
+    return chain.statuses(0.3 if chain.config.network.on_loopback else SILENCE_S)
+
+
+def lagging(
+    chain: Chain,
+    is_current: Callable[[Traffic], bool],
+    statuses: dict[int, StoreStatus],
+    told: Collection[int] = (),
+) -> tuple[list[int], list[int]]:
+    """Gives this folder's stores, and those told, time to take up a change.
+
+    Returns the stores that have not, and the silent.
+    """
     config, deadline = chain.config, time.monotonic() + RELOAD_S
-    asks = {store.id: ReadStatus() for store in config.network.active}
-    # A store that has never run here, or is stopped, is not worth a long wait.
-    here = [store for store in asks if is_running(config, store)]
-    answers = chain.doors.ask_each(asks, silence_s=0.3 if config.network.on_loopback else SILENCE_S)
+    stores = [store.id for store in config.network.active]
+    expected = [store for store in stores if store in told or is_running(config, store)]
+    found = {store: status.traffic for store, status in statuses.items()}
     while True:
-        found = {store: getattr(each.outcome, "traffic", None) for store, each in answers.items()}
         behind = [
             store for store, traffic in found.items() if not traffic or not is_current(traffic)
         ]
-        waiting = [store for store in here if store in behind or store not in answers]
+        waiting = [store for store in expected if store in behind or store not in found]
         if not waiting or time.monotonic() > deadline:
-            return behind, [store for store in asks if store not in answers]
-        time.sleep(0.1)
-        answers |= chain.doors.ask_each({store: ReadStatus() for store in waiting})
+            return behind, [store for store in stores if store not in found]
+        time.sleep(0.05)
+        answers = chain.doors.ask_each({store: ReadStatus() for store in waiting})
+        found |= {store: getattr(it.outcome, "traffic", None) for store, it in answers.items()}

@@ -65,21 +65,24 @@ class Config:
             raise BadInput(f"there is both {found[0]} and {found[1]}: keep one of them")
         return found[0] if found else None
 
-    def reload(self) -> bool:
-        """True if something changed. A broken file raises once, and the old settings stay."""
-        before, self._seen = self._seen, self._fingerprint()
-        if before == self._seen or self._a_key_is_missing():
-            return False
+    def reload(self, network: Network | None = None) -> bool:
+        """True if something changed. A broken file raises once, and the old settings stay.
+
+        `network` takes the place of what the network file says.
+        """
         old = self.network, self.keyring
-        self.network, self.keyring = self._read()
+        before, self._seen = self._seen, self._fingerprint()
+        self.network = network or self.network
+        if before != self._seen and not self._a_key_is_missing():
+            self.network, self.keyring = self._read(network)
         return old != (self.network, self.keyring)
 
     def _a_key_is_missing(self) -> bool:
         # Someone is replacing it. Making a new one here would lock the others out.
         return not all(self.key_file(kind).exists() for kind in self._kinds)
 
-    def _read(self) -> tuple[Network, Keyring]:
-        network = read_network(self.network_file)
+    def _read(self, network: Network | None = None) -> tuple[Network, Keyring]:
+        network = network or read_network(self.network_file)
         keys = {}
         for kind in self._kinds:
             if network.on_loopback and not self.key_file(kind).exists():

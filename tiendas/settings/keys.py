@@ -34,13 +34,13 @@ def read_key_file(path: Path) -> dict[bytes, str]:
             lines = [line.partition("#") for line in file.read(MAX_FILE_CHARS).splitlines()]
         keys = {bytes.fromhex(key): remark.strip() for key, _, remark in lines if key.strip()}
     except FileNotFoundError:
-        raise BadInput(f"{path} is missing: copy it from the machine that made the chain") from None
+        raise BadInput(f"{path} is missing: a machine gets its keys with `tiendas join`") from None
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except ValueError:
         keys = {}
     if not 0 < len(keys) <= MAX_KEYS or any(len(key) != KEY_BYTES for key in keys):
-        raise BadInput(f"{path} is not a key file: copy it again from another machine of the chain")
+        raise BadInput(f"{path} is not a key file: move it away, and `tiendas join` again")
     return keys
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -61,6 +61,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
     pickup: Pickup = "now"
     hold: str = "48h"  # how long a reservation waits for its pickup
     checkout_hold: str = "15m"  # how long an unpaid checkout is held
+    timezone: str = ""  # of the chain's days, as in "Europe/Madrid"; empty for each machine's own
 
     @property
     def active(self) -> list[Store]:
@@ -113,16 +114,34 @@ def read_network(path: Path) -> Network:
 def parse_network(data: bytes, path: Path) -> Network:
     settings = parse_toml(as_text(data, path), path)
     try:
-        network = msgspec.convert(settings, Network)
-        _check(network)
-    except (msgspec.ValidationError, BadInput) as error:
+        return network_from(settings)
+    except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def network_from(settings: dict[str, Any]) -> Network:
+    try:
+        network = msgspec.convert(settings, Network)
+    except msgspec.ValidationError as error:
+        raise BadInput(error) from None
+    _check(network)
     return network
+
+
+def _check_timezone(name: str) -> None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise BadInput(f"timezone: {name!r} is not a time zone, such as Europe/Madrid") from None
 
 
 def _check(network: Network) -> None:
     parse_duration(network.hold, "hold")
     parse_duration(network.checkout_hold, "checkout_hold")
+    if network.timezone:
+        _check_timezone(network.timezone)
     ids = [store.id for store in network.stores]
     for store in network.stores:
         if store.name:

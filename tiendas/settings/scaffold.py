@@ -1,15 +1,18 @@
 """Writes a new chain's config folder."""
 
+import json
 from pathlib import Path
+from typing import get_args
 
 from tiendas.model.errors import BadInput, Refused
 from tiendas.model.limits import MAX_STORES
-from tiendas.settings.config import Config
+from tiendas.settings.config import Config, KeyKind
+from tiendas.settings.keys import new_key, write_keys
 from tiendas.settings.network import SIDE_DOOR_OFFSET, parse_network
 
 _NAMES = ("Centro", "Norte", "Sur", "Oeste", "Este", "Puerto")
 _SETTINGS = """\
-# Every machine of the chain has the same copy of this file. The stores are in ring order.
+# An edit on any store's machine reaches the whole chain. The stores are in ring order.
 
 max_quantity = {max_quantity}  # units a line
 pickup = "now"  # or "later": web orders wait for the customer
@@ -17,32 +20,54 @@ pickup = "now"  # or "later": web orders wait for the customer
 _STORE = """
 [[stores]]
 id = {id}
-name = "{name}"
-address = "127.0.0.1:{port}"
+name = {name}
+address = {address}
 """
 _IGNORED = "*.key\ndata*/\n"
 
 
-def write_chain(folder: Path, stores: int, base_port: int, max_quantity: int = 256) -> Config:
+def write_chain(
+    folder: Path,
+    stores: int,
+    base_port: int,
+    max_quantity: int = 256,
+    *,
+    host: str = "127.0.0.1",
+    timezone: str = "",
+    first_name: str = "",
+) -> Config:
     if not 1 <= stores <= MAX_STORES:
         raise BadInput(f"a chain has 1 to {MAX_STORES} stores")
     if not 1 <= base_port <= 65536 - SIDE_DOOR_OFFSET - stores:
         raise BadInput(f"the ports from {base_port} on, and those 1000 higher, do not all exist")
-    text = _SETTINGS.format(max_quantity=max_quantity) + "".join(
-        _STORE.format(id=store, name=_name(store), port=base_port + store)
-        for store in range(stores)
-    )
+    names = [first_name or _name(0), *map(_name, range(1, stores))]
+    text = _SETTINGS.format(max_quantity=max_quantity)
+    text += f"timezone = {_quoted(timezone)}  # of the days in reports\n" if timezone else ""
+    for store, name in enumerate(names):
+        address = f"{host}:{base_port + store}"
+        text += _STORE.format(id=store, name=_quoted(name), address=_quoted(address))
     path = folder / "network.toml"
-    parse_network(text.encode(), path)
+    parse_network(text.encode(errors="replace"), path)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
         raise Refused(f"{path} exists already: edit it, or choose another folder") from None
+    keep_secrets_out_of_git(folder)
+    config = Config(folder)
+    for kind in get_args(KeyKind):
+        write_keys(config.key_file(kind), [new_key()], replace=False)
+    return Config(folder, "orders", "admin")
+
+
+def keep_secrets_out_of_git(folder: Path) -> None:
     if not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text(_IGNORED)
-    return Config(folder, "orders", "admin")
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _name(store: int) -> str:

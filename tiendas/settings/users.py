@@ -2,13 +2,12 @@
 
 import re
 import unicodedata
-from typing import Literal
 
 from msgspec import Struct
 
 from tiendas.model.errors import BadInput
 from tiendas.settings.credentials import hash_token
-from tiendas.settings.grants import Rights
+from tiendas.settings.grants import ADMIN, Rights
 
 MAX_NAME_CHARS = 64
 _NAME = re.compile(rf"\w[\w.@-]{{0,{MAX_NAME_CHARS - 1}}}")
@@ -38,9 +37,13 @@ class User(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class Directory(Struct, forbid_unknown_fields=True):
-    version: Literal[1] = 1
     users: dict[str, User] = {}
     groups: dict[str, set[str]] = {}  # each one's grants
+
+    @property
+    def has_administrator(self) -> bool:
+        """One who can log in."""
+        return any(user.password and self.may(name, ADMIN) for name, user in self.users.items())
 
     def may(self, user: str, grant: str, store: int | None = None) -> bool:
         return self.rights_of(user).has([grant], store)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tiendas.model.cards import FOLDER_KINDS, Card
 from tiendas.settings.network import Network
 from tiendas.stock.stockroom import Request, Step, Stockroom
 from tiendas.store.actor import OnFailure, StoreActor
@@ -15,6 +16,10 @@ class Work(NamedTuple):
     requests: list[Request]
 
 
+class ReadFolderCards(NamedTuple):
+    """Answered with the cards that the config folder shows."""
+
+
 def follow_network(room: Stockroom, network: Network) -> None:
     room.channels.paused = network.store(room.store).paused
     room.spread.set_others(each.id for each in network.active if each.id != room.store)
@@ -25,7 +30,11 @@ class Guardian(StoreActor):
         super().__init__(fail)
         self._durable_stock = durable_stock
 
-    def handle(self, message: Work | Network) -> Step | None:
+    def handle(self, message: Work | Network | ReadFolderCards) -> Step | list[Card] | None:
+        if isinstance(message, ReadFolderCards):
+            cards = self._durable_stock.stockroom.cards
+            with self._durable_stock.database.explained():
+                return [card for kind in FOLDER_KINDS for card in cards.saved(kind)]
         if isinstance(message, Network):
             follow_network(self._durable_stock.stockroom, message)
             return None

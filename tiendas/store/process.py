@@ -12,6 +12,7 @@ import pykka
 
 from tiendas.model.errors import TiendasError
 from tiendas.settings.config import Config
+from tiendas.settings.network_file import NetworkFile, changing
 from tiendas.store import high_water_mark, opening
 from tiendas.store.database import Database, Vanished
 from tiendas.store.database_lock import lock_database
@@ -36,6 +37,8 @@ def run_store(
     stock: opening.OpeningOptions = opening.AS_IT_STANDS,
 ) -> None:
     """Returns on Ctrl-C or SIGTERM. Call it from the main thread."""
+    with changing(config):  # the file may be an old copy
+        config.reload(NetworkFile(config).keep_in_step().network)
     me = config.network.store(store)
     logging.getLogger("pykka").disabled = True  # a dead actor is reported below, once
     inbox = ServerInbox()

@@ -12,13 +12,15 @@ from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Refused
 from tiendas.protocol import commands
+from tiendas.protocol.cards import GiveCards, bundle
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.mail import AskJobs
 from tiendas.protocol.peers import Peer
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Step
 from tiendas.store.employee import Employee, Serve
-from tiendas.store.guardian import Guardian, Work
+from tiendas.store.folder_keeper import FolderKeeper
+from tiendas.store.guardian import Guardian, ReadFolderCards, Work
 from tiendas.store.jobs_supervisor import JobsSupervisor
 from tiendas.store.log import Log
 from tiendas.store.messenger import Messenger
@@ -71,11 +73,13 @@ class Server:
         self._selector.register(inbox.waker, selectors.EVENT_READ)
         self._jobs = JobsSupervisor(config, self._router, self._selector, self._side.answer, log)
         self._traffic = TrafficReport(config, self._network, self._side, log)
+        self._folder = FolderKeeper(config, log)
         self._guardian_at = inf
         self._housekeeping_at = 0.0
 
     def serve(self, guardian: pykka.ActorRef[Guardian], employee: pykka.ActorRef[Employee]) -> None:
         inbox, attend = self._inbox, partial(self._attend_side_door, employee)
+        self._folder.hear(guardian.ask(ReadFolderCards(), block=True))
         while not inbox.stopping:
             readable = self._wait()
             if self._side.socket in readable:
@@ -115,6 +119,8 @@ class Server:
     def _dispatch(self, step: Step) -> None:
         self._guardian_at = min(self._guardian_at, step.deadline)
         self._router.dispatch(step)
+        if step.writes.cards and self._folder.hear(step.writes.cards.cards):
+            self._housekeeping_at = 0.0
         for operator, answer in step.answers:
             if isinstance(answer.outcome, commands.StoreStatus):
                 status = replace(answer.outcome, traffic=self._traffic.for_status())
@@ -161,15 +167,19 @@ class Server:
 
     def _follow_config(self, guardian: pykka.ActorRef[Guardian]) -> None:
         config = self._config
+        if cards := self._folder.turn():
+            self._dispatch(
+                guardian.ask(Work([(self._store, GiveCards(bundle(cards)))]), block=True)
+            )
         try:
-            if not config.reload():
+            if not config.reload(self._folder.network):
                 return
             me = config.network.store(self._store, retired_too=True)
         except BadInput as error:
             self._log.warn("config", f"{error}. The earlier settings stay in force")
             return
         if me.retired:
-            self._log.say("config", "network.toml says that this store is retired")
+            self._log.say("config", "this store is retired")
             self._inbox.stop()
             return
         self._router.configure(config.keyring, config.network.addresses)

@@ -2,12 +2,33 @@
 
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tiendas.model.errors import BadInput
+from tiendas.model.errors import BadInput, StorageError
 
 FileVersion = tuple[int, int, int] | None
+
+
+class Locked(StorageError):
+    pass
+
+
+@contextmanager
+def locked(path: Path, wait_s: float) -> Iterator[None]:
+    """One holder at a time, of any process. The system frees it if the holder dies."""
+    from filelock import FileLock, Timeout  # a sale at the counter does not pay for it
+
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=wait_s)
+    except Timeout:
+        raise Locked(f"another command is changing {path.parent}: try again") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def file_version(path: Path) -> FileVersion:
@@ -19,24 +40,26 @@ def file_version(path: Path) -> FileVersion:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def write_private(path: Path, text: str, *, replace: bool, mode: int = 0o600) -> None:
+def write_private(path: Path, text: str | bytes, *, replace: bool, mode: int = 0o600) -> None:
     """Appears whole or not at all. Without `replace`, the first of several writers wins."""
     target, draft = path.resolve(), None
     try:
         descriptor, draft = tempfile.mkstemp(dir=target.parent, suffix=".key")
         with os.fdopen(descriptor, "wb") as file:
-            file.write(text.encode())
+            file.write(text.encode() if isinstance(text, str) else text)
             file.flush()
             os.fsync(descriptor)
         os.chmod(draft, mode)
+        if hasattr(os, "chown"):  # a change made under sudo must not lock the store out
+            with suppress(FileNotFoundError, PermissionError):
+                owner = (target if target.exists() else target.parent).stat()
+                os.chown(draft, owner.st_uid, owner.st_gid)
         if not replace:
             with suppress(FileExistsError):
                 os.link(draft, target)
-            return
-        if hasattr(os, "chown"):  # a change made under sudo must not lock the store out
-            with suppress(FileNotFoundError, PermissionError):
-                os.chown(draft, target.stat().st_uid, target.stat().st_gid)
-        os.replace(draft, target)
+        else:
+            os.replace(draft, target)
+        sync(target.parent)  # or else a power cut could take the name back
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
     finally:

@@ -1,42 +1,45 @@
-"""Changes to the chain: add, pause, resume and retire a store. Each edits network.toml."""
+"""Changes to the chain: add, pause, resume and retire a store."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import tomlkit
-from filelock import FileLock
+import msgspec
 from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Refused
 from tiendas.model.records import Note, NoteDelivered, Remembered, Stamp
 from tiendas.model.values import Transfer, tag_of
 from tiendas.operator import transfers
+from tiendas.operator.admin import sharing
 from tiendas.operator.admin.backups import database_files, set_aside
 from tiendas.operator.chain import Chain
-from tiendas.operator.status import lagging, reconcile_commands
+from tiendas.operator.status import answering, lagging, reconcile_commands
 from tiendas.protocol.commands import Done, ReadStatus, ReadTransfers, StoreStatus, TransferList
 from tiendas.settings.config import Config
-from tiendas.settings.network import Store, parse_network
+from tiendas.settings.network import Store, network_from
+from tiendas.settings.network_cards import bodies_of, ids_in
+from tiendas.settings.network_file import NetworkFile, changing
 from tiendas.stock.notes import lost_memo
 from tiendas.store.database_lock import is_running
-from tiendas.system.files import write_private
 
 
 class StoreChange(NamedTuple):
     store: Store
-    behind: list[int]  # stores that still run on the old file, and need a copy of the new one
+    behind: list[int]  # stores that are not known to have it yet
 
 
 def add_store(
     chain: Chain, name: str = "", address: str | None = None, store: int | None = None
 ) -> StoreChange:
     """It joins the end of the ring. On one machine, its address defaults to the next port."""
-    with _editing(chain.config) as stores:
-        network = chain.config.network
+    config = chain.config
+    with _editing(chain) as stores:
+        network = config.network
+        taken = {*network.names, *ids_in(NetworkFile(config).held().settings)}
         if store is None:
-            store = 1 + max(each.id for each in network.stores)
-        if any(each.id == store for each in network.stores):
+            store = 1 + max(taken)
+        if store in taken:
             raise BadInput(f"the id {store} is taken; that of a retired store is never used again")
         if name and any(each.name.casefold() == name.casefold() for each in network.stores):
             raise Refused(f"there is a store called {name} already")
@@ -44,14 +47,18 @@ def add_store(
             raise BadInput("say where the new store runs, as in --address 10.8.0.5:9000")
         if address is None:
             address = f"127.0.0.1:{1 + max(each.network_address[1] for each in network.stores)}"
-        stores.append({"id": store, "name": name, "address": address})
+        stores[store] = Store(store, address, name)
+    return _spread(chain, store)
+
+
+def change_store(chain: Chain, store: int, **settings: object) -> StoreChange:
+    with _editing(chain) as stores:
+        stores[store] = replace(chain.config.network.store(store), **settings)
     return _spread(chain, store)
 
 
 def set_paused(chain: Chain, store: int, paused: bool) -> StoreChange:
-    chain.config.network.store(store)
-    _set_flag(chain.config, store, "paused", paused)
-    return _spread(chain, store)
+    return change_store(chain, store, paused=paused)
 
 
 def retire(chain: Chain, store: int) -> StoreChange:
@@ -61,14 +68,17 @@ def retire(chain: Chain, store: int) -> StoreChange:
     try:
         # Paused first, so that no order slips in between the last look and the end.
         if store in set_paused(chain, store, True).behind:
-            raise Refused(
-                f"{chain.title(store)} runs on another network.toml: retire it on its own machine"
-            )
+            raise Refused(f"{chain.title(store)} did not take up the change: try again")
         _refuse_if_in_use(chain, store)
-        _set_flag(chain.config, store, "retired", True)
-    finally:
-        _set_flag(chain.config, store, "paused", was_paused)
-    return _spread(chain, store)
+    except BaseException:
+        set_paused(chain, store, was_paused)
+        raise
+    # It is told while it is still in the ring. Afterwards nobody would speak to it.
+    with Chain(Config(chain.config.folder, "admin")) as before:
+        changed = change_store(chain, store, retired=True, paused=was_paused)
+        if not is_running(chain.config, store):
+            sharing.hand_out(before, NetworkFile(chain.config).held().cards, [store])
+    return changed
 
 
 def retire_lost(chain: Chain, store: int, by: Stamp) -> StoreChange:
@@ -77,7 +87,7 @@ def retire_lost(chain: Chain, store: int, by: Stamp) -> StoreChange:
     if not config.network.store(store, retired_too=True).retired:
         if is_running(config, store) or chain.doors.ask_each({store: ReadStatus()}):
             raise Refused(f"{chain.title(store)} is running, so it is not lost: drop --lost")
-        _set_flag(config, store, "retired", True)
+        change_store(chain, store, retired=True)
         set_aside(database_files(config, store), config.data / f"lost-store{store}")
     changed = _spread(chain, store)
     for other in chain.statuses():
@@ -129,39 +139,29 @@ def _awaiting_notes(chain: Chain, sender: int) -> set[int]:
     return set(undelivered.values())
 
 
-def _set_flag(config: Config, store: int, flag: str, value: bool) -> None:
-    with _editing(config) as stores:
-        for each in stores:
-            if each["id"] == store and value:
-                each[flag] = True
-            elif each["id"] == store:
-                each.pop(flag, None)
-
-
 @contextmanager
-def changing(config: Config) -> Iterator[None]:
-    """One change to the folder's files at a time, with `config` fresh before and after."""
-    config.make_data_folder()
-    with FileLock(config.data / "config.lock"):
-        config.reload()
-        yield
-        config.reload()
-
-
-@contextmanager
-def _editing(config: Config) -> Iterator[Any]:
-    """The file's stores, to change in place. Comments stay, and a bad result is not written."""
-    path = config.network_file
+def _editing(chain: Chain) -> Iterator[dict[int, Store]]:
+    """The stores, to change in place. A bad result is not written."""
+    config, file = chain.config, NetworkFile(chain.config)
+    if not sharing.running_here(config):
+        sharing.catch_up(chain, sharing.in_touch(chain))
     with changing(config):
-        before = path.read_bytes().decode("utf-8-sig")
-        document = tomlkit.parse(before)
-        yield document["stores"]
-        if (after := tomlkit.dumps(document)) != before:
-            parse_network(after.encode(errors="replace"), path)
-            write_private(path, after, replace=True, mode=path.stat().st_mode & 0o777)
+        config.reload(file.keep_in_step().network)
+        stores = {store.id: store for store in config.network.stores}
+        yield stores
+        new = network_from(msgspec.to_builtins(replace(config.network, stores=(*stores.values(),))))
+        changes = dict(bodies_of(new).items() - bodies_of(config.network).items())
+        config.reload(file.keep_in_step(changes=changes).network)
 
 
 def _spread(chain: Chain, store: int) -> StoreChange:
-    network = chain.config.network
-    behind, _ = lagging(chain, lambda traffic: traffic.network_digest == network.digest)
-    return StoreChange(network.store(store, retired_too=True), behind)
+    """The store concerned is told even if it is cut. Any other learns when it is back."""
+    config, network = chain.config, chain.config.network
+    statuses = answering(chain)
+    told = {*sharing.least_cut(statuses), *statuses.keys() & {store}}
+    took = sharing.hand_out(chain, NetworkFile(config).held().cards, told)
+    behind, _ = lagging(chain, lambda it: it.network_digest == network.digest, statuses, took)
+    away = [each.id for each in network.active if not config.database(each.id).exists()]
+    silent = [each for each in away if each not in statuses and each != store]
+    behind += [] if network.on_loopback else silent
+    return StoreChange(network.store(store, retired_too=True), sorted(behind))

@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Sequence
 
 from tiendas.model.errors import Refused
-from tiendas.operator.admin.membership import changing
 from tiendas.operator.chain import Chain
-from tiendas.operator.status import lagging
+from tiendas.operator.status import answering, lagging
 from tiendas.protocol.commands import Traffic
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import key_digest, new_key, read_key_file, write_keys
+from tiendas.settings.network_file import changing
 from tiendas.store.database_lock import is_running
 
 NEXT, OLD = "next", "old"
@@ -80,7 +80,7 @@ def without_these_keys(chain: Chain, kinds: Sequence[KeyKind]) -> list[int]:
     def is_current(traffic: Traffic) -> bool:
         return all(traffic.key_digests.get(kind) == digests for kind, digests in wanted.items())
 
-    behind, silent = lagging(chain, is_current)
+    behind, silent = lagging(chain, is_current, answering(chain))
     config = chain.config  # a store that is stopped here will read the files when it starts
     unsure = [each for each in silent if not _lives_here(config, each) or is_running(config, each)]
     return sorted(behind + unsure)
@@ -91,6 +91,7 @@ def _step(
 ) -> None:
     config = chain.config
     with changing(config):
+        config.reload()
         before = {kind: read(config, kind) for kind in kinds}
         after = {kind: change(keys) for kind, keys in before.items()}
         if after == before:
@@ -102,6 +103,7 @@ def _step(
             )
         for kind, keys in after.items():
             write_keys(config.key_file(kind), keys, replace=True)
+        config.reload()
 
 
 def _lives_here(config: Config, store: int) -> bool:
