@@ -14,11 +14,12 @@ from killer.simulator.head_office import HeadOffice
 from killer.simulator.quiet import fall_quiet
 from killer.simulator.second_thoughts import SecondThoughts
 from killer.simulator.staff import Staff
+from killer.simulator.storefronts import Storefronts
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script, Violation, World
 
 Extension = Callable[[Topology, Checker], Plugin]
-EXTENSIONS: list[Extension] = [HeadOffice]
+EXTENSIONS: list[Extension] = [HeadOffice, Storefronts]
 
 
 class SeedRun(NamedTuple):

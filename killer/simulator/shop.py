@@ -134,9 +134,12 @@ class SimulatedShop(Process):
         return self._make(call, LookUpOrders(ids, timeout_s))
 
     def run(self, what: str, procedure: StartProcedure[object]) -> Script[ShopCall]:
+        return self.ask(what, RunProcedure(procedure))
+
+    def ask(self, what: str, request: TrackerRequest[Any]) -> Script[ShopCall]:
         call = ShopCall(self.channel.name, what, self.world.now)
         self.world.log(self.name, "is to", what)
-        return self._make(call, RunProcedure(procedure))
+        return self._make(call, request)
 
     def _make(self, call: ShopCall, request: TrackerRequest[Any]) -> Script[ShopCall]:
         if not self.is_up:

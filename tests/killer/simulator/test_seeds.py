@@ -18,6 +18,7 @@ REACHED = {
     "orders": "confirmed partial cancelled expired out_of_stock filled_by_several_stores",
     "told": "held reserved confirmed partial cancelled expired out_of_stock rejected unavailable "
     "pending unknown",
+    "views": "levels_read told_of_silence ended_equal",
     "events": "picked_up expired short ready unknown",
 }
 
