@@ -12,7 +12,7 @@ from tiendas.protocol.messages import Offer
 from tiendas.stock.stockroom import Request, Step
 
 LASTING_S = (0.1, 1.0, 3.0, 12.0)  # the last outlives a lock
-JUMPS_S = (0.5, 5.0, 7200.0)
+JUMPS_S = (0.5, 5.0, 7200.0, 365 * 86400.0)
 
 
 class Faults(Plugin):
@@ -107,5 +107,14 @@ class Faults(Plugin):
         by_s = self.world.random.choice(JUMPS_S) * self.world.random.choice((-1, 1))
         self._note(victim, "clock_jump", "by", by_s)
         victim.skew_s += by_s
-        if isinstance(victim, SimulatedStore):
-            self._checker.stocks[victim.id].counter.clock_is_sound = False
+        if self.world.chance(0.5):
+            self.world.after(
+                self.world.random.choice(LASTING_S), partial(self._put_right, victim, by_s)
+            )
+
+    def _put_right(self, victim: Process, by_s: float) -> None:
+        if self.world.stormy:
+            self._note(victim, "clock_put_right")
+            victim.skew_s -= by_s
+            if self.world.chance(0.5):
+                victim.crash()

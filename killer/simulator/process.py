@@ -51,7 +51,7 @@ class Process(ABC):
 
     @property
     def now(self) -> Now:
-        return Now(self.world.now, FIRST_UTC + self.world.now + self.skew_s)
+        return Now(self.world.now, FIRST_UTC + self.world.now + self.skew_s, machine=1)
 
     @property
     def is_awake(self) -> bool:

@@ -1,13 +1,17 @@
 """The work in the stores: sales, pickups, returns, deliveries, counts and transfers."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 from killer.simulator.checker.checker import Checker
 from killer.simulator.checker.counter import Counting
 from killer.simulator.checker.model import OPEN, Hold
 from killer.simulator.store import ASK_AGAIN_S, SimulatedStore
 from killer.simulator.topology import Plugin, Topology
-from killer.simulator.world import Script
+from killer.simulator.world import Promise, Script, Violation
+from tiendas.model.records import Shipped, transfer_subject
+from tiendas.model.values import total
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Action, Outcome
 
@@ -32,10 +36,29 @@ class Staff(Plugin):
                 closing = commands.ReceiveTransfer(sent.id, {}, close=True)
                 yield from self.topology.stores[sent.target].ask(closing, self._ref())
 
+    def verify(self) -> None:
+        for target, transfer in self._sent:
+            theirs = target.room.reader.transfer(transfer)
+            if not theirs or target.disks or (source := self.topology.stores[theirs.source]).disks:
+                continue
+            shipped = [
+                each.record
+                for each in source.durable_stock.database.about(transfer_subject(transfer))
+            ]
+            gone = Counter[str]()
+            for record in shipped:
+                gone.subtract(record.changes if isinstance(record, Shipped) else {})
+            self.world.counts["counter.transfer_cancelled"] += theirs.cancelled
+            if gone != Counter(total(theirs.received, theirs.damaged, theirs.lost)):
+                what = f"{dict(gone)} left {source.name} in {transfer}, which is not what arrived"
+                raise Violation(Promise.ONE_OWNER, what, transfer)
+
     def _work(self) -> Script[None]:
         tasks = (
             *[self._sell, self._serve_pickup, self._serve_pickup] * 2,
             *(self._take_back, self._restock, self._count, self._transfer),
+            self.world.random.choice((self._write_off, self._take_back_unreceipted)),
+            self._enter_delivery_late,
         )
         self._at_work += 1
         yield from self.world.random.choice(tasks)(self.world.random.choice(self.topology.stores))
@@ -102,19 +125,62 @@ class Staff(Plugin):
         else:
             yield from self._do(store, commands.Receive(self.topology.basket(5)))
 
+    def _write_off(self, store: SimulatedStore) -> Script[None]:
+        action = commands.WriteOff(self.topology.basket(2), self.world.chance(0.2))
+        yield from self._do(store, action)
+
+    def _take_back_unreceipted(self, store: SimulatedStore) -> Script[None]:
+        action = commands.ReturnUnreceipted(self.topology.basket(1), self.world.chance(0.2))
+        yield from self._do(store, action)
+
+    def _enter_delivery_late(self, store: SimulatedStore) -> Script[None]:
+        lines, at, ref, disks = self.topology.basket(5), self.world.now, self._ref(), store.disks
+        self._checker.stocks[store.id].counter.arrivals[ref] = at
+        if self.world.chance(0.3):
+            self.world.spawn(self._count(store))
+        yield self.world.random.uniform(0, 3)
+        yield from self._enter(
+            store, disks, ref, lambda: commands.Receive(lines, age_s=self.world.now - at)
+        )
+
     def _count(self, store: SimulatedStore) -> Script[None]:
-        """Counts a shelf, from which units may have vanished, and enters the figure later."""
+        """Counts shelves one by one, from which units may have vanished, and enters them later."""
         random, stock = self.world.random, self._checker.stocks[store.id]
-        counted = {
-            product: max(0, stock.shelves.on_hand[product] + random.choice((0, 1, -1, -2, -9)))
-            for product in self.topology.basket()
-        }
-        ref, disks, at = self._ref(), store.disks, self.world.now
-        stock.counter.countings[ref] = Counting(at, Counter(stock.shelves.moved))
+        ref, disks, counted, times = self._ref(), store.disks, {}, {}
+        for product in self.topology.basket():
+            yield random.uniform(0, 0.3)
+            shelves = stock.shelves
+            counted[product] = max(0, shelves.on_hand[product] + random.choice((0, 1, -1, -2, -9)))
+            times[product] = Counting(self.world.now, shelves.moved[product], len(shelves.dated))
+        at = self.world.now
+        earlier_s = {product: at - when.at for product, when in times.items()}
         yield random.uniform(0, 2)
+
+        def count(lines: dict[str, int]) -> commands.Count:
+            return commands.Count(lines, self.world.now - at, earlier_s=earlier_s)
+
+        if self.world.chance(0.7):
+            stock.counter.countings[ref] = times
+            yield from self._enter(store, disks, ref, lambda: count(counted))
+            return
+
+        def stage(product: str) -> commands.Stage:
+            return commands.Stage(ref, count({product: counted[product]}))
+
+        for product in counted:  # as a long file goes, with one line for a part
+            stock.counter.countings[f"{ref} {product}"] = times
+            yield from self._enter(store, disks, f"{ref} {product}", partial(stage, product))
+        yield from self._enter(store, disks, ref, lambda: commands.Book(ref, len(counted), b""))
+
+    def _enter(
+        self, store: SimulatedStore, disks: int, ref: str, action: Callable[[], Action]
+    ) -> Script[None]:
+        """An age is only right at the moment at which it is sent, so the store acts at once."""
         for _ in range(3):
-            if disks == store.disks and store.is_awake and ref not in stock.shelves.outcomes:
-                store.submit(commands.Count(counted, self.world.now - at), ref)
+            if disks != store.disks or ref in self._checker.stocks[store.id].shelves.outcomes:
+                return
+            if store.is_awake:
+                store.submit(action(), ref)
                 store.turn()
             yield ASK_AGAIN_S
 
@@ -127,6 +193,8 @@ class Staff(Plugin):
             return
         transfer = sent.transfers[0].id
         self._sent.append((target, transfer))
+        if self.world.chance(0.3):
+            self.world.spawn(self._call_back(source, transfer))
         while on_the_van and self.world.chance(0.8):
             yield random.uniform(0, 1)
             came = Counter({key: random.randint(1, units) for key, units in on_the_van.items()})
@@ -134,3 +202,10 @@ class Staff(Plugin):
             on_the_van -= came
             action = commands.ReceiveTransfer(transfer, dict(came - damaged), dict(damaged))
             yield from self._do(target, action)
+
+    def _call_back(self, source: SimulatedStore, transfer: str) -> Script[None]:
+        """It races with the van."""
+        self._at_work += 1
+        yield self.world.random.uniform(0, 1)
+        yield from self._do(source, commands.CallBack(transfer))
+        self._at_work -= 1

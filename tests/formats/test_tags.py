@@ -14,14 +14,14 @@ STORED = {
     "records": (
         records.Record,
         "Started Moved Described Kept Changed PutBack Returned Shipped Note NoteDelivered Bound "
-        "Frozen Thawed Remembered CameBack",
+        "ClockSet Staged Accepted PartBooked Frozen Thawed Remembered CameBack",
     ),
     "notes": (records.Note.__annotations__["news"], "Credit Shipment"),
-    "answers": (commands.Outcome, "Reservations Transfers Sale ReturnTaken Adjusted Done"),
+    "answers": (commands.Outcome, "Reservations Transfers Sale ReturnTaken Adjusted Booking Done"),
     "commands": (
         commands.Action,
         "Sell Pickup Return MarkReady MarkPutBack Receive Count Describe SendTransfer "
-        "ReceiveTransfer Deliver Remembered",
+        "WriteOff ReturnUnreceipted CallBack ReceiveTransfer Deliver Remembered",
     ),
     "attempts": (StartAttempt | None, "Start"),
 }

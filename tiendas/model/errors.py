@@ -59,16 +59,22 @@ class ReasonCode(StrEnum):
     SELLER_RETIRED = auto()  # order, stores
     ALREADY_RETURNED = auto()
     MORE_THAN_SOLD = auto()  # lines
+    NEVER_STOCKED = auto()  # lines
 
     # Deliveries, counts and transfers
     TOO_MANY_UNITS = auto()  # lines
+    UNUSUAL_QUANTITY = auto()  # lines
     CORRECTED_FILE = auto()
+    SIMILAR_DELIVERY = auto()
+    UPLOAD_LOST = auto()
+    TOO_FEW_TO_WRITE_OFF = auto()  # lines
     COUNT_NEEDS_TIME = auto()  # lines
     COUNT_TOO_OLD = auto()
     EMPTY_TRANSFER = auto()
     TOO_FEW_TO_SEND = auto()  # lines
     UNKNOWN_TRANSFER = auto()  # transfer
     ALREADY_RECEIVED = auto()  # transfer
+    CALLED_BACK = auto()  # transfer
     CONTENTS_UNKNOWN = auto()  # transfer
     MORE_THAN_SENT = auto()  # transfer, lines
 

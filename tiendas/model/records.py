@@ -30,13 +30,14 @@ class Why(StrEnum):
     FOUND = "found"  # by an override at the counter
     COUNT = "count"
     RETURN = "return"
+    WRITE_OFF = "write_off"
 
 
 class Caveat(StrEnum):
     """What is unusual about a sale or a delivery. Read it with `caveat_of`."""
 
     NONE = "none"
-    OVERRIDE = "override"  # sold although the books had too few
+    OVERRIDE = "override"  # sold although the books had too few, or taken back with no receipt
     ROWS_SKIPPED = "rows_skipped"  # from a file whose bad rows were left out
 
 
@@ -48,8 +49,16 @@ class Stamp(Value, frozen=True):
     ref: Text = ""
 
 
+class ClockSet(Value, frozen=True, tag="ClockSet"):
+    """How the wall clock stands from here on. As a record, it was moved while the store ran."""
+
+    booted_at: float  # the time of the machine's boot, by that clock
+    machine: int
+
+
 class Started(Value, frozen=True, tag="Started"):
     boot: int
+    clock: ClockSet | None = None  # format 1 has none
 
 
 class CameBack(Value, frozen=True, tag="CameBack"):
@@ -65,14 +74,45 @@ class Moved(Value, frozen=True, tag="Moved"):
     why: Why
     changes: dict[str, int]  # to the units on hand
     damaged: dict[str, int] = {}
-    counted_at: float = 0.0
+    happened_at: float = 0.0  # if that was before it was written
     caveat: Caveat | None = None
+    counted: dict[str, int] = {}  # units that change nothing, as a later count has seen them
 
 
 class Described(Value, frozen=True, tag="Described"):
     labels: dict[str, str] = {}  # a product's spelling, where that is not its key
     names: dict[str, str] = {}
     safety: dict[str, int] = {}
+
+
+class Sheet(Value, frozen=True):
+    """Lines of a delivery or of a count that have passed the store's checks."""
+
+    why: Why
+    lines: dict[str, int]
+    described: Described
+    happened_at: float  # 0 for a delivery that does not say
+    earlier_s: dict[str, float] = {}  # for the lines that were counted before that
+    caveat: Caveat = Caveat.NONE
+
+
+class Staged(Value, frozen=True, tag="Staged"):
+    """A part of a long delivery or count. It changes nothing until its upload is accepted."""
+
+    upload: str
+    sheet: Sheet
+    read_through: int = 0  # for a count: `moves` is what moved after it, up to this position
+    moves: dict[str, int] = {}
+
+
+class Accepted(Value, frozen=True, tag="Accepted"):
+    """Every part of the upload is to be booked, whatever happens next."""
+
+    upload: str
+
+
+class PartBooked(Value, frozen=True, tag="PartBooked"):
+    upload: str
 
 
 class Kept(Value, frozen=True, tag="Kept"):
@@ -205,6 +245,10 @@ Record = (
     | Frozen
     | Thawed
     | Remembered
+    | ClockSet
+    | Staged
+    | Accepted
+    | PartBooked
 )
 
 
@@ -236,6 +280,10 @@ def all_states(
             yield from record.reservations(entry.position, places)
         elif isinstance(record, Changed):
             yield from (it for it in record.reservations if places is None or it.place in places)
+
+
+def happened_at(entry: Entry) -> float:
+    return (isinstance(entry.record, Moved) and entry.record.happened_at) or entry.at
 
 
 def last_states(

@@ -39,6 +39,12 @@ Token = tuple[Number, Number]
 class Now(NamedTuple):
     steady: float  # for timeouts; never jumps
     utc: float  # for deadlines that outlive the process
+    asleep_s: float = 0.0  # how long the machine has been suspended, which `steady` leaves out
+    machine: int = 0  # names the machine's run since its last boot; 0 if that is not known
+
+    @property
+    def uptime_s(self) -> float:
+        return self.steady + self.asleep_s
 
 
 class Value(Struct, frozen=True, array_like=True, gc=False):
@@ -167,6 +173,8 @@ class Transfer(Value, frozen=True):
     received: Lines = {}
     damaged: Lines = {}
     closed: bool = False  # what had not come by then is lost
+    called_back: bool = False  # the sender asks for it, and the receiver decides
+    cancelled: bool = False  # it was closed for that, so what had not come is the sender's again
 
     @property
     def missing(self) -> dict[str, int]:
@@ -175,6 +183,10 @@ class Transfer(Value, frozen=True):
     @property
     def in_transit(self) -> dict[str, int]:
         return {} if self.closed else self.missing
+
+    @property
+    def lost(self) -> dict[str, int]:
+        return self.missing if self.closed and not self.cancelled else {}
 
 
 class HasLines(Protocol):

@@ -1,23 +1,27 @@
-"""Back-office work at one store: deliveries, counts, and what is known about a product."""
+"""Back-office work at one store: deliveries, counts, write-offs and products."""
 
 import time
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Refused
 from tiendas.model.ids import clean_id, product_key
-from tiendas.model.limits import MAX_TEXT_CHARS
-from tiendas.model.lines import Typed
-from tiendas.model.records import Stamp
+from tiendas.model.limits import MAX_HOLD_S, MAX_TEXT_CHARS
+from tiendas.model.lines import Typed, check_basket
+from tiendas.model.records import ClockSet, Stamp
+from tiendas.model.values import tag_of
+from tiendas.operator import uploads
 from tiendas.operator.chain import Chain
-from tiendas.operator.side_doors import SLOW_ANSWER_S, stamp
+from tiendas.operator.side_doors import SLOW_ANSWER_S
 from tiendas.protocol import commands
 from tiendas.stock import counts
-from tiendas.stock.ledger import in_parts
 from tiendas.stock.shelf import MAX_COUNT_AGE_S
 from tiendas.tables.pairs import stock_table
 from tiendas.tables.stock import StockTable
+
+_COUNT_AGE = "a count must have been taken in the last 31 days"
 
 
 class Booked(Struct, frozen=True):
@@ -37,21 +41,20 @@ def receive(
     lines: Typed | StockTable,
     by: Stamp,
     *,
+    arrived_at: float | None = None,
     dry_run: bool = False,
     rows_skipped: bool = False,
+    confirmed: bool = False,
 ) -> Booked:
+    """`arrived_at` is by this machine's `time.time()`. A count since then has seen the goods.
+
+    A quantity far beyond what the store has ever held is refused, unless it is `confirmed`.
+    """
     table = lines if isinstance(lines, StockTable) else _some(lines, least=1)
-    if not dry_run:
-        kind = commands.ReceiveGoodRows if rows_skipped else commands.Receive
-        delivery = kind(table.quantities, _description(table))
-        return _booked(store, table, by, *chain.write(store, delivery, by, commands.Adjusted))
-    had = {row.key: row.on_hand for row in chain.stock(store, list(table.quantities))}
-    levels = {
-        key: (had.get(key, 0), had.get(key, 0) + units)
-        for key, units in table.quantities.items()
-        if units
-    }
-    return _booked(store, table, by, commands.Adjusted(levels), _is_used(chain, store, by.ref))
+    age_s = _age_s(arrived_at, MAX_HOLD_S, "a delivery must have arrived in the last 366 days")
+    kind = commands.ReceiveGoodRows if rows_skipped else commands.Receive
+    delivery = kind(table.quantities, _description(table), age_s, confirmed, dry_run)
+    return _booked(store, table, by, *uploads.send(chain, store, delivery, by))
 
 
 def count(
@@ -60,24 +63,40 @@ def count(
     lines: Typed | StockTable,
     by: Stamp,
     *,
-    taken_at: float | None = None,
+    taken_at: float | Mapping[str, float] | None = None,
     dry_run: bool = False,
+    confirmed: bool = False,
 ) -> Booked:
-    """`taken_at` is by this machine's `time.time()`. What has moved since then still applies.
+    """`taken_at` is by this machine's `time.time()`, for all lines or for each product.
 
-    Without it the store refuses, if any of these products has moved in the last day.
+    What has moved since then still applies. Without it the store refuses, if any of these
+    products has moved in the last day.
     """
     table = lines if isinstance(lines, StockTable) else _some(lines, least=0)
-    age_s = None if taken_at is None else time.time() - taken_at
-    if age_s is not None and not 0 <= age_s <= MAX_COUNT_AGE_S:
-        raise BadInput("a count must have been taken in the last 31 days, and not in the future")
-    action = commands.Count(table.quantities, age_s, _description(table), dry_run)
-    action = replace(action, since=_read_since(chain, store, action))
-    if not dry_run:
-        return _booked(store, table, by, *chain.write(store, action, by, commands.Adjusted))
-    if _is_used(chain, store, by.ref):
-        return _booked(store, table, by, commands.Adjusted({}), replayed=True)
-    return _booked(store, table, by, _try_count(chain, store, action), replayed=False)
+    earlier_s = {}
+    if isinstance(taken_at, Mapping):
+        times = {product_key(product): at for product, at in taken_at.items()}
+        if times.keys() != table.quantities.keys():
+            raise BadInput("give the time of every line of the count, and of no other")
+        _age_s(min(times.values()), MAX_COUNT_AGE_S, _COUNT_AGE)
+        taken_at = max(times.values())
+        earlier_s = {key: taken_at - at for key, at in times.items() if at < taken_at}
+    age_s = _age_s(taken_at, MAX_COUNT_AGE_S, _COUNT_AGE)
+    action = commands.Count(
+        table.quantities, age_s, _description(table), dry_run, None, earlier_s, confirmed
+    )
+    if not uploads.is_used(chain, store, by.ref):
+        action = replace(action, since=_read_since(chain, store, action, taken_at))
+    return _booked(store, table, by, *uploads.send(chain, store, action, by))
+
+
+def write_off(
+    chain: Chain, store: int, lines: Typed, by: Stamp, *, damaged: bool = False
+) -> Booked:
+    """Takes units off the shelf for good, or with `damaged` those that were set apart."""
+    table = StockTable(check_basket(lines))
+    action = commands.WriteOff(table.quantities, damaged)
+    return _booked(store, table, by, *chain.write(store, action, by, commands.Adjusted))
 
 
 def describe(
@@ -100,35 +119,35 @@ def describe(
     chain.write(store, _description(table), by, commands.Done)
 
 
-def _read_since(chain: Chain, store: int, action: commands.Count) -> commands.Since:
+def _age_s(moment: float | None, most_s: float, rule: str) -> float | None:
+    age_s = None if moment is None else time.time() - moment
+    if age_s is not None and not 0 <= age_s <= most_s:
+        raise BadInput(f"{rule}, and not in the future")
+    return age_s
+
+
+def _read_since(
+    chain: Chain, store: int, action: commands.Count, taken_at: float | None
+) -> commands.Since:
     """Also fixes the count's time on the store's clock, as a long count takes a while to send."""
-    status = chain.read(store, commands.ReadStatus(), commands.StoreStatus)
-    since = commands.Since(status.at - (action.age_s or 0))
-    start = counts.start_of(action, since)
     alone = next(iter(action.counted)) if len(action.counted) == 1 else ""
-    entries = chain.ledger(store, alone, status.at - start + SLOW_ANSWER_S)
-    later = (each for each in entries if each.at > start and each.position <= status.position)
-    try:
-        return replace(counts.follow(action, since, later), position=status.position)
-    except Refused:  # for the store to say, unless it knows the ref
-        return since
-
-
-def _try_count(chain: Chain, store: int, action: commands.Count) -> commands.Adjusted:
-    """In parts, so that a dry run holds up no sale."""
-    assert action.since
-    found, moves, superseded = commands.Adjusted({}), action.since.moves, {*action.since.superseded}
-    for part in in_parts(action.counted):
-        since = replace(
-            action.since,
-            moves={key: moves[key] for key in part.keys() & moves.keys()},
-            superseded=list(part.keys() & superseded),
+    while True:
+        age_s = 0 if taken_at is None else max(0, time.time() - taken_at)
+        status = chain.read(store, commands.ReadStatus(), commands.StoreStatus)
+        since = commands.Since(status.at - age_s, status.position, {})
+        moments = counts.Moments(
+            action.counted, since.counted_at, action.earlier_s, undated=taken_at is None
         )
-        trial = commands.Count(part, action.age_s, dry_run=True, since=since)
-        outcome, _ = chain.write(store, trial, stamp(), commands.Adjusted)
-        found.levels.update(outcome.levels)
-        found.superseded.extend(outcome.superseded)
-    return found
+        entries = chain.ledger(store, alone, status.at - moments.start + SLOW_ANSWER_S)
+        try:
+            counts.follow(
+                moments, (e for e in entries if e.position <= since.position), since.moves
+            )
+        except Refused as refusal:
+            raise chain.refusal(store, commands.Failure.of(refusal)) from None
+        later = chain.ledger(store, tag_of(ClockSet), after=since.position)
+        if not any(isinstance(entry.record, ClockSet) for entry in later):
+            return since
 
 
 def _some(lines: Typed, least: int) -> StockTable:
@@ -140,10 +159,6 @@ def _some(lines: Typed, least: int) -> StockTable:
 
 def _description(table: StockTable) -> commands.Describe:
     return commands.Describe(table.labels, table.names, table.safety)
-
-
-def _is_used(chain: Chain, store: int, ref: str) -> bool:
-    return any(entry.stamp.ref == ref for entry in chain.ledger(store, ref))
 
 
 def _booked(

@@ -1,5 +1,6 @@
 """The story of a product, an order, a sale or a transfer, from the stores' ledgers."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from tiendas.model import records
 from tiendas.model.ids import clean_id, product_key
 from tiendas.model.records import (
+    Caveat,
     Entry,
     Kept,
     Returned,
@@ -54,9 +56,13 @@ def retell(store: int, entries: Iterable[Entry]) -> Iterator[HistoryRow]:
         match record := entry.record:
             case records.Moved():
                 for key, change in record.changes.items():
-                    yield row(record.why.value, key, abs(change), change, detail=_counted(record))
+                    yield row(record.why.value, key, abs(change), change, detail=_detail(record))
+                for key, units in record.counted.items():
+                    yield row(record.why.value, key, units, detail="already in a later count")
                 for key, units in record.damaged.items():
-                    yield row(record.why.value, key, units, damaged=units)
+                    yield row(
+                        record.why.value, key, abs(units), damaged=units, detail=_detail(record)
+                    )
             case records.Kept():
                 sold = record.status is Status.CONFIRMED
                 for new in record.reservations(entry.position):
@@ -90,10 +96,11 @@ def retell(store: int, entries: Iterable[Entry]) -> Iterator[HistoryRow]:
                     yield row("safety_stock", key, units)
 
 
-def _counted(moved: records.Moved) -> str:
-    if moved.why is not Why.COUNT:
-        return ""
-    return f"taken {datetime.fromtimestamp(moved.counted_at, UTC):%Y-%m-%d %H:%M} UTC"
+def _detail(moved: records.Moved) -> str:
+    if moved.happened_at:
+        what = "taken" if moved.why is Why.COUNT else "dated"
+        return f"{what} {datetime.fromtimestamp(moved.happened_at, UTC):%Y-%m-%d %H:%M} UTC"
+    return "no receipt" if moved.why is Why.RETURN and moved.caveat is Caveat.OVERRIDE else ""
 
 
 def _amended(
@@ -128,10 +135,15 @@ def _shipped(row: "partial[HistoryRow]", store: int, it: records.Shipped) -> Ite
     for key in it.changes | it.damaged:
         change, damaged = it.changes.get(key, 0), it.damaged.get(key, 0)
         event = "transfer_sent" if sending else "transfer_received"
+        if sending and change > 0:
+            event = "transfer_cancelled"
         yield row(event, key, abs(change) + damaged, change, damaged)
-    if transfer.closed:
+    for key, units in transfer.lost.items():
+        yield row("transfer_lost", key, units)
+    if transfer.called_back and not (it.changes or it.damaged or transfer.lost):
+        event = "transfer_cancelled" if transfer.cancelled else "transfer_called_back"
         for key, units in transfer.missing.items():
-            yield row("transfer_lost", key, units)
+            yield row(event, key, units)
 
 
 Kind = Literal["product", "order", "sale", "transfer"]
@@ -146,9 +158,11 @@ def history(
     chain: Chain, kind: Kind, name: str, *, store: int | None = None, channel: str | None = None
 ) -> History:
     stores, silent = chain.with_ledgers(store)
-    rows = [row for each in stores for row in at_store(chain, each, kind, name)]
+    # Times only interleave the stores: each one's rows keep the order of its ledger.
+    stories = [list(at_store(chain, each, kind, name)) for each in stores]
+    rows = list(heapq.merge(*stories, key=lambda row: row.at))
     rows = [row for row in rows if channel is None or row.channel == channel]
-    return History(sorted(rows, key=lambda row: row.at), silent)
+    return History(rows, silent)
 
 
 def at_store(chain: Chain, store: int, kind: Kind, name: str) -> Iterator[HistoryRow]:
@@ -182,13 +196,14 @@ def _of_product(chain: Chain, store: int, key: str) -> Iterator[HistoryRow]:
 
 def _of_order(chain: Chain, store: int, order: str) -> Iterator[HistoryRow]:
     entries = [_only_order(each, order) for each in chain.ledger(store, order)]
-    yield from (row for row in retell(store, entries) if row.order == order)
+    rows = [row for row in retell(store, entries) if row.order == order]
     for reservation in reservations_of(entries, order):
         subject = order_subject(*reservation.key)
         later = chain.ledger(store, subject) if reservation.handed else ()
         for row in retell(store, (entry for entry in later if _returns(entry, subject))):
             row.order, row.channel = order, reservation.channel
-            yield row
+            rows.append(row)
+    return iter(sorted(rows, key=lambda row: row.position))
 
 
 def _of_sale(chain: Chain, store: int, ref: str) -> Iterator[HistoryRow]:

@@ -23,9 +23,13 @@ from tiendas.model.values import (
     Transfer,
     Utc,
     Value,
+    less,
+    total,
 )
 from tiendas.protocol.cards import CardPage, EditCards, GiveCards, ReadCards
 from tiendas.protocol.mail import AskJobs, JobsAnswer
+
+MAX_PERIODS = 3_700  # in one report: ten years of days
 
 # The network
 
@@ -154,6 +158,54 @@ class TransferList(Value, frozen=True, tag="Transfers"):
     transfers: list[Transfer]
 
 
+class ReadRef(Value, frozen=True, tag="ReadRef"):
+    ref: Text
+
+
+class FindSale(Value, frozen=True, tag="FindSale"):
+    name: Name  # a counter sale's ref or an order's id, in any letter case
+
+
+class ReadRecentSales(Value, frozen=True, tag="ReadRecentSales"):
+    most: Annotated[int, Meta(ge=1, le=200)]
+
+
+class PastSale(Value, frozen=True):
+    name: str
+    at: float
+    sold: dict[str, int]
+    returns: list[tuple[str, dict[str, int]]]  # each with its ref
+    reservation: Reservation | None = None  # None for a counter sale
+
+    def returnable(self, but_for_ref: str | None = None) -> dict[str, int]:
+        return less(self.sold, total(*[each for ref, each in self.returns if ref != but_for_ref]))
+
+
+class PastSales(Value, frozen=True, tag="PastSales"):
+    sales: list[PastSale]
+    more: bool = False  # the store has yet to index some orders: ask again
+
+
+class ReadSales(Value, frozen=True, tag="ReadSales"):
+    """Sums a stretch of the ledger for each period between two `edges`."""
+
+    edges: Annotated[list[float], Meta(min_length=2, max_length=MAX_PERIODS + 1)]
+    after: Number = 0  # the `through` of the page before
+
+
+class PeriodSales(Value, frozen=True):
+    counter: dict[str, int]
+    web: dict[str, int]
+    returned: dict[str, int]  # at this store, wherever they were sold
+
+
+class SalesPage(Value, frozen=True, tag="SalesPage"):
+    periods: dict[int, PeriodSales]
+    through: int
+    more: bool
+    opened_at: float  # when the ledger began
+
+
 # Writes
 
 
@@ -171,6 +223,7 @@ class SaleStatus(StrEnum):
 class Sale(Value, frozen=True, tag="Sale"):
     status: SaleStatus
     available: dict[str, int] = {}  # of the products that there were too few of
+    short: list[str] = []  # orders that an override has left short
 
 
 class Pickup(Value, frozen=True, tag="Pickup"):
@@ -210,6 +263,16 @@ class ReturnTaken(Value, frozen=True, tag="ReturnTaken"):
     note: Note | None  # for the other store, if they came back at another
 
 
+class ReturnUnreceipted(Value, frozen=True, tag="ReturnUnreceipted"):
+    lines: Basket
+    damaged: bool
+
+
+class WriteOff(Value, frozen=True, tag="WriteOff"):
+    lines: Basket
+    damaged: bool = False  # from the units that are set apart as damaged, not from the shelf
+
+
 class Describe(Value, frozen=True, tag="Describe"):
     labels: dict[Product, Text] = {}
     names: dict[Product, Text] = {}
@@ -219,10 +282,13 @@ class Describe(Value, frozen=True, tag="Describe"):
 class Receive(Value, frozen=True, tag="Receive"):
     lines: Levels
     describe: Describe = Describe()
+    age_s: Seconds | None = None  # since the goods arrived; None for just now
+    confirmed: bool = False  # however large its quantities are
+    dry_run: bool = False
 
 
 class ReceiveGoodRows(Receive, frozen=True, tag="ReceiveGoodRows"):
-    """From a file whose bad rows were skipped. A field on `Receive` would change its digest."""
+    """From a file whose bad rows were skipped."""
 
 
 class Since(Value, frozen=True):
@@ -231,7 +297,6 @@ class Since(Value, frozen=True):
     counted_at: Utc  # by the store's clock
     position: Number = 0
     moves: dict[Product, Annotated[int, Meta(ge=-(2**62), le=2**62)]] = {}
-    superseded: list[Product] = []  # counted again since
 
 
 class Count(Value, frozen=True, tag="Count"):
@@ -240,12 +305,43 @@ class Count(Value, frozen=True, tag="Count"):
     describe: Describe = Describe()
     dry_run: bool = False
     since: Since | None = None  # read beforehand in pages, so that no sale waits for that
+    earlier_s: dict[Product, Seconds] = {}  # for the lines that were counted before `age_s`
+    confirmed: bool = False  # however large its quantities are
 
 
 class Adjusted(Value, frozen=True, tag="Adjusted"):
     levels: dict[str, tuple[int, int]]  # units on hand before and after, where they differ
     superseded: list[str] = []  # products that a later count has settled
     short: list[str] = []  # orders that can no longer be filled
+
+
+class RefUse(Value, frozen=True, tag="RefUse"):
+    used: bool
+    adjusted: Adjusted | None  # its outcome, if it was that
+
+
+class Stage(Value, frozen=True, tag="Stage"):
+    """One part of a delivery or a count that is too long to book between two sales."""
+
+    upload: Name
+    part: Receive | ReceiveGoodRows | Count
+
+
+class Book(Value, frozen=True, tag="Book"):
+    """Accepts every staged part, or none."""
+
+    upload: Name
+    parts: Annotated[int, Meta(ge=1)]
+    digest: Annotated[bytes, Meta(max_length=32)]  # of the whole, as if it were one command
+
+
+class Booking(Value, frozen=True, tag="Booking"):
+    upload: str
+    parts: int
+
+
+class CallBack(Value, frozen=True, tag="CallBack"):
+    id: Name  # of a transfer from this store
 
 
 class SendTransfer(Value, frozen=True, tag="SendTransfer"):
@@ -281,13 +377,27 @@ class Failure(Value, frozen=True, tag="Failure"):
 
 
 NetworkAction = Cut | Reconnect | Probe
-Read = ReadStatus | ReadStock | ReadLedger | ReadReservations | ReadTransfers
-CounterAction = Sell | Pickup | Ship | Return | MarkReady | MarkPutBack
+Read = (
+    ReadStatus
+    | ReadStock
+    | ReadLedger
+    | ReadReservations
+    | ReadTransfers
+    | ReadRef
+    | FindSale
+    | ReadRecentSales
+    | ReadSales
+)
+CounterAction = Sell | Pickup | Ship | Return | MarkReady | MarkPutBack | ReturnUnreceipted
 BackOfficeAction = (
     Receive
     | ReceiveGoodRows
     | Count
     | Describe
+    | WriteOff
+    | Stage
+    | Book
+    | CallBack
     | SendTransfer
     | ReceiveTransfer
     | Deliver
@@ -313,6 +423,10 @@ Outcome = (
     | Sale
     | ReturnTaken
     | Adjusted
+    | Booking
+    | RefUse
+    | PastSales
+    | SalesPage
     | CardPage
     | JobsAnswer
     | Done

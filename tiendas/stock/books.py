@@ -1,6 +1,6 @@
 """A store's lasting state. It changes only by applying ledger entries, live or on a restart."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tiendas.model import records
 from tiendas.model.records import Entry, Note
@@ -13,10 +13,12 @@ from tiendas.model.values import (
     Transfer,
     tally,
 )
+from tiendas.stock.timeline import Timeline, postponed
 
 Key = tuple[Token, int]
 
 MAX_PUT_BACK = 20_000
+MAX_UPLOADS = 8  # that are being staged; the oldest is dropped, as its sender has gone
 ANY_CHANNEL = ""  # awaited by a restored store that knew of no channel
 
 
@@ -25,6 +27,14 @@ class Binding(Struct, array_like=True):
     generation: int
     decision: int = 0
     last_news: int = 0  # the position of the last entry in the channel's feed
+
+
+class Upload(Struct, array_like=True):
+    """A long delivery or count that has been accepted."""
+
+    stamp: records.Stamp
+    parts: list[tuple[int, records.Staged]]  # still to be booked, each with its position
+    booked: int = 0
 
 
 class Books(Struct, array_like=True):
@@ -50,6 +60,11 @@ class Books(Struct, array_like=True):
     memos: dict[str, str] = {}
     era: int = 0  # goes up each time that the store comes back
     doubted_era: int = 0  # the latest that began with a loss
+    timeline: Timeline = field(default_factory=Timeline)
+    counted: dict[str, tuple[int, float]] = {}  # each product's latest count: its entry and time
+    most_held: int = 0  # of any one product
+    staged: dict[str, list[tuple[int, records.Staged]]] = {}  # by upload, each with its position
+    accepted: dict[str, Upload] = {}
 
     @property
     def mark(self) -> Mark:
@@ -77,8 +92,14 @@ class Books(Struct, array_like=True):
                 self.bindings[record.reservations[0].channel].last_news = entry.position
             case records.Moved():
                 self._add_damaged(record.damaged)
+                if record.why is not records.Why.SALE:
+                    self._note_levels(record.changes)
+                if record.why is records.Why.COUNT:
+                    moment = entry.position, record.happened_at
+                    self.counted.update(dict.fromkeys(record.changes, moment))
             case records.Shipped(transfer=transfer):
                 self._add_damaged(record.damaged)
+                self._note_levels(record.changes)
                 self.transfers[transfer.id] = transfer
                 if transfer.closed or (transfer.lines and not transfer.missing):
                     del self.transfers[transfer.id]
@@ -99,6 +120,22 @@ class Books(Struct, array_like=True):
                 self.boot_ends[self.boot] = self.position
                 self.boot = record.boot
                 self.whole_boots.add(record.boot)
+                self.staged.clear()
+                if record.clock:
+                    self._postpone(self.timeline.restart(record.clock, entry.position, entry.at))
+            case records.ClockSet():
+                self._postpone(self.timeline.set(record, entry.position, entry.at))
+            case records.Staged():
+                self.staged.setdefault(record.upload, []).append((entry.position, record))
+                if len(self.staged) > MAX_UPLOADS:
+                    del self.staged[next(iter(self.staged))]
+            case records.Accepted():
+                self.accepted[record.upload] = Upload(entry.stamp, self.staged.pop(record.upload))
+            case records.PartBooked():
+                upload = self.accepted[record.upload]
+                upload.parts, upload.booked = upload.parts[1:], upload.booked + 1
+                if not upload.parts:
+                    del self.accepted[record.upload]
             case records.CameBack():
                 self.era = record.era
                 self.doubted_era = self.doubted_era if record.complete else record.era
@@ -113,6 +150,17 @@ class Books(Struct, array_like=True):
             case records.Remembered():
                 self.memos[record.key] = record.text
         self.position = entry.position
+        self.timeline.extend(entry.at)
+
+    def _postpone(self, by_s: float) -> None:
+        """The clock has been moved, and each hold keeps the time that it had left."""
+        if by_s:
+            self.open.update({key: postponed(each, by_s) for key, each in self.open.items()})
+
+    def _note_levels(self, products: dict[str, int]) -> None:
+        self.most_held = max(
+            self.most_held, max(map(self.on_hand.__getitem__, products), default=0)
+        )
 
     def _add_damaged(self, lines: dict[str, int]) -> None:
         tally(self.damaged, [lines])

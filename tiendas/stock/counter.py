@@ -6,7 +6,7 @@ from tiendas.model import records
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.lines import check_shown, in_words
 from tiendas.model.records import Caveat, Moved, Stamp, Why
-from tiendas.model.values import Reservation, Status, less, total
+from tiendas.model.values import Reservation, Status, less
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Sale, SaleStatus, Shown
 from tiendas.stock.ledger import Ledger
@@ -51,6 +51,10 @@ class Counter:
                 return self._hand_over(action, stamp, shown)
             case commands.Return():
                 return self._take_back(action, stamp, shown)
+            case commands.ReturnUnreceipted(lines=lines):
+                fit, damaged = ({}, lines) if action.damaged else (lines, {})
+                self._ledger.write(stamp, Moved(Why.RETURN, fit, damaged, caveat=Caveat.OVERRIDE))
+                return commands.ReturnTaken(lines, None)
             case commands.MarkReady():
                 picked = self._collectable(action.order, action.channel)
                 check_shown(shown, {} if picked.ready else picked.remaining)
@@ -71,8 +75,7 @@ class Counter:
         changes = {product: -units for product, units in sale.lines.items()}
         caveat = Caveat.OVERRIDE if too_few else Caveat.NONE
         self._ledger.write(stamp, Moved(Why.SALE, changes, caveat=caveat))
-        self._shelf.mind_losses(too_few)
-        return Sale(SaleStatus.SOLD)
+        return Sale(SaleStatus.SOLD, short=self._shelf.mind_losses(too_few))
 
     def _hand_over(
         self, pickup: commands.Pickup, stamp: Stamp, shown: Shown
@@ -142,17 +145,15 @@ class Counter:
     ) -> commands.ReturnTaken:
         if isinstance(action.sale, str):
             subject = records.sale_subject(action.sale)
-            past = [entry.record for entry in self._ledger.about(subject)]
-            changes = total(*[each.changes for each in past if isinstance(each, Moved)])
-            sold = {product: -units for product, units in changes.items()}
+            sale = self._reader.sales.at_the_counter(action.sale)
         else:
             token, place = action.sale
             subject = records.order_subject(token, place)
-            past = [entry.record for entry in self._ledger.about(subject)]
-            sold = total(*[r.handed for r in self._ledger.reservations(token, [place]).values()])
-        if not sold:
+            order = self._ledger.reservations(token, [place]).get(place)
+            sale = self._reader.sales.of_order(order) if order else None
+        if not sale or not sale.sold:
             raise Refused("this store handed over nothing under that sale", ReasonCode.NOT_SOLD)
-        left = less(sold, total(*[e.lines for e in past if isinstance(e, records.Returned)]))
+        left = sale.returnable()
         lines = action.lines or left
         if not left:
             raise Refused("all of that sale has been returned already", ReasonCode.ALREADY_RETURNED)

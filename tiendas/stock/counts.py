@@ -1,41 +1,46 @@
 """A count says what was on the shelf at one moment. What has moved since then still applies."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from datetime import UTC, datetime
-
-from msgspec.structs import replace
+from typing import NamedTuple
 
 from tiendas.model.errors import Facts, ReasonCode, Refused
-from tiendas.model.records import Entry, Moved, Why, movements
-from tiendas.protocol.commands import Count, Since
+from tiendas.model.records import Entry, Moved, Why, happened_at, movements
 
 UNDATED_S = 24 * 3600  # how old a count might be that does not say when it was taken
+# A count moves no goods. Opening stock and a found unit were on the shelf already.
+_SEEN_BY_ANY_COUNT = (Why.COUNT, Why.OPENING, Why.FOUND)
 
 
-def start_of(count: Count, since: Since) -> float:
-    """Entries after this time bear on the count."""
-    return since.counted_at - (UNDATED_S if count.age_s is None else 0)
+class Moments(NamedTuple):
+    """When some products were counted, by the store's clock."""
+
+    products: Container[str]
+    at: float
+    earlier_s: Mapping[str, float]  # for the lines that were counted before that
+    undated: bool = False  # then nothing may have moved for a day
+
+    @property
+    def start(self) -> float:
+        """Entries after this time bear on the count."""
+        return self.at - (UNDATED_S if self.undated else max(self.earlier_s.values(), default=0))
 
 
-def follow(count: Count, since: Since, entries: Iterable[Entry]) -> Since:
-    """Adds these entries, in any order, to what is known. An undated count allows no movement."""
-    counted, undated = count.counted, count.age_s is None
-    moves, superseded = dict(since.moves), set(since.superseded)
+def follow(count: Moments, entries: Iterable[Entry], moves: dict[str, int]) -> None:
+    """Adds to `moves` what these entries moved after each product was counted, in any order."""
+    counted, earlier_s, start = count.products, count.earlier_s.get, count.start
     for entry in entries:
-        record = entry.record
-        if isinstance(record, Moved) and record.why is Why.COUNT:
-            if record.counted_at > since.counted_at and not undated:
-                superseded.update(record.changes.keys() & counted.keys())
-        # Opening stock and a found unit were on the shelf already, so the count saw them.
-        elif not (isinstance(record, Moved) and record.why in (Why.OPENING, Why.FOUND)):
-            baskets, sign = movements(record)
-            for lines in baskets:
-                for product, units in lines.items():
-                    if product in counted and units:
-                        if undated:
-                            raise _needs_a_time(entry, product, sign * units)
+        record, at = entry.record, happened_at(entry)
+        if at <= start or (isinstance(record, Moved) and record.why in _SEEN_BY_ANY_COUNT):
+            continue
+        baskets, sign = movements(record)
+        for lines in baskets:
+            for product, units in lines.items():
+                if product in counted and units:
+                    if count.undated:
+                        raise _needs_a_time(entry, product, sign * units)
+                    if at > count.at - earlier_s(product, 0):
                         moves[product] = moves.get(product, 0) + sign * units
-    return replace(since, moves=moves, superseded=sorted(superseded))
 
 
 def _needs_a_time(entry: Entry, product: str, change: int) -> Refused:

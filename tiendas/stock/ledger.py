@@ -1,12 +1,14 @@
 """The ledger as the rules see it: what is on disk, and the batch that is about to join it."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, Protocol, TypeVar
 
 from tiendas.cards.index import CardArchive, CardIndex, CardWrites
 from tiendas.model.records import (
     Changed,
+    ClockSet,
     Described,
     Entry,
     Kept,
@@ -52,7 +54,8 @@ class Archive(Protocol):
     def page(self, after: int, mentioning: str = "") -> EntryPage: ...
     def feed(self, channel: str, after: int) -> list[Entry]: ...
     def newest_first(self) -> Iterator[Entry]: ...
-    def position_before(self, utc: float) -> int: ...
+    def time_of(self, position: int) -> float | None: ...
+    def recent_sales(self, most: int) -> list[str]: ...
 
 
 class Writes(NamedTuple):
@@ -72,6 +75,19 @@ class Ledger:
         tally(self.lockable, [books.reserved, books.safety], -1)
         self.change_log = ChangeLog()
         self._writes = Writes([], {})
+
+    @property
+    def clock(self) -> ClockSet:
+        return ClockSet(self.now.utc - self.now.uptime_s, self.now.machine)
+
+    def keep_time(self, now: Now) -> bool:
+        """Takes the time of a step. True if the wall clock has been moved, which is recorded."""
+        self.now = now
+        if (booted_at := self.books.timeline.booted_at(self.clock)) is None:
+            self.write(THE_STORE, self.clock)
+            return True
+        self.now = now._replace(utc=booted_at + now.uptime_s)
+        return False
 
     def write(self, stamp: Stamp, record: Record) -> Entry:
         entry = Entry(self.books.position + 1, self.now.utc, stamp, record)
@@ -101,8 +117,27 @@ class Ledger:
         return self.archive.about(subject) + uncommitted
 
     def newest_first(self) -> Iterator[Entry]:
-        yield from reversed(self._writes.entries)
-        yield from self.archive.newest_first()
+        entries = chain(reversed(self._writes.entries), self.archive.newest_first())
+        return map(self.books.timeline.corrected, entries)
+
+    def after(self, position: int) -> list[Entry]:
+        """The next page of entries, committed or not."""
+        uncommitted = (entry for entry in self._writes.entries if entry.position > position)
+        entries = self.archive.page(position).entries or uncommitted
+        return list(map(self.books.timeline.corrected, entries))
+
+    def time_of(self, position: int) -> float:
+        at = self.archive.time_of(position)
+        return self.now.utc if at is None else self.books.timeline.read(position, at)
+
+    def position_before(self, utc: float) -> int:
+        committed = self.books.position - len(self._writes.entries)
+        return bisect_left(range(1, committed + 1), utc, key=self.time_of)
+
+    def counted_since(self, product: str, utc: float) -> bool:
+        """If so, that count has seen whatever happened to the product at that time."""
+        last = self.books.counted.get(product)
+        return last is not None and self.books.timeline.read(*last) > utc
 
     def reservations(self, token: Token, places: Iterable[int]) -> dict[int, Reservation]:
         """The present state of those of these places that were ever kept."""
@@ -140,7 +175,7 @@ def _beyond_locks(record: Record) -> Iterable[str]:
     return ()
 
 
-def in_parts(table: dict[str, T]) -> Iterator[dict[str, T]]:
+def in_parts(table: dict[str, T], most: int = MAX_ENTRY_LINES) -> Iterator[dict[str, T]]:
     rows = iter(table.items())
-    while part := dict(islice(rows, MAX_ENTRY_LINES)):
+    while part := dict(islice(rows, most)):
         yield part

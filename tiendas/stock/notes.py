@@ -92,9 +92,13 @@ class Notes:
         told = news.transfer
         known = self._reader.transfer(told.id)
         merged = _merge(known, told) if known else told
+        if merged.target == self._store and merged.called_back and merged.in_transit:
+            merged = replace(merged, closed=True, cancelled=True)
         if merged != known:
             other = told.target if told.source == self._store else told.source
-            self._ledger.write(Stamp(f"store {other}"), Shipped(merged))
+            is_back = known and merged.cancelled and not known.cancelled and other == told.target
+            back = merged.missing if is_back else {}
+            self._ledger.write(Stamp(f"store {other}"), Shipped(merged, back))
         if merged != told and told.target == self._store:  # the sender is behind
             self.tell(told.source, Shipment(merged), THE_STORE)
         elif known is None and told.source == self._store:  # we forgot it, and this may be old news
@@ -111,4 +115,6 @@ def _merge(known: Transfer, told: Transfer) -> Transfer:
         received=most(known.received, told.received),
         damaged=most(known.damaged, told.damaged),
         closed=known.closed or told.closed,
+        called_back=known.called_back or told.called_back,
+        cancelled=known.cancelled or told.cancelled,
     )

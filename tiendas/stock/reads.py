@@ -13,6 +13,7 @@ from tiendas.protocol.messages import Feed, ReadFeed
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations
+from tiendas.stock.sales import SalesReader
 
 PAGE_PRODUCTS = 2_000
 SEARCH_PRODUCTS = 10_000
@@ -26,6 +27,7 @@ class Reader:
         self._books = ledger.books
         self._locks = locks
         self._reservations = open_
+        self.sales = SalesReader(ledger)
         self._catalogue: list[str] = []  # products are only ever added, so pages are stable
         self._read_through: dict[str, int] = {}
 
@@ -39,6 +41,17 @@ class Reader:
                 return self._ledger_page(question)
             case commands.ReadReservations():
                 return self._reservation_page(question)
+            case commands.ReadRef():
+                receipt = self._ledger.receipt(question.ref)
+                outcome = receipt.outcome if receipt else None
+                adjusted = outcome if isinstance(outcome, commands.Adjusted) else None
+                return commands.RefUse(receipt is not None, adjusted)
+            case commands.FindSale():
+                return self.sales.find(question.name)
+            case commands.ReadRecentSales():
+                return self.sales.recent(question.most)
+            case commands.ReadSales():
+                return self.sales.sums(question)
             case commands.ReadTransfers(id=None):
                 return commands.TransferList(list(self._books.transfers.values()))
         transfer = self.transfer(question.id or "")
@@ -77,11 +90,11 @@ class Reader:
         archive, after = self._ledger.archive, question.after
         self._read_through[channel] = after
         if not question.everything:
-            entries = archive.feed(channel, after)
+            entries = list(map(self._books.timeline.corrected, archive.feed(channel, after)))
             return Feed(entries, entries[-1].position if entries else after, bool(entries))
         entries, through = archive.page(after, channel)
         entries = [
-            entry
+            self._books.timeline.corrected(entry)
             for entry in entries
             if feed_of(entry.record) == channel
             or (isinstance(entry.record, Kept) and entry.record.channel == channel)
@@ -131,10 +144,11 @@ class Reader:
         )
 
     def _ledger_page(self, question: commands.ReadLedger) -> commands.LedgerPage:
-        archive, after = self._ledger.archive, question.after
+        ledger, after = self._ledger, question.after
         if question.since_s is not None:
-            after = max(after, archive.position_before(self._ledger.now.utc - question.since_s))
-        entries, through = archive.page(after, question.mentioning)
+            after = max(after, ledger.position_before(ledger.now.utc - question.since_s))
+        entries, through = ledger.archive.page(after, question.mentioning)
+        entries = list(map(self._books.timeline.corrected, entries))
         return commands.LedgerPage(entries, through, through < self._books.position)
 
     def _reservation_page(self, question: commands.ReadReservations) -> commands.ReservationPage:

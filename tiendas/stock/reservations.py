@@ -111,12 +111,15 @@ class Reservations:
             written += group
         return written
 
+    def sort_expiries(self) -> None:
+        self._expiries = sorted(
+            (each.expires_at, key) for key, each in self._books.open.items() if each.can_expire
+        )
+
     def expire_due(self) -> None:
         live = self._books.open
         if len(self._expiries) > 2 * len(live) + 20_000:  # closed and extended ones leave litter
-            self._expiries = sorted(
-                (each.expires_at, key) for key, each in live.items() if each.can_expire
-            )
+            self.sort_expiries()
         due: dict[Key, Reservation] = {}
         for _ in range(EXPIRIES_A_STEP):
             if self.deadline_utc > self._ledger.now.utc:

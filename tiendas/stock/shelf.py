@@ -1,11 +1,16 @@
-"""What is on the shelf: deliveries, counts, and the promises that a loss breaks."""
+"""What is on the shelf: deliveries, counts, write-offs, and the promises that a loss breaks."""
 
+from collections import defaultdict
 from collections.abc import Collection
-from itertools import takewhile
+from itertools import takewhile, zip_longest
+
+from msgspec.structs import astuple
 
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.limits import MAX_UNITS
-from tiendas.model.records import Caveat, Described, Moved, Stamp, Why
+from tiendas.model.lines import in_words
+from tiendas.model.records import Caveat, Described, Moved, Sheet, Stamp, Why
+from tiendas.model.values import less, total
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Adjusted
 from tiendas.stock import counts
@@ -15,6 +20,9 @@ from tiendas.stock.reservations import Reservations
 
 MAX_COUNT_AGE_S = 31 * 24 * 3600
 MAX_ON_HAND = 1000 * MAX_UNITS
+# A line past both of these must be confirmed. The shortest barcodes have more digits.
+USUAL_UNITS = 100_000
+USUAL_GROWTH = 100  # times the most that the store has held of any product
 
 
 class Shelf:
@@ -36,7 +44,7 @@ class Shelf:
         self._locks.free_uncovered(products)
         return [each.order for each in self._reservations.flag_shortages(products)]
 
-    def describe(self, new: commands.Describe, stamp: Stamp) -> None:
+    def describe(self, new: commands.Describe | Described, stamp: Stamp) -> None:
         books = self._books
         # A product keeps the spelling that it came with.
         labels = {key: text for key, text in new.labels.items() if key not in books.on_hand}
@@ -49,63 +57,130 @@ class Shelf:
         for safety_part in in_parts(safety):
             self._ledger.write(stamp, Described(safety=safety_part))
 
+    def open_with(self, stock: commands.Receive, stamp: Stamp) -> None:
+        self.describe(stock.describe, stamp)
+        for part in in_parts(stock.lines):
+            self._ledger.write(stamp, Moved(Why.OPENING, part, caveat=Caveat.NONE))
+
     def receive(self, delivery: commands.Receive, stamp: Stamp) -> Adjusted:
-        before = self._books.on_hand.get
-        levels = {
-            product: (before(product, 0), before(product, 0) + units)
-            for product, units in delivery.lines.items()
-            if units
-        }
-        if over := {
-            product: after for product, (_, after) in levels.items() if after > MAX_ON_HAND
-        }:
+        return self.deliver(self.delivery_sheet(delivery), stamp, dry_run=delivery.dry_run)
+
+    def delivery_sheet(self, delivery: commands.Receive) -> Sheet:
+        """Makes every check, so that booking the sheet cannot fail."""
+        lines, on_hand = delivery.lines, self._books.on_hand.get
+        after = {product: on_hand(product, 0) + units for product, units in lines.items()}
+        if over := {product: units for product, units in after.items() if units > MAX_ON_HAND}:
             raise Refused(
                 f"a store holds at most {MAX_ON_HAND:,} units of a product",
                 ReasonCode.TOO_MANY_UNITS,
                 Facts(lines=over),
             )
-        self.add(Why.DELIVERY, delivery, stamp)
-        return Adjusted(levels)
-
-    def add(self, why: Why, delivery: commands.Receive, stamp: Stamp) -> None:
-        self.describe(delivery.describe, stamp)
+        self._refuse_the_unusual(lines, delivery.confirmed)
+        at = 0.0 if delivery.age_s is None else self._ledger.now.utc - delivery.age_s
         skipped = isinstance(delivery, commands.ReceiveGoodRows)
         caveat = Caveat.ROWS_SKIPPED if skipped else Caveat.NONE
-        for part in in_parts(delivery.lines):
-            self._ledger.write(stamp, Moved(why, part, caveat=caveat))
+        return Sheet(Why.DELIVERY, lines, Described(*astuple(delivery.describe)), at, {}, caveat)
+
+    def deliver(self, sheet: Sheet, stamp: Stamp, *, dry_run: bool = False) -> Adjusted:
+        """Goods that came before a count are in that count, and are not added again."""
+        at, counted_since = sheet.happened_at, self._ledger.counted_since
+        seen = [product for product in sheet.lines if counted_since(product, at)] if at else []
+        changes = dict(sheet.lines)
+        counted = {product: changes.pop(product) for product in seen}
+        adjusted = Adjusted(self._levels(changes), seen)
+        if not dry_run:
+            self.describe(sheet.described, stamp)
+            for part, known in zip_longest(in_parts(changes), in_parts(counted)):
+                moved = Moved(Why.DELIVERY, part or {}, {}, at, sheet.caveat, known or {})
+                self._ledger.write(stamp, moved)
+        return adjusted
 
     def count(self, count: commands.Count, stamp: Stamp) -> Adjusted:
+        sheet, since = self.count_sheet(count), count.since or commands.Since(0)
+        moments = counts.Moments(
+            sheet.lines, sheet.happened_at, sheet.earlier_s, undated=count.age_s is None
+        )
+        start, moves = moments.start, dict(since.moves)
+        unread = takewhile(
+            lambda entry: entry.at > start and entry.position > since.position,
+            self._ledger.newest_first(),
+        )
+        counts.follow(moments, unread, moves)
+        return self.recount(sheet, moves, stamp, dry_run=count.dry_run)
+
+    def count_sheet(self, count: commands.Count) -> Sheet:
+        """Makes every check but that of an undated count, which takes a reading of the ledger."""
         if self._books.awaiting:
             raise Refused(
                 "run `ecommerce reconcile` first, or lost sales would be deducted twice",
                 ReasonCode.NEEDS_RECONCILE,
             )
-        if (count.age_s or 0) > MAX_COUNT_AGE_S:
+        if (count.age_s or 0) + max(count.earlier_s.values(), default=0) > MAX_COUNT_AGE_S:
             raise Refused(
                 "that count is more than 31 days old: count again", ReasonCode.COUNT_TOO_OLD
             )
-        since = count.since or commands.Since(self._ledger.now.utc - (count.age_s or 0))
-        start, read = counts.start_of(count, since), since.position
-        unread = takewhile(
-            lambda entry: entry.at > start and entry.position > read, self._ledger.newest_first()
-        )
-        since = counts.follow(count, since, unread)
-        moved, superseded = since.moves.get, set(since.superseded)
+        self._refuse_the_unusual(count.counted, count.confirmed)
+        at = self._ledger.now.utc - (count.age_s or 0)
+        if count.since:
+            at = self._books.timeline.read(count.since.position, count.since.counted_at)
+        described = Described(*astuple(count.describe))
+        return Sheet(Why.COUNT, count.counted, described, at, count.earlier_s)
+
+    def recount(
+        self, sheet: Sheet, moves: dict[str, int], stamp: Stamp, *, dry_run: bool = False
+    ) -> Adjusted:
+        """`moves` is what has come and gone since each product was counted."""
+        on_hand, counted_since = self._books.on_hand.get, self._ledger.counted_since
+        by_moment: defaultdict[float, dict[str, int]] = defaultdict(dict)
+        superseded = []
+        for product, units in sheet.lines.items():
+            at = sheet.happened_at - sheet.earlier_s.get(product, 0)
+            if counted_since(product, at):
+                superseded.append(product)
+            else:
+                by_moment[at][product] = max(0, units + moves.get(product, 0)) - on_hand(product, 0)
+        levels = self._levels(total(*by_moment.values()))
+        if dry_run:
+            return Adjusted(levels, sorted(superseded))
+        self.describe(sheet.described, stamp)
+        for at, changes in by_moment.items():
+            for part in in_parts(changes):
+                self._ledger.write(stamp, Moved(Why.COUNT, part, happened_at=at))
+        lost = [product for product, (before, after) in levels.items() if after < before]
+        return Adjusted(levels, sorted(superseded), self.mind_losses(lost))
+
+    def write_off(self, action: commands.WriteOff, stamp: Stamp) -> Adjusted:
+        """What is broken is broken, so reserved units can be written off too."""
+        had = self._books.damaged if action.damaged else self._books.on_hand
+        if over := less(action.lines, had):
+            there = {product: had.get(product, 0) for product in over}
+            where = "set apart as damaged" if action.damaged else "on hand"
+            raise Refused(
+                f"there is only this {where}: {in_words(there)}",
+                ReasonCode.TOO_FEW_TO_WRITE_OFF,
+                Facts(lines=there),
+            )
+        gone = {product: -units for product, units in action.lines.items()}
+        levels = {key: (had[key], had[key] + change) for key, change in gone.items()}
+        changes, damaged = ({}, gone) if action.damaged else (gone, {})
+        self._ledger.write(stamp, Moved(Why.WRITE_OFF, changes, damaged))
+        return Adjusted(levels, [], self.mind_losses(changes))
+
+    def _levels(self, changes: dict[str, int]) -> dict[str, tuple[int, int]]:
         on_hand = self._books.on_hand.get
-        changes = {
-            product: max(0, units + moved(product, 0)) - on_hand(product, 0)
-            for product, units in count.counted.items()
-            if product not in superseded
-        }
-        levels = {
-            product: (on_hand(product, 0), on_hand(product, 0) + change)
+        return {
+            product: (before := on_hand(product, 0), before + change)
             for product, change in changes.items()
             if change
         }
-        if count.dry_run:
-            return Adjusted(levels, sorted(superseded))
-        self.describe(count.describe, stamp)
-        for part in in_parts(changes):
-            self._ledger.write(stamp, Moved(Why.COUNT, part, counted_at=since.counted_at))
-        lost = [product for product, change in changes.items() if change < 0]
-        return Adjusted(levels, sorted(superseded), self.mind_losses(lost))
+
+    def _refuse_the_unusual(self, lines: dict[str, int], confirmed: bool) -> None:
+        most = max(USUAL_UNITS, USUAL_GROWTH * self._books.most_held)
+        if not confirmed and max(lines.values(), default=0) > most:
+            unusual = {product: units for product, units in lines.items() if units > most}
+            raise Refused(
+                f"{in_words(unusual)} is far more than this store has ever held of a product. Was "
+                "a barcode scanned as the quantity? If it is right, add --yes",
+                ReasonCode.UNUSUAL_QUANTITY,
+                Facts(lines=unusual),
+            )

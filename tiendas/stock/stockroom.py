@@ -1,15 +1,13 @@
 """The Guardian's rules as one object: requests and `now` go in, and a `Step` comes out."""
 
 from collections.abc import Callable, Iterable
-from hashlib import blake2s
 from typing import NamedTuple
 
-from msgspec.msgpack import Encoder
 from msgspec.structs import replace
 
 from tiendas.cards.spread import Spread
 from tiendas.model.errors import Facts, ReasonCode, Refused
-from tiendas.model.records import CameBack, Note, Remembered, Stamp, Started, Why
+from tiendas.model.records import CameBack, Note, Remembered, Stamp, Started
 from tiendas.model.values import Now
 from tiendas.protocol import commands
 from tiendas.protocol.cards import BetweenIndexes, EditCards, GiveCards, ReadCards
@@ -19,6 +17,7 @@ from tiendas.protocol.levels import WebLevels
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
 from tiendas.stock import offers
+from tiendas.stock.bookings import Bookings
 from tiendas.stock.books import Binding, Books
 from tiendas.stock.channels import Channels
 from tiendas.stock.counter import Counter
@@ -27,6 +26,7 @@ from tiendas.stock.ledger import THE_STORE, Archive, Ledger, Receipt, Writes
 from tiendas.stock.locks import Locks
 from tiendas.stock.notes import Notes
 from tiendas.stock.reads import Reader
+from tiendas.stock.refs import digest_of
 from tiendas.stock.reservations import Reservations
 from tiendas.stock.shelf import Shelf
 from tiendas.stock.transfers import Transfers
@@ -34,8 +34,7 @@ from tiendas.stock.web_levels import LevelSource
 
 Request = tuple[Peer, object]
 
-MAX_SLEEP_S = 1.0  # with reservations open, since the clock may be set meanwhile
-_in_fixed_order = Encoder(order="deterministic").encode
+MAX_SLEEP_S = 1.0  # with reservations open, since the machine may be suspended meanwhile
 
 
 class Step(NamedTuple):
@@ -64,6 +63,7 @@ class Stockroom:
         self.reader = Reader(store, ledger, self.locks, self._reservations)
         self.channels = Channels(ledger, self.locks, self._reservations, self.reader)
         self._shelf = Shelf(ledger, self.locks, self._reservations)
+        self._bookings = Bookings(ledger, self._shelf)
         self._notes = Notes(store, ledger, self.reader)
         self._counter = Counter(ledger, self._reservations, self._shelf, self.reader, self._notes)
         self._transfers = Transfers(store, ledger, self._shelf, self.reader, self._notes)
@@ -71,10 +71,17 @@ class Stockroom:
 
     def start(self, boot: int, *, restored: bool = False) -> None:
         """`boot` must be random. The next step's writes must be committed before any offer."""
-        self._ledger.write(THE_STORE, Started(boot))
+        self._ledger.write(THE_STORE, Started(boot, self._ledger.clock))
+        self._reservations.sort_expiries()
+        self._bookings.finish()
         if restored:
             self.come_back(self.books.era + 1, complete=False)
         self._notes.ask_after_transfers()
+
+    def adopt_clock(self) -> None:
+        """For books that are only read: their times are then given by this machine's clock."""
+        ledger = self._ledger
+        self.books.timeline.restart(ledger.clock, self.books.position + 1, ledger.now.utc)
 
     def come_back(self, era: int, *, complete: bool) -> None:
         """Records that the ledger, as this boot found it, may lack its end or another branch."""
@@ -85,16 +92,20 @@ class Stockroom:
 
     def add_opening_stock(self, stock: commands.Receive, source: str, memo: Remembered) -> None:
         stamp = Stamp("store", source)
-        self._shelf.add(Why.OPENING, stock, stamp)
+        self._shelf.open_with(stock, stamp)
         self._ledger.write(stamp, memo)
 
     def step(self, requests: Iterable[Request], now: Now) -> Step:
-        self._ledger.now = now
+        if self._ledger.keep_time(now):
+            self._reservations.sort_expiries()
+        now = self._ledger.now
         self.locks.lapse(now.steady)
         self._reservations.expire_due()
         sends: list[tuple[Peer, object]] = []
         answers, onward = [], []
+        idle, customers = True, False
         for sender, message in requests:
+            idle = False
             match message:
                 case OrderBatch():
                     onward += self._consider(message, sends)
@@ -108,6 +119,7 @@ class Stockroom:
                 case Release():
                     self.locks.release(message.token, message.places)
                 case Command():
+                    customers |= isinstance(message.action, commands.CounterAction)
                     answers.append((sender, self._obey(message)))
                 case Note() if self._notes.take(message):
                     sends.append((sender, NoteTaken(message.key)))
@@ -116,6 +128,10 @@ class Stockroom:
                 case _ if isinstance(message, BetweenIndexes):
                     self.spread.take(sender, message, now.steady)
             self._reservations.flag_shortages()
+        if not customers:
+            self._bookings.advance()
+        if idle:
+            self.reader.sales.index_orders()
         self._reservations.flag_shortages()
         sends += [(note.to, note) for note in self._notes.due()]
         sends += self.spread.due(now.steady)
@@ -123,6 +139,7 @@ class Stockroom:
 
     def _deadline(self, now: Now) -> float:
         deadline = min(self.locks.deadline, self._notes.deadline, self.spread.deadline)
+        deadline = min(deadline, self._bookings.deadline, self.reader.sales.deadline)
         if self.books.open:
             expiry_in_s = min(self._reservations.deadline_utc - now.utc, MAX_SLEEP_S)
             deadline = min(deadline, now.steady + expiry_in_s)
@@ -147,7 +164,7 @@ class Stockroom:
             return Answer(command.number, commands.Done())
         if not ref:
             return Answer(command.number, Failure("a write needs a ref", ReasonCode.NEEDS_REF))
-        digest = blake2s(_in_fixed_order(_intent(action)), digest_size=16).digest()
+        digest = digest_of(action)
         if receipt := self._ledger.receipt(ref):
             if receipt.digest == digest:
                 return Answer(command.number, receipt.outcome, replayed=True)
@@ -163,7 +180,7 @@ class Stockroom:
             outcome = self._write(action, command.stamp, command.shown)
         except Refused as refusal:
             return Answer(command.number, Failure.of(refusal))
-        if not (isinstance(action, commands.Count) and action.dry_run):
+        if not (isinstance(action, commands.Count | commands.Receive) and action.dry_run):
             self._ledger.keep_receipt(ref, Receipt(digest, outcome))
         return Answer(command.number, outcome)
 
@@ -175,6 +192,14 @@ class Stockroom:
                 return self._shelf.receive(action, stamp)
             case commands.Count():
                 return self._shelf.count(action, stamp)
+            case commands.WriteOff():
+                return self._shelf.write_off(action, stamp)
+            case commands.Stage():
+                self._bookings.stage(action, stamp)
+            case commands.Book():
+                return self._bookings.accept(action, stamp)
+            case commands.CallBack():
+                return self._transfers.call_back(action, stamp, shown)
             case commands.SendTransfer():
                 return self._transfers.send(action, stamp)
             case commands.ReceiveTransfer():
@@ -193,12 +218,3 @@ class Stockroom:
             case _:
                 raise Refused("only a running store's server can do that", ReasonCode.MISDIRECTED)
         return commands.Done()
-
-
-def _intent(action: commands.Action) -> commands.Action:
-    """What must be the same for a repeated ref to be the same write."""
-    if isinstance(action, commands.Count):  # it grows older between one try and the next
-        return replace(action, age_s=None, since=None)
-    if isinstance(action, commands.Receive):  # a corrected name does not make a new delivery
-        return commands.Receive(action.lines)
-    return action

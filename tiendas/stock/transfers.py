@@ -52,12 +52,7 @@ class Transfers:
                 Facts(transfer=action.id),
             )
         old = self._reader.transfer(action.id) or Transfer(action.id, source, self._store, {})
-        if old.closed or (old.lines and not old.missing):
-            raise Refused(
-                f"transfer {old.id} has been received already",
-                ReasonCode.ALREADY_RECEIVED,
-                Facts(transfer=old.id),
-            )
+        _refuse_if_over(old)
         check_shown(shown, old.missing)
         received = action.received
         if received is None and not old.lines:
@@ -83,7 +78,32 @@ class Transfers:
         )
         return self._record(Shipped(new, received, action.damaged), source, stamp)
 
+    def call_back(
+        self, action: commands.CallBack, stamp: Stamp, shown: commands.Shown
+    ) -> commands.TransferList:
+        """Only asks. The goods are this store's again once the receiver has said what it lacks."""
+        old = self._reader.transfer(action.id)
+        if old is None or old.source != self._store:
+            raise Refused(
+                f"{action.id} is not a transfer from this store: check the id on the slip",
+                ReasonCode.UNKNOWN_TRANSFER,
+                Facts(transfer=action.id),
+            )
+        _refuse_if_over(old)
+        check_shown(shown, old.missing)
+        return self._record(Shipped(replace(old, called_back=True)), old.target, stamp)
+
     def _record(self, shipped: Shipped, other: int, stamp: Stamp) -> commands.TransferList:
         self._ledger.write(stamp, shipped)
         self._notes.tell(other, Shipment(shipped.transfer), stamp)
         return commands.TransferList([shipped.transfer])
+
+
+def _refuse_if_over(it: Transfer) -> None:
+    facts = Facts(transfer=it.id)
+    if it.cancelled:
+        text = f"transfer {it.id} was called back, and store {it.source} has those goods again"
+        raise Refused(text, ReasonCode.CALLED_BACK, facts)
+    if it.closed or (it.lines and not it.missing):
+        text = f"transfer {it.id} has been received already"
+        raise Refused(text, ReasonCode.ALREADY_RECEIVED, facts)

@@ -1,7 +1,6 @@
 """A store's SQLite file: the ledger, the refs that were used, and a snapshot of the books."""
 
 import os
-from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -48,6 +47,7 @@ FORMAT = storage.Format(
 PAGE_ENTRIES = 1_000
 PAGE_BYTES = 128 * 2**10
 SEARCH_BYTES = 4 * 2**20  # looked through for one page
+RECENT_ENTRIES = 20_000  # looked through for the last sales
 SNAPSHOT_AFTER_BYTES = 8 * 2**20  # of ledger, which is what a restart then has to replay
 
 CHECKED_BYTES = 32 * 2**20  # a larger file would hold up the start; its entries have checksums
@@ -173,12 +173,21 @@ class Database:
             for (packed,) in rows:
                 yield unpack(_entries, packed)
 
-    def position_before(self, utc: float) -> int:
-        def time_of(position: int) -> float:
-            query = "SELECT at FROM ledger WHERE position = ?"
-            return float(self.sql.execute(query, (position,)).get)
+    def time_of(self, position: int) -> float | None:
+        query = "SELECT at FROM ledger WHERE position = ?"
+        at: float | None = self.sql.execute(query, (position,)).get
+        return at
 
-        return bisect_left(range(1, self._last_position() + 1), utc, key=time_of)
+    def recent_sales(self, most: int) -> list[str]:
+        """The refs of the counter's last sales, newest first."""
+        query = """
+            SELECT substr(subject, 6) FROM ledger
+            WHERE position > ? AND +subject GLOB 'sale *' AND position = (
+                SELECT min(position) FROM ledger AS same WHERE same.subject = ledger.subject)
+            ORDER BY position DESC LIMIT ?
+        """
+        rows = self.sql.execute(query, (self._last_position() - RECENT_ENTRIES, most))
+        return [ref for (ref,) in rows]
 
     def _find_inodes(self) -> list[int] | None:
         try:

@@ -21,6 +21,7 @@ class StoppedStore(ExitStack):
             with self._database.explained():
                 self._database.sql.execute("BEGIN")
             self._stockroom = DurableStock(self._database, store, clock.now()).stockroom
+            self._stockroom.adopt_clock()
             self.push(opening.pop_all())
 
     @property

@@ -146,6 +146,7 @@ def _left_over(store: SimulatedStore) -> str | None:
         "units that nothing has locked": any(map(room.locks.locked, room.books.on_hand)),
         "a wait for `ecommerce reconcile`": room.books.awaiting,
         "an undelivered note": room.books.notes,
+        "a long delivery or count half booked": room.books.accepted,
         "an open transfer": room.books.transfers,
     }
     return next((what for what, found in leftovers.items() if found), None)

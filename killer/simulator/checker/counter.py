@@ -19,14 +19,15 @@ class Counting(NamedTuple):
     """The moment at which a shelf was counted."""
 
     at: float
-    moved: Goods
+    moved: int  # of that product until then
+    dated: int  # how many dated deliveries had been entered
 
 
 class CounterCheck:
     def __init__(self, store: SimulatedStore, credits: dict[str, tuple[int, Goods]]) -> None:
         self.shelves = Shelves()
-        self.countings: dict[str, Counting] = {}  # by ref
-        self.clock_is_sound = True
+        self.countings: dict[str, dict[str, Counting]] = {}  # by ref and product
+        self.arrivals: dict[str, float] = {}  # of dated deliveries, by ref
         self._store = store
         self._credits = credits  # by ref: the store that took a return in, and what is fit to sell
         self._ordered_at: dict[str, float] = {}
@@ -56,7 +57,7 @@ class CounterCheck:
 
     def end(self, least_free: dict[str, int]) -> None:
         for ref, (action, outcome) in list(self._fresh.items()):
-            if isinstance(action, commands.Sell) and outcome != Sale(SaleStatus.SOLD):
+            if isinstance(action, commands.Sell) and not _is_sold(outcome):
                 self._check_no_sale(action, least_free, ref)
             self.act(ref)
         while self._refused:
@@ -83,12 +84,18 @@ class CounterCheck:
                 shelves.move(lines, -1)
             case commands.ReceiveTransfer(received=received), _:
                 shelves.move(received or {}, 1)
-            case commands.Receive(lines=lines), _:
+            case commands.Receive() | commands.Count() as sheet, _:
+                self._book(sheet, ref)
+            case commands.Stage(upload=upload, part=part), _:
+                shelves.staged.setdefault(upload, []).append((ref, part))
+            case commands.Book(upload=upload), _:
+                shelves.accepted.add(upload)
+            case commands.WriteOff(lines=lines, damaged=False), _:
+                shelves.move(lines, -1)
+            case commands.ReturnUnreceipted(lines=lines, damaged=False), _:
                 shelves.move(lines, 1)
             case commands.Describe(safety=safety), _:
                 shelves.safety.update(safety)
-            case commands.Count() as count, commands.Adjusted() as adjusted:
-                self._count(count, adjusted, self.countings[ref])
             case commands.Return() as action, commands.ReturnTaken(lines=lines):
                 self._take_back(action, Counter(lines), ref)
 
@@ -100,16 +107,33 @@ class CounterCheck:
         self.shelves.credited.add(ref)
         self.shelves.move(fit, 1)
 
-    def _count(self, count: commands.Count, told: commands.Adjusted, when: Counting) -> None:
+    def book_part(self, upload: str) -> None:
+        if upload not in self.shelves.accepted:
+            raise self._broken(Promise.DURABLE, f"booked a part of {upload}, which it never took")
+        ref, part = self.shelves.staged[upload].pop(0)
+        self._book(part, ref)
+        if not self.shelves.staged[upload]:
+            self.shelves.accepted.remove(upload)
+
+    def _book(self, sheet: commands.Receive | commands.Count, ref: str) -> None:
         shelves = self.shelves
-        for product, units in count.counted.items():
-            if not self.clock_is_sound:  # then nothing tells what came before the count
-                if product in told.levels:
-                    shelves.on_hand[product] = told.levels[product][1]
-            elif when.at >= shelves.counted_at.get(product, -inf):
-                since = shelves.moved[product] - when.moved[product]
-                shelves.on_hand[product] = max(0, units + since)
-                shelves.counted_at[product] = when.at
+        if isinstance(sheet, commands.Count):
+            for product, units in sheet.counted.items():
+                self._count(product, units, self.countings[ref][product])
+        elif (at := self.arrivals.get(ref)) is None:
+            shelves.move(sheet.lines, 1)
+        else:
+            unseen = {k: n for k, n in sheet.lines.items() if shelves.counted_at.get(k, -inf) <= at}
+            self._store.world.counts["counter.delivery_in_a_count"] += unseen != sheet.lines
+            shelves.move(unseen, 1)
+            shelves.dated.append((at, Counter(unseen)))
+
+    def _count(self, product: str, units: int, when: Counting) -> None:
+        shelves = self.shelves
+        if when.at >= shelves.counted_at.get(product, -inf):
+            seen = sum(lines[product] for at, lines in shelves.dated[when.dated :] if at <= when.at)
+            shelves.on_hand[product] = max(0, units + shelves.moved[product] - when.moved - seen)
+            shelves.counted_at[product] = when.at
 
     def _take_back(self, action: commands.Return, lines: Goods, ref: str) -> None:
         shelves, sale = self.shelves, action.sale
@@ -146,6 +170,10 @@ class CounterCheck:
 
     def _broken(self, promise: Promise, what: str) -> Violation:
         return Violation(promise, f"{self._store.name} {what}", self._store.name)
+
+
+def _is_sold(outcome: commands.Outcome) -> bool:
+    return isinstance(outcome, Sale) and outcome.status is SaleStatus.SOLD
 
 
 def _kind(action: commands.Action, outcome: commands.Outcome) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from tiendas.model.values import Status, Token
-from tiendas.protocol.commands import Outcome
+from tiendas.protocol.commands import Count, Outcome, Receive
 
 Key = tuple[Token, int]
 Goods = Counter[str]
@@ -25,7 +25,7 @@ class Hold:
     handed: Goods
     short: Goods
     status: Status
-    expires_at: float
+    expires_at: float  # by the world's time, which no clock's jump changes
     ship: bool
     ready: bool
     sequence: int
@@ -48,6 +48,9 @@ class Shelves:
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # by ref
     sales: dict[str, Goods] = field(default_factory=dict)
     returned: dict[object, Goods] = field(default_factory=dict)  # by sale
+    dated: list[tuple[float, Goods]] = field(default_factory=list)  # deliveries, and when they came
+    staged: dict[str, list[tuple[str, Receive | Count]]] = field(default_factory=dict)  # by upload
+    accepted: set[str] = field(default_factory=set)
     credited: set[str] = field(default_factory=set)  # the refs of returns
 
     def move(self, lines: dict[str, int], sign: int) -> None:

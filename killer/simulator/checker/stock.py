@@ -8,11 +8,13 @@ from killer.simulator.checker.counter import CounterCheck
 from killer.simulator.checker.model import OPEN, WAITING, Hold, Key, Shelves, Story, StoryPart
 from killer.simulator.store import SimulatedStore
 from killer.simulator.world import Promise, Violation
-from tiendas.model.records import Changed, Entry, Kept, Moved, Why
+from tiendas.model.records import Caveat, Changed, Entry, Kept, Moved, PartBooked, Shipped, Why
 from tiendas.model.values import Reservation, Status
 from tiendas.protocol.commands import Command
 from tiendas.protocol.messages import OrderBatch, Query, Settle
 from tiendas.stock.stockroom import Request, Step
+
+SLACK_S = 0.0001  # for rounding
 
 
 class StockCheck:
@@ -70,12 +72,20 @@ class StockCheck:
 
     def _take(self, entry: Entry, told_of: set[Key]) -> None:
         record = entry.record
-        if isinstance(record, Moved) and record.why is Why.RETURN:
+        if (
+            isinstance(record, Moved)
+            and record.why is Why.RETURN
+            and record.caveat is not Caveat.OVERRIDE
+        ):
             self.counter.act(entry.stamp.ref)
             self.counter.credit(entry.stamp.ref)
         elif entry.stamp.ref:
             self.counter.act(entry.stamp.ref)
-        if isinstance(record, Kept):
+        if isinstance(record, PartBooked):
+            self.counter.book_part(record.upload)
+        elif isinstance(record, Shipped) and record.transfer.source == self._store.id:
+            self.shelves.move(+Counter(record.changes), 1)  # called back: `BackRoom` checks these
+        elif isinstance(record, Kept):
             for reservation in record.reservations(entry.position):
                 self._keep(reservation, entry.at)
         elif isinstance(record, Changed):
@@ -104,13 +114,18 @@ class StockCheck:
         """Hearsay is what a journal or a person says took place. It moves no goods."""
         shelves, story = self.shelves, self._stories[new.channel, new.order]
         old = shelves.holds.get(new.key)
+        expires_at = new.expires_at - utc + self._world.now
         hold = Hold(
             *(new.channel, new.order, Counter(new.lines), Counter(new.handed), Counter(new.short)),
-            *(new.status, new.expires_at, new.handling.ship, new.ready, new.sequence),
+            *(new.status, expires_at, new.handling.ship, new.ready, new.sequence),
         )
         if old and (old.status not in OPEN or old.handed - hold.handed):
             raise self._broken(Promise.DURABLE, "went back on the outcome of", new)
-        if old and old.status in WAITING and new.status is Status.EXPIRED and utc < old.expires_at:
+        if old and old.status in WAITING and hold.status is old.status and not is_hearsay:
+            wished = new.sequence != old.sequence and hold.expires_at > old.expires_at
+            hold.expires_at = hold.expires_at if wished else old.expires_at
+        early = old and self._world.now < old.expires_at - SLACK_S
+        if old and old.status in WAITING and new.status is Status.EXPIRED and early:
             raise self._broken(Promise.HONEST, "ended before its time the hold of", new)
         if flaw := flaw_in_change(old, hold, story, shelves, is_hearsay):
             raise self._broken(*flaw, new)
@@ -178,9 +193,9 @@ class StockCheck:
             raise Violation(Promise.DURABLE, f"{name} has lost track of a reservation", name)
 
     def _check_expiry(self) -> None:
-        utc, name = self._store.now.utc, self._store.name
+        now, name = self._world.now, self._store.name
         for hold in self.shelves.holds.values():
-            if hold.is_timed and hold.expires_at < utc:
+            if hold.is_timed and hold.expires_at < now - SLACK_S:
                 what = f"{name} still holds {hold.order} after its time"
                 raise Violation(Promise.TRADING, what, hold.order)
 

@@ -56,6 +56,7 @@ class Replay:
         self.notes: dict[str, records.Note] = {}  # not yet delivered
         self.returns_allowed: defaultdict[int, Units] = defaultdict(Counter)  # by where they went
         self.returns_booked: Units = Counter()
+        self._parts: Counter[str] = Counter()  # staged and not booked, by upload
         # Only the sales that have a return are remembered, as there are millions of the others.
         self._returnable: dict[str, Units] = {sale: Counter() for sale in returned_sales}
         self._returned_tokens = {sale.rpartition(" ")[0] for sale in self._returnable}
@@ -75,6 +76,12 @@ class Replay:
                 self._ship(record)
             case records.Returned():
                 self._allow_return(record)
+            case records.Staged():
+                self._parts[record.upload] += 1
+            case records.PartBooked():
+                self._parts[record.upload] -= 1
+                if self._parts[record.upload] < 0:
+                    self._fault("a long delivery or count has more parts booked than were sent")
             case records.Note():
                 self.notes[record.key] = record
             case records.NoteDelivered():
@@ -172,7 +179,7 @@ class Replay:
             self._note_sale(sale_subject(entry.stamp.ref), sold)
             if records.caveat_of(entry) is not records.Caveat.OVERRIDE:
                 self._expect_covered(moved.changes)
-        elif moved.why is Why.RETURN:
+        elif moved.why is Why.RETURN and moved.caveat is not records.Caveat.OVERRIDE:
             self.returns_booked.update(moved.changes)
             self.returns_booked.update(moved.damaged)
         elif moved.why is Why.COUNT:
@@ -186,8 +193,11 @@ class Replay:
         self._add(shipped.changes, shipped.damaged)
         due: tuple[dict[str, int], dict[str, int]]
         if new.source == self.store:
-            self._expect_covered(shipped.changes)
-            due = _difference(old.lines, new.lines), {}
+            if new.cancelled and not old.cancelled and old.lines:
+                due = dict(Counter(new.lines) - Counter(new.received) - Counter(new.damaged)), {}
+            else:
+                self._expect_covered(shipped.changes)
+                due = _difference(old.lines, new.lines), {}
         else:
             due = _difference(new.received, old.received), _difference(new.damaged, old.damaged)
             if not new.lines:
@@ -219,6 +229,9 @@ class Replay:
                 self._fault(f"{key} falls to {units}")
         if damaged:
             self.damaged.update(damaged)
+            for key in damaged:
+                if self.damaged[key] < 0:
+                    self._fault(f"more damaged units of {key} are written off than there were")
 
     def _expect_covered(self, products: Mapping[str, int]) -> None:
         for key in products.keys() & self.reserved.keys():
