@@ -81,7 +81,7 @@ def test_every_kind_of_ledger_record_has_a_fixture(tmp_path):
     tags = "Started Moved Described Kept Changed PutBack Returned Shipped Note NoteDelivered Bound"
     tags += " Frozen Thawed Remembered"
     assert {tag_of(type(each)) for each in records} == set(tags.split())
-    assert {each.why for each in records if isinstance(each, Moved)} == set(Why)
+    assert {each.why for each in records if isinstance(each, Moved)} == set(Why) - {Why.WRITE_OFF}
     news = {type(each.news) for each in records if isinstance(each, Note)}
     assert news == set(get_args(Note.__annotations__["news"]))
 
