@@ -18,5 +18,6 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(open_shop
             cwd=tmp_path,
             env={"NO_PROXY": "127.0.0.1"},
         )
-        assert "Tested: 11" in ran.stdout
+        routes = sum(map(len, api.get("/openapi.json").json()["paths"].values()))
+        assert f"Tested: {routes}" in ran.stdout
         assert [line for line in api.log if line["level"] == "error"] == []
