@@ -190,10 +190,18 @@ def _advance_split(state: OrderState, asked_before: Status) -> list[News]:
     return news
 
 
-def _news_in(state: OrderState, part: Part, report: Reservation) -> list[News]:
+def _is_closed_by_wish(state: OrderState, part: Part, report: Reservation) -> bool:
     """Each state of a part is reported in turn, so a new sequence shows what a wish has done."""
+    if report.status not in CLOSED or report.sequence <= part.sequence:
+        return False
+    # The exception is the keep, which the feed leaves out, and whose answer may come later.
+    has_missed_keep = part.sequence == 0 and report.position > report.kept_at
+    return not has_missed_keep or (state.wish in CLOSED and report.sequence >= state.sequence)
+
+
+def _news_in(state: OrderState, part: Part, report: Reservation) -> list[News]:
     news: dict[EventKind, dict[str, int]] = {}
-    by_our_wish = report.sequence > part.sequence and report.status in CLOSED
+    by_our_wish = _is_closed_by_wish(state, part, report)
     if (handed := less(report.handed, part.handed)) and not by_our_wish:
         news["shipped" if report.handling.ship else "picked_up"] = handed
     if report.short and report.short != part.short:

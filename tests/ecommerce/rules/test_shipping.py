@@ -10,6 +10,7 @@ from ecommerce.rules.store_health import Ring
 from tests.scene import Scene
 from tiendas.model.values import Handling, Status, less, total
 from tiendas.protocol.commands import MarkReady, Pickup, ReadReservations, Receive, Sell, Ship
+from tiendas.protocol.messages import Keep, Want
 
 LATER = {"wish": Status.RESERVED, "hold_s": 5}
 SHIP = {**LATER, "handling": Handling(ship=True, note="Fragile")}
@@ -127,3 +128,16 @@ def test_a_pickup_is_told_after_a_confirmation_that_met_a_shortage():
     scene.at_counter(0, Receive({"A": 1}))
     scene.at_counter(0, Pickup("W1"))
     assert [kind for kind, _, _ in scene.events()] == ["short", "picked_up"]
+
+
+def test_a_pickup_is_told_when_the_feed_overtakes_the_answer_to_the_keep():
+    scene = Scene({"A": 1})
+    scene.other_shop.crash()
+    let_through = scene.hold_back(0, Keep, Want)
+    assert scene.place("W1", {"A": 1}, timeout_s=0.3, **LATER).status == "pending"
+    scene.shop.crash()
+    let_through()
+    scene.at_counter(0, Pickup("W1"))
+    scene.hold_back(0, Want)
+    scene.shop.start()
+    assert scene.events() == [("picked_up", 0, {"A": 1})]
