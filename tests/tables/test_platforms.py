@@ -89,7 +89,7 @@ STOCK = {
     "Loyverse": (
         "Loyverse",
         "Handle,SKU,Name,Sold by weight,Track stock,In stock [Puerto],Low stock [Puerto]\n"
-        "c,1,Cup,N,Y,15.000,2.000\nw,2,Wrap,N,N,,\nw,3,,,,,\n",
+        "c,1,Cup,N,Y,15.000,2.000\nw,2,Wrap,N,N,,\nw,3,,,,,\nTotal,6,,,,15.000,\n",
         {4: {"1": 15}},
     ),
     "Loyverse, Spanish": (
@@ -143,6 +143,14 @@ STOCK = {
         None,
         "sku,Málaga,Stock Puerto,Warehouse\nA,1,2,0\nB,,-3,4\nTotal,1,2,4\n",
         {0: {"A": 1}, 4: {"A": 2, "B": 0}},
+    ),
+    "committed units": (None, "sku,on hand,committed\nA,5,2\n", {None: {"A": 3}}),
+    "available units": (None, "sku,available,committed\nA,5,2\n", {None: {"A": 5}}),
+    "a total of all stores": (None, "sku,qty,store\nA,5,0\nTotal,5,\n", {0: {"A": 5}}),
+    "a blank among the states": (
+        "Shopify",
+        SHOPIFY + "c,Cup,,,A,,Puerto,,2,6,11,\n",
+        {4: {"A": 6}},
     ),
     "a negative level": (None, "sku,stock\nA,-2\n", {None: {"A": 0}}),
     "three decimals": (None, "sku,qty\nA,12.000\nB,0.000\n", {None: {"A": 12, "B": 0}}),
@@ -242,6 +250,9 @@ def test_a_count_takes_the_new_column_and_leaves_the_rest(read):
     assert units(read(text)) == {4: {"CUP": 3, "POT": 7}}
     as_it_stands = read(text, columns={"quantity": "On hand (current)"})
     assert units(as_it_stands) == {4: {"CUP": 9, "POT": 7}}
+    plain = "sku,qty,new stock\nA,1,5\n"
+    assert units(read(plain, is_count=True)) == {None: {"A": 5}}
+    assert units(read(plain)) == {None: {"A": 1}}
 
 
 def test_details_of_products(read):
@@ -290,6 +301,7 @@ def test_a_code_written_as_a_decimal_is_whole_unless_it_was_guarded(read, path, 
         ("sku,Shop floor,Warehouse\nA,7,4\n", {"quantity": "Shop floor"}, "or store ids"),
         (SHOPIFY_WIDE + "East,West\nc,Cup,,,CUP,,,1,2\n", {}, r"locations \(East, West\)"),
         ("sku,qty\nA,12.000\nB,0.000\nC,1.200.000\n", {}, "ambiguous"),
+        (SHOPIFY + "c,Cup,,,A,,Puerto,n/a,2,6,11,\n", {}, "row 2: .*'n/a' is not a plain"),
         (ORDERS["Etsy"], {}, "Etsy orders export, not a stock file"),
         ("sku," + ",".join(f"c{n}" for n in range(60)) + ",Held\n", {}, "'c59', 'Held'"),
     ],

@@ -95,6 +95,8 @@ class Employee(StoreActor):
             from tiendas.tables import orders, rounds  # most stores have no such file
 
             file = orders.read_orders(path, max_quantity=self._config.network.max_quantity)
+            for note in file.notes:
+                self._log.say("counter_file", note)
             run = rounds.next_run(path.name, file, last, again=again)
             self.actor_ref.tell(_Continue(self._run_file(path, file, run, last)))
         except TiendasError as error:

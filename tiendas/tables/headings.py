@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tiendas.model.errors import BadInput
 from tiendas.tables.exports import usual
 from tiendas.tables.exports.order_tables import ORDER_EXPORTS, PLAIN_ORDERS
-from tiendas.tables.exports.stock_tables import PLAIN_STOCK, STOCK_EXPORTS
+from tiendas.tables.exports.stock_tables import PLAIN_COUNT, PLAIN_STOCK, STOCK_EXPORTS
 from tiendas.tables.exports.table import Effect, Export, RowRule
 
 FIELDS = ("order", "product", "quantity", "store", "name", "safety", "barcode", "status")
@@ -64,6 +64,7 @@ class FileKind(NamedTuple):
 
 ORDERS = FileKind("an order file", PLAIN_ORDERS, ORDER_EXPORTS, grouped_by="order")
 STOCK = FileKind("a stock file", PLAIN_STOCK, STOCK_EXPORTS, grouped_by="store")
+COUNT = STOCK._replace(plain=PLAIN_COUNT)
 
 
 def parse_map(pairs: Sequence[str]) -> dict[str, str]:

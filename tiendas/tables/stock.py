@@ -24,7 +24,15 @@ from tiendas.tables.details import BARCODE_FIELDS, DetailsReader, ProductDetails
 from tiendas.tables.exports import usual
 from tiendas.tables.exports.stock_tables import NO_SKU
 from tiendas.tables.exports.table import BLANK, Columns, Effect, RowRule, verdicts
-from tiendas.tables.headings import AT, REQUIRED, STOCK, ColumnFinder, is_among, stores_called
+from tiendas.tables.headings import (
+    AT,
+    COUNT,
+    REQUIRED,
+    STOCK,
+    ColumnFinder,
+    is_among,
+    stores_called,
+)
 from tiendas.tables.reader import read_batches
 from tiendas.tables.rows import LISTED_ROWS, Rows, first_few, refuse_rows
 from tiendas.tables.stock_columns import StockColumns
@@ -32,6 +40,13 @@ from tiendas.tables.stock_columns import StockColumns
 _NO_QUANTITIES = RowRule(Effect.NO_STOCK, "", {})
 _BLANK_AT_LOCATION = RowRule(Effect.NO_STOCK, "Left out where blank", {"quantity": BLANK})
 _NOT_COUNTED = RowRule(Effect.NO_STOCK, "Left as they are, with no new count", {"counted": BLANK})
+_TOTAL = "Left out as the total of the rows above"
+_TOTAL_WORDS = "|".join(TOTAL_LABELS).lower()
+_TOTAL_ROWS = (
+    RowRule(Effect.SKIP, _TOTAL, {"family": _TOTAL_WORDS, "name": BLANK}),
+    RowRule(Effect.SKIP, _TOTAL, {"store": BLANK, "product": _TOTAL_WORDS}),
+)
+_HELD = ("committed", "unavailable")
 _ELSEWHERE = -1  # stands for the store of an export's location that is no store of the chain
 
 
@@ -99,9 +114,9 @@ def read_stock(
     In a count that has figures typed into a "new" column, the other rows were not counted.
     """
     required = REQUIRED if needs_quantities else ("product",)
-    finder = ColumnFinder(STOCK, columns or {}, stores, required)
+    finder = ColumnFinder(COUNT if is_count else STOCK, columns or {}, stores, required)
     tally = _Tally(finder, _Hindsight()).read(path)
-    if (hindsight := tally.hindsight(is_count)) != _Hindsight():
+    if (hindsight := tally.hindsight()) != _Hindsight():
         tally = _Tally(finder, hindsight).read(path)
     if needs_quantities and tally.elsewhere and not tally.has_met_a_store:
         raise BadInput(
@@ -149,12 +164,12 @@ class _Tally:
                 raise BadInput(f"{path}: more than {MAX_PRODUCTS} products for one store; split it")
         return self
 
-    def hindsight(self, is_count: bool) -> _Hindsight:
+    def hindsight(self) -> _Hindsight:
         is_alone = len(self.elsewhere) == 1 and not self.has_met_a_store
         return _Hindsight(
             decimal_mark(self._quantity_cells) if self.bad_rows else "",
             next(iter(self.elsewhere)) if is_alone else "",
-            is_count and self._has_counts,
+            self._finder.kind is COUNT and self._has_counts,
         )
 
     def has_no_skus(self) -> bool:
@@ -180,7 +195,7 @@ class _Tally:
         self._quantity_cells.update(columns.get("quantity", ()))
         rules = verdicts(self._rules(columns), columns)
         has_codes = not columns.keys().isdisjoint(("id", *BARCODE_FIELDS))
-        has_held_units = not columns.keys().isdisjoint(("committed", "unavailable", "available"))
+        has_held_units = not columns.keys().isdisjoint((*_HELD, "available"))
         blanks = [""] * len(batch.numbers)
         fields = ("product", "quantity", "store", "name", "safety")
         rows = zip(batch.numbers, *(columns.get(f, blanks) for f in fields), strict=True)
@@ -208,8 +223,7 @@ class _Tally:
                     if rule or units < 0 or has_held_units:
                         units = self._for_sale(key, units, columns, place, rule)
                     if key in TOTAL_LABELS and self._is_sum_so_far(units, store_id, columns):
-                        note = "Left out as the total of the rows above"
-                        self._account.remark(note, f"row {number}")
+                        self._account.remark(_TOTAL, f"row {number}")
                         continue
                     self._add_row(number, key, product, units, store_id, name, safety)
                 if has_codes:
@@ -219,7 +233,7 @@ class _Tally:
                 self.bad_rows.add((number, f"{error}{label and f' (product {label})'}"))
 
     def _rules(self, columns: Columns) -> list[RowRule]:
-        rules = list(self._account.export.rules)
+        rules = [*_TOTAL_ROWS, *self._account.export.rules]
         if self._hindsight.only_counted:
             rules.append(_NOT_COUNTED)
         if _is_by_location(columns):
@@ -229,10 +243,6 @@ class _Tally:
     def _for_sale(
         self, key: str, units: int, columns: Columns, place: int, rule: RowRule | None
     ) -> int:
-        def figure(name: str) -> int:
-            cell = columns[name][place] if name in columns else ""
-            return self._level[cell] if _is_figure(cell) else 0
-
         if units < 0:
             self._account.remark("Negative stock was read as 0", key)
         if units <= 0:
@@ -240,14 +250,27 @@ class _Tally:
         if rule:
             self._account.remark(rule.note, key)
             return 0
-        held = figure("committed") + figure("unavailable")
-        if "available" in columns and not ("committed" in columns and "unavailable" in columns):
-            held = figure("current") - figure("available")
-        held = min(max(held, 0), units)
+        held = min(max(self._held(columns, place), 0), units)
         if held:
             note = "Units that are committed or unavailable were left out"
             self._account.remark(note, f"{held} of {key}")
         return units - held
+
+    def _held(self, columns: Columns, place: int) -> int:
+        """The units of a row's quantity that are not for sale."""
+        if is_among(self._account.columns.get("quantity", ""), usual.FOR_SALE):
+            return 0
+        cells = {
+            name: columns[name][place]
+            for name in (*_HELD, "available", "current")
+            if name in columns
+        }
+        if not _is_figure(cells["current"]):  # not stocked, until the count typed beside it
+            return 0
+        held = [self._level[cells[name]] for name in _HELD if cells.get(name, "").strip()]
+        if len(held) < len(_HELD) and "available" in cells:
+            return self._level[cells["current"]] - self._level[cells["available"]]
+        return sum(held)
 
     def _add_row(
         self,

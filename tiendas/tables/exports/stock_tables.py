@@ -51,8 +51,8 @@ PLAIN_STOCK = Export(
         "product": f"{usual.PRODUCT}; id",
         "quantity": f"{usual.ON_HAND}; {usual.QUANTITY}, {usual.IN_STOCK}, count, counted,"
         f"recuento, conteo, received, recibido; {usual.AVAILABLE}",
-        "counted": "new quantity, new qty, new count, new stock, nueva cantidad, cantidad nueva,"
-        "nuevo stock, stock nuevo",
+        "committed": "committed, comprometido",
+        "unavailable": "unavailable, no disponible",
         "store": "store, store id, shop, branch, source code, tienda, id tienda, local, id local,"
         f"sucursal; store name, {usual.PLACES}",
         "name": "name, product name, item name, nombre, nombre producto, nombre artículo;"
@@ -66,6 +66,10 @@ PLAIN_STOCK = Export(
     rules=(_NOT_STOCKED, _untracked(tracked=NO)),
     by_location={"quantity": ", stock, qty, quantity, on hand, cantidad, existencias, inventario"},
 )
+
+# In a delivery, "New stock" could be the level that it leads to.
+_NEW = "new quantity, new qty, new count, new stock, nueva cantidad, cantidad nueva, nuevo stock"
+PLAIN_COUNT = PLAIN_STOCK._replace(columns={**PLAIN_STOCK.columns, "counted": _NEW})
 
 _SHOPIFY_VARIANT = {
     "product": "sku, variant sku",
@@ -193,7 +197,10 @@ _SQUARE = Export(
 _LOYVERSE = Export(
     "Loyverse",
     "items",
-    marks=("handle + sold by weight, vendido por peso, track stock, seguir el inventario",),
+    marks=(
+        "sold by weight, vendido por peso + track stock, seguir el inventario",
+        "handle + sold by weight, vendido por peso, track stock, seguir el inventario",
+    ),
     columns={
         "product": "sku, ref",
         "name": "name, nombre",
@@ -220,7 +227,7 @@ _LOYVERSE = Export(
 _VEND = Export(
     "Vend",
     "products",
-    marks=("handle + composite sku, variant option one value",),
+    marks=("composite sku, variant option one value",),
     columns={
         "product": "sku",
         "name": "name",

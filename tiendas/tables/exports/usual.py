@@ -15,10 +15,11 @@ IN_STOCK = (
     "stock, stock actual, stock quantity, existencias, existencia, inventory, inventario,"
     "variant inventory qty"
 )
-AVAILABLE = (
-    "available, disponible, disponibles, available quantity, quantity available,"
-    "cantidad disponible; in stock, en stock, en inventario, en existencia, en existencias"
+_AVAILABLE = (
+    "available, disponible, disponibles, available quantity, quantity available,cantidad disponible"
 )
+AVAILABLE = f"{_AVAILABLE}; in stock, en stock, en inventario, en existencia, en existencias"
+FOR_SALE = f"{_AVAILABLE}, available (not editable), disponible (no editable)"
 # A level can fall below zero where it is kept. A delivered or counted quantity cannot.
 LEVELS = f"{ON_HAND}, {IN_STOCK}, {AVAILABLE}"
 # These name a place, so they may as well head that place's quantities.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tiendas.model.errors import BadInput
 from tiendas.tables.cells import NOT_TEXT
 from tiendas.tables.formats.json_values import Pairs, Value, entries, is_array
-from tiendas.tables.headings import ORDERS, REQUIRED, STOCK, ColumnFinder, FileLayout, fold
+from tiendas.tables.headings import ORDERS, REQUIRED, ColumnFinder, FileLayout, fold
 from tiendas.tables.rows import BATCH_ROWS, Rows
 
 _LINES_KEYS = {"lines", "lineas", "items", "lineitems", "products", "productos", "articulos"}
@@ -79,7 +79,7 @@ class _Flattener:
     def _document_rows(self, whole: Pairs) -> Iterator[_Row]:
         """One object is a whole stock table, a wrapper around the list, or a single record."""
         keys = tuple(key for key, _ in whole)
-        is_stock = self._finder.kind is STOCK
+        is_stock = self._finder.kind is not ORDERS
         if not whole:
             return iter(())
         if len(keys) <= _MAX_RECORD_KEYS and not self._layout(keys).fault:
