@@ -132,12 +132,10 @@ def test_a_pickup_is_told_after_a_confirmation_that_met_a_shortage():
 
 def test_a_pickup_is_told_when_the_feed_overtakes_the_answer_to_the_keep():
     scene = Scene({"A": 1})
-    scene.other_shop.crash()
-    let_through = scene.hold_back(0, Keep, Want)
+    scene.hold_back(0, Want)
+    let_through = scene.hold_back(0, Keep)
     assert scene.place("W1", {"A": 1}, timeout_s=0.3, **LATER).status == "pending"
-    scene.shop.crash()
+    scene.wait(2)  # the ecommerce gives up on the answer
     let_through()
     scene.at_counter(0, Pickup("W1"))
-    scene.hold_back(0, Want)
-    scene.shop.start()
     assert scene.events() == [("picked_up", 0, {"A": 1})]
