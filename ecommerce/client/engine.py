@@ -37,7 +37,7 @@ from tiendas.system import clock, storage, udp
 from tiendas.transport.sealing import SESSION_BYTES
 
 RELOAD_S = 0.5
-LIVE_AFTER_S = 0.5  # a client that is made for one call is gone by then, and loads no view
+LIVE_AFTER_S = 0.2  # a client that is made for one call is gone by then, and loads no view
 MAYBE_DONE = "it may have been carried out, and is safe to repeat"
 
 

@@ -61,7 +61,7 @@ def stock(
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Show the units on hand, reserved and available."""
+    """Show the units on hand, reserved, available at the counter, and for the web."""
     from tiendas.model.ids import clean_id
     from tiendas.operator.reports import STOCK_HEADINGS, stock_rows
 

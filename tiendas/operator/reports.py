@@ -29,7 +29,7 @@ def stock_rows(
         found = (row for page in chain.stock_pages(store, search) for row in page.rows)
         for row in found if keys is None else chain.stock(store, keys):
             promised = row.reserved + row.locked
-            aside = row.safety, row.damaged, row.in_transit
+            aside = row.safety, row.damaged, row.in_transit, row.available_online
             yield store, row.product, row.name, row.on_hand, promised, row.available, *aside
 
 
@@ -66,7 +66,7 @@ def _headings(words: str) -> tuple[str, ...]:
 
 
 STOCK_HEADINGS = _headings(
-    "store product name on_hand reserved available safety damaged in_transit"
+    "store product name on_hand reserved available safety damaged in_transit for_web"
 )
 REPORTS = {
     "stock": Report(STOCK_HEADINGS, stock_rows),
