@@ -1,8 +1,8 @@
-"""A store's own `Router` and `DurableStock`, driven as its server drives them."""
+"""A store's own `Router` and `CopiedStock`, driven as its server drives them."""
 
 from collections.abc import Callable, Mapping
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from killer.simulator.process import KEYRING, Process
 from killer.simulator.wire import Wire
@@ -13,6 +13,7 @@ from tiendas.protocol.peers import Address, Datagram, operator_peer
 from tiendas.ring.router import Router
 from tiendas.stock.ledger import Writes
 from tiendas.stock.stockroom import Request, Step, Stockroom
+from tiendas.store.copied_stock import CopiedStock, Surroundings
 from tiendas.store.database import Database
 from tiendas.store.durable_stock import DurableStock
 from tiendas.transport.sealing import SESSION_BYTES
@@ -36,6 +37,36 @@ class _MortalDatabase(Database):
         super().commit(writes, *arguments, **options)
 
 
+class SimulatedCopies:
+    """The `CopyFiles` of one disk."""
+
+    def __init__(self, images: Mapping[int, bytes]) -> None:
+        self._images = dict(images)
+        self._open: dict[int, Database] = {}
+
+    def has(self, store: int) -> bool:
+        return store in self._images or store in self._open
+
+    def open(self, store: int) -> Database:
+        assert store not in self._open, "a copy failed"
+        self._open[store] = database = Database(None, store)
+        if store in self._images:
+            database.sql.deserialize("main", self._images.pop(store))
+        return database
+
+    def set_aside(self, store: int) -> str:
+        del self._open[store]
+        return "set aside"
+
+    def images(self) -> dict[int, bytes]:
+        return self._images | {store: it.sql.serialize("main") for store, it in self._open.items()}
+
+
+class Disk(NamedTuple):
+    database: bytes | None = None
+    copies: Mapping[int, bytes] = {}
+
+
 class SimulatedStore(Process):
     def __init__(
         self, world: World, wire: Wire, store: int, ring: Mapping[int, Address], opening: Receive
@@ -48,7 +79,10 @@ class SimulatedStore(Process):
         self.disks = 0  # how many it has lost
         self.is_paused = False
         self._ring = ring
-        self._image: bytes | None = None  # the disk, while the store is down
+        self._disk = Disk()  # while the store is down
+        self._can_ask = False  # whether its next start waits for the other stores
+        self.is_open = False  # it is up, and past the check at its start
+        self.listeners: list[Callable[[Answer], None]] = []  # told of each answer as it leaves
         self._commands: list[Request] = []
         self._answers: dict[int, Answer] = {}
         self._last_command = 0
@@ -56,16 +90,23 @@ class SimulatedStore(Process):
 
     @property
     def room(self) -> Stockroom:
-        return self.durable_stock.stockroom
+        return self.stock.room
+
+    @property
+    def durable_stock(self) -> DurableStock:
+        return self.stock.durable_stock
 
     def boot(self) -> None:
         random = self.world.random
         session = random.randbytes(SESSION_BYTES)
         self.router = Router(self.id, session, KEYRING, self._ring)
-        self.durable_stock = DurableStock(_MortalDatabase(self, self._image), self.id, self.now)
-        self.pause(self.is_paused)
-        self.room.spread.set_others(store for store in self._ring if store != self.id)
-        self._finish([], self.durable_stock.start(random.getrandbits(62), self.now, self._furnish))
+        self._copies = SimulatedCopies(self._disk.copies)
+        around = Surroundings(self._copies, lambda: self.router.is_cut, self._warn)
+        database = _MortalDatabase(self, self._disk.database)
+        self.stock = CopiedStock(database, self.id, random.getrandbits(62), around, self.now)
+        self.stock.set_ring(dict(self._ring))
+        self.stock.checking.absent.update(() if self._can_ask else self._ring)
+        self._check([])
 
     def step(self, datagrams: list[Datagram]) -> float:
         now = self.now
@@ -74,16 +115,21 @@ class SimulatedStore(Process):
         self.on_mail()
         work = self.router.take_work() + self._commands
         self._commands = []
-        if work or now.steady >= self._guardian_at:
-            self._finish(work, self.durable_stock.step(work, now))
+        if not self.is_open:
+            self._check(work)
+        elif work or now.steady >= self._guardian_at:
+            self._finish(work, self.stock.step(work, now))
         outgoing = self.router.flush(now.steady)
         self.wire.send(self.address, () if self.router.is_cut else outgoing)
         return min(self.router.deadline, self._guardian_at)
 
     def forget(self) -> None:
-        self._image = self.durable_stock.database.sql.serialize("main")
-        self.durable_stock.database.close()
-        self._commands = []
+        self._disk = self._image_disk()
+        self.stock.close()
+        self._commands, self.is_open = [], False
+
+    def snapshot(self) -> Disk:
+        return self._image_disk() if self.is_up else self._disk
 
     def heal(self) -> None:
         super().heal()
@@ -104,14 +150,18 @@ class SimulatedStore(Process):
         return copy.sql.serialize("main")
 
     def replace_disk(self, backup: bytes | None) -> None:
+        """It then starts before it can ask the others, so it does not catch up with its copy."""
+        self.mount(Disk(backup), can_ask=False)
+
+    def mount(self, disk: Disk, *, can_ask: bool = True) -> None:
         self.crash()
-        self._image = backup
+        self._disk, self._can_ask = disk, can_ask
         self.disks += 1
 
     def submit(self, action: Action, ref: str) -> int:
         """Hands in a command at the side door, and returns its number."""
         self._last_command += 1
-        if self.is_up:
+        if self.is_open:
             command = Command(self._last_command, action, Stamp("clerk", "", ref))
             self._commands.append((_CLERK, command))
             self.wake()
@@ -122,11 +172,30 @@ class SimulatedStore(Process):
         disks = self.disks
         while disks == self.disks:
             number = self.submit(action, ref)
-            for wait_s in (0.01, ASK_AGAIN_S):
+            for wait_s in (0.01, 0.02, ASK_AGAIN_S):
                 yield wait_s
                 if answer := self._answers.pop(number, None):
                     return answer.outcome
         return None
+
+    def _image_disk(self) -> Disk:
+        return Disk(self.stock.database.sql.serialize("main"), self._copies.images())
+
+    def _warn(self, text: str) -> None:
+        self.world.log(self.name, "warns:", text)
+
+    def _check(self, requests: list[Request]) -> None:
+        stock = self.stock
+        step = stock.check(requests, self.now)
+        self.router.dispatch(step)
+        self._guardian_at = step.deadline
+        if stock.checking.is_over:
+            self.pause(self.is_paused)
+            self.room.spread.set_others(store for store in self._ring if store != self.id)
+            started = stock.start(self.now, self._furnish)
+            self.is_open = self._can_ask = True
+            self._finish([], started)
+            self._finish(stock.put_off, stock.step(stock.put_off, self.now))
 
     def _furnish(self, room: Stockroom) -> None:
         room.add_opening_stock(self.opening, "", Remembered("opening stock", ""))
@@ -143,6 +212,9 @@ class SimulatedStore(Process):
             self.crash_if_doomed("after_commit")
         self._guardian_at = step.deadline
         self.router.dispatch(step)
-        for _, message in (*step.sends, *step.answers):
+        for _, message in (*step.sends, *step.released):
             log(self.name, "says", message)
-        self._answers.update({answer.number: answer for _, answer in step.answers})
+        for _, answer in step.released:
+            self._answers[answer.number] = answer
+            for listener in self.listeners:
+                listener(answer)

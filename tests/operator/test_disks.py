@@ -59,7 +59,8 @@ def test_a_restored_store_is_frozen_until_the_journal_has_spoken(open_shops, tmp
     till.says("pickup", "--id", 0, "collected")
     till.says("sell", "--id", 0, "A", 4)
     shops.kill(0)
-    lose(shops, "store0.db*")
+    shops.stop(1)
+    lose(shops, "**/store0*")
     till.says("restore", "--id", 0, tmp_path)
     shops.start()
 

@@ -126,7 +126,7 @@ def test_tampered_and_truncated_datagrams_are_all_dropped(street, recording):
         for at in range(len(datagram)):
             changed = bytes([datagram[at] ^ 1 << random.randrange(8)])
             spoilt += [(datagram[:at] + changed + datagram[at + 1 :], address)]
-            spoilt += [(datagram[:at], address)]
+            spoilt += [(datagram[: at or 1], address)]  # an empty one is a knock, and not counted
         spoilt += [(datagram + bytes(extra), address) for extra in (1, 2_000)]
     dropped = street.throw(spoilt)
     assert dropped.total() == len(spoilt)

@@ -107,8 +107,7 @@ def test_a_store_whose_database_is_deleted_under_it_reports_no_more_sales(open_s
     said = last_words(shops)
     assert "was deleted" in said and "is on disk" not in said
     if not ending:
-        shops.start()
-        assert "store0.db is missing" in shops.log(0)
+        assert "has no database here" in shops.run("tiendas", "local", 0, status=1).stderr
 
 
 def test_a_failed_commit_stops_the_store(open_shops):

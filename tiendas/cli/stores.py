@@ -1,5 +1,6 @@
 """Commands that run stores: `local` and `up`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +32,7 @@ def local(
     as_json: AsJson = False,
 ) -> None:
     """Run one store, until Ctrl-C."""
+    from tiendas.operator.admin.twins import find_twin
     from tiendas.store.launcher import stop_with
     from tiendas.store.opening import OpeningOptions
     from tiendas.store.process import run_store
@@ -38,7 +40,9 @@ def local(
     if parent:
         stop_with(parent)
     stock = OpeningOptions(columns or (), skip_invalid)
-    run_store(Config(config, "orders", "admin"), store, again=again, as_json=as_json, stock=stock)
+    settings = Config(config, "orders", "admin")
+    twin = partial(find_twin, settings, store)
+    run_store(settings, store, again=again, as_json=as_json, stock=stock, find_twin=twin)
 
 
 def up(

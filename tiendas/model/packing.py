@@ -20,8 +20,12 @@ def pack(value: object) -> bytes:
     return body + zlib.crc32(body).to_bytes(4)
 
 
+def is_sound(packed: bytes) -> bool:
+    return zlib.crc32(packed[:-4]).to_bytes(4) == packed[-4:]
+
+
 def unpack(decoder: msgspec.msgpack.Decoder[T], packed: object) -> T:
-    if not isinstance(packed, bytes) or zlib.crc32(packed[:-4]).to_bytes(4) != packed[-4:]:
+    if not isinstance(packed, bytes) or not is_sound(packed):
         raise Damaged("a checksum does not match")
     try:
         return decoder.decode(packed[:-4])

@@ -59,6 +59,7 @@ class ClockSet(Value, frozen=True, tag="ClockSet"):
 class Started(Value, frozen=True, tag="Started"):
     boot: int
     clock: ClockSet | None = None  # format 1 has none
+    side_door: str = ""  # its address
 
 
 class CameBack(Value, frozen=True, tag="CameBack"):

@@ -10,7 +10,7 @@ from tiendas.model.errors import Facts, NoAnswer
 from tiendas.model.ids import clean_id
 from tiendas.model.records import Stamp
 from tiendas.protocol.commands import Action, Answer, Command, NetworkAction, Shown
-from tiendas.protocol.peers import operator_peer, side_door
+from tiendas.protocol.peers import Address, operator_peer, side_door
 from tiendas.settings.config import Config
 from tiendas.system import udp
 from tiendas.system.authors import author_or_login
@@ -76,10 +76,12 @@ class SideDoors:
         by: Stamp | None = None,
         silence_s: float = SILENCE_S,
         shown: Shown = None,
+        elsewhere: Mapping[int, Address] = {},
     ) -> dict[int, Answer]:
         """Asks all at once. The stores that stay silent are left out."""
         link, network = self._link, self.config.network
-        link.configure(self.config.keyring, network.side_addresses)
+        moved = {side_door(store): address for store, address in elsewhere.items()}
+        link.configure(self.config.keyring, network.side_addresses | moved)
         self._last_number += 1
         waiting = {
             side_door(network.store(store).id): Command(

@@ -27,6 +27,7 @@ from tiendas.model.values import (
     total,
 )
 from tiendas.protocol.cards import CardPage, EditCards, GiveCards, ReadCards
+from tiendas.protocol.copies import CopyPart, CopyState, Known, ReadCopy, ReadKnown
 from tiendas.protocol.mail import AskJobs, JobsAnswer
 
 MAX_PERIODS = 3_700  # in one report: ten years of days
@@ -87,6 +88,7 @@ class StoreStatus(Value, frozen=True, tag="StoreStatus"):
     undelivered_notes: int
     memos: dict[str, str]
     traffic: Traffic | None = None  # None when read from a stopped store's file
+    copy: CopyState | None = None
 
 
 class ReadStock(Value, frozen=True, tag="ReadStock"):
@@ -405,6 +407,8 @@ BackOfficeAction = (
 )
 Action = (
     NetworkAction
+    | ReadKnown
+    | ReadCopy
     | ReadCards
     | EditCards
     | GiveCards
@@ -428,6 +432,8 @@ Outcome = (
     | PastSales
     | SalesPage
     | CardPage
+    | Known
+    | CopyPart
     | JobsAnswer
     | Done
     | Failure

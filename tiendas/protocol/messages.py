@@ -27,6 +27,7 @@ from tiendas.model.values import (
     Value,
 )
 from tiendas.protocol.cards import BetweenIndexes, CardPage, ReadCards
+from tiendas.protocol.copies import Known, Sighting
 from tiendas.protocol.following import Follow, News
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.mail import Mail
@@ -211,4 +212,6 @@ class Reply(Value, frozen=True, tag="Reply"):
 
 FromEcommerce = Follow | OrderBatch | Release | Query
 ToEcommerce = News | Offer | NoStock | Reply
-BetweenStores = Follow | News | OrderBatch | Note | NoteTaken | Mail | BetweenIndexes
+BetweenStores = (
+    Follow | News | Sighting | Known | OrderBatch | Note | NoteTaken | Mail | BetweenIndexes
+)

@@ -65,6 +65,7 @@ class Books(Struct, array_like=True):
     most_held: int = 0  # of any one product
     staged: dict[str, list[tuple[int, records.Staged]]] = {}  # by upload, each with its position
     accepted: dict[str, Upload] = {}
+    side_door: str = ""  # where the store last started
 
     @property
     def mark(self) -> Mark:
@@ -118,7 +119,7 @@ class Books(Struct, array_like=True):
                 del self.notes[record.key]
             case records.Started():
                 self.boot_ends[self.boot] = self.position
-                self.boot = record.boot
+                self.boot, self.side_door = record.boot, record.side_door
                 self.whole_boots.add(record.boot)
                 self.staged.clear()
                 if record.clock:

@@ -1,6 +1,6 @@
 """The Guardian's rules as one object: requests and `now` go in, and a `Step` comes out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from tiendas.model.values import Now
 from tiendas.protocol import commands
 from tiendas.protocol.cards import BetweenIndexes, EditCards, GiveCards, ReadCards
 from tiendas.protocol.commands import Answer, Command, Failure, Outcome
+from tiendas.protocol.copies import CopyState
 from tiendas.protocol.following import Follow
 from tiendas.protocol.levels import WebLevels
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
@@ -45,6 +46,9 @@ class Step(NamedTuple):
     answers: list[tuple[Peer, Answer]]  # through the side door
     onward: list[OrderBatch]  # what this store could not fill
     deadline: float
+    # Set where there are copies. An answer leaves when it is released, perhaps by a later step.
+    released: Sequence[tuple[Peer, Answer]] = ()
+    copy: CopyState | None = None
 
 
 class Stockroom:
@@ -69,13 +73,11 @@ class Stockroom:
         self._transfers = Transfers(store, ledger, self._shelf, self.reader, self._notes)
         self.followers.sources[WebLevels] = LevelSource(ledger, self.channels, self.reader)
 
-    def start(self, boot: int, *, restored: bool = False) -> None:
+    def start(self, boot: int, side_door: str = "") -> None:
         """`boot` must be random. The next step's writes must be committed before any offer."""
-        self._ledger.write(THE_STORE, Started(boot, self._ledger.clock))
+        self._ledger.write(THE_STORE, Started(boot, self._ledger.clock, side_door))
         self._reservations.sort_expiries()
         self._bookings.finish()
-        if restored:
-            self.come_back(self.books.era + 1, complete=False)
         self._notes.ask_after_transfers()
 
     def adopt_clock(self) -> None:

@@ -52,6 +52,8 @@ SNAPSHOT_AFTER_BYTES = 8 * 2**20  # of ledger, which is what a restart then has 
 
 CHECKED_BYTES = 32 * 2**20  # a larger file would hold up the start; its entries have checksums
 
+COMPLETE = "complete"
+
 _entries = Decoder(Entry)
 _receipts = Decoder(Receipt)
 _books = Decoder(Books)
@@ -101,13 +103,18 @@ class Database:
     def fact(self, name: str) -> object:
         return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
 
-    def set_fact(self, name: str, value: int | float | bytes) -> None:
+    def set_fact(self, name: str, value: int | float | str | bytes) -> None:
         self.sql.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
 
     @property
     def is_backup(self) -> bool:
         """True for a backup, and for a copy of one until a store has started on it."""
         return bool(self.fact("backup"))
+
+    @property
+    def is_complete(self) -> bool:
+        """True for a restored file, if a person has said that the shop did not trade after it."""
+        return self.fact("backup") == COMPLETE
 
     def load(self, *, from_the_start: bool = False) -> Books:
         snapshot = None if from_the_start else self.fact("snapshot")
@@ -145,7 +152,10 @@ class Database:
                 snapshot = pack(books)
                 self.set_fact("snapshot", snapshot)
                 self._unsnapped_bytes, self._snapshot_bytes = 0, len(snapshot)
-        # The system goes on writing a deleted file, and drops it when the store stops.
+        self.check_in_place()
+
+    def check_in_place(self) -> None:
+        """The system goes on writing a deleted file, and drops it when the store stops."""
         if self._find_inodes() != self._inodes:
             raise Vanished(
                 f"{self.path} was deleted, moved or replaced while the store ran: put it back, "

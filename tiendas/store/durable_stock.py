@@ -1,12 +1,18 @@
 """A stockroom on its database: apply, commit once, and only then let anything out."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from tiendas.model.errors import StorageError
 from tiendas.model.values import Now
 from tiendas.stock.stockroom import Request, Step, Stockroom
 from tiendas.store.database import Database
 from tiendas.store.high_water_mark import HighWaterMark
+
+
+class Comeback(NamedTuple):
+    era: int
+    complete: bool
 
 
 class DurableStock:
@@ -17,14 +23,23 @@ class DurableStock:
         with database.explained():
             self.stockroom = Stockroom(store, database.load(), database, now)
 
-    def start(self, boot: int, now: Now, furnish: Callable[[Stockroom], None]) -> Step:
+    def start(
+        self,
+        boot: int,
+        now: Now,
+        furnish: Callable[[Stockroom], None],
+        comeback: Comeback | None = None,
+        side_door: str = "",
+    ) -> Step:
         """Begins a boot. A new database is first given to `furnish`, for its opening stock."""
         room = self.stockroom
         with self.database.explained():
             self.database.check()
             is_new = room.books.position == 0
-            room.start(boot, restored=self._has_forgotten() or self.database.is_backup)
-            if is_new:
+            room.start(boot, side_door)
+            if comeback:
+                room.come_back(comeback.era, complete=comeback.complete)
+            elif is_new:
                 furnish(room)
             step = room.step((), now)
             self.database.commit(step.writes, room.books, starting=True)
@@ -51,7 +66,8 @@ class DurableStock:
             self._witness.close()
         self.database.close()
 
-    def _has_forgotten(self) -> bool:
+    def has_forgotten(self) -> bool:
+        """Whether the ledger once went further. Ask before the start, which moves the mark on."""
         if self.database.path is None:
             return False
         self._witness = HighWaterMark(self.database.path)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from tiendas.model.cards import FOLDER_KINDS, Card
 from tiendas.settings.network import Network
-from tiendas.stock.stockroom import Request, Step, Stockroom
+from tiendas.stock.stockroom import Request, Step
 from tiendas.store.actor import OnFailure, StoreActor
-from tiendas.store.durable_stock import DurableStock
+from tiendas.store.copied_stock import CopiedStock
 from tiendas.system import clock
 
 
@@ -20,25 +20,27 @@ class ReadFolderCards(NamedTuple):
     """Answered with the cards that the config folder shows."""
 
 
-def follow_network(room: Stockroom, network: Network) -> None:
+def follow_network(stock: CopiedStock, network: Network) -> None:
+    room = stock.room
+    stock.set_ring({each.id: each.side_address for each in network.active})
     room.channels.paused = network.store(room.store).paused
     room.spread.set_others(each.id for each in network.active if each.id != room.store)
 
 
 class Guardian(StoreActor):
-    def __init__(self, fail: OnFailure, durable_stock: DurableStock) -> None:
+    def __init__(self, fail: OnFailure, stock: CopiedStock) -> None:
         super().__init__(fail)
-        self._durable_stock = durable_stock
+        self._stock = stock
 
     def handle(self, message: Work | Network | ReadFolderCards) -> Step | list[Card] | None:
         if isinstance(message, ReadFolderCards):
-            cards = self._durable_stock.stockroom.cards
-            with self._durable_stock.database.explained():
+            cards = self._stock.room.cards
+            with self._stock.database.explained():
                 return [card for kind in FOLDER_KINDS for card in cards.saved(kind)]
         if isinstance(message, Network):
-            follow_network(self._durable_stock.stockroom, message)
+            follow_network(self._stock, message)
             return None
-        return self._durable_stock.step(message.requests, clock.now())
+        return self._stock.step(message.requests, clock.now())
 
     def on_stop(self) -> None:
-        self._durable_stock.close()
+        self._stock.close()

@@ -2,10 +2,8 @@
 
 import gc
 import logging
-import secrets
 import signal
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Any
 
 import pykka
@@ -13,16 +11,15 @@ import pykka
 from tiendas.model.errors import TiendasError
 from tiendas.settings.config import Config
 from tiendas.settings.network_file import NetworkFile, changing
-from tiendas.store import high_water_mark, opening
-from tiendas.store.database import Database, Vanished
+from tiendas.store import opening
+from tiendas.store.database import Vanished
 from tiendas.store.database_lock import lock_database
-from tiendas.store.durable_stock import DurableStock
 from tiendas.store.employee import Employee, RunFile
-from tiendas.store.guardian import Guardian, follow_network
+from tiendas.store.guardian import Guardian
 from tiendas.store.log import Log
 from tiendas.store.messenger import Messenger
 from tiendas.store.server import Server, ServerInbox
-from tiendas.system import clock
+from tiendas.store.starting import FindTwin, open_stock
 
 ACTOR_STOP_S = 0.4  # each; whatever is cut short was never committed, so nobody was told of it
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -35,6 +32,7 @@ def run_store(
     again: bool = False,
     as_json: bool = False,
     stock: opening.OpeningOptions = opening.AS_IT_STANDS,
+    find_twin: FindTwin,
 ) -> None:
     """Returns on Ctrl-C or SIGTERM. Call it from the main thread."""
     with changing(config):  # the file may be an old copy
@@ -52,7 +50,8 @@ def run_store(
         stack.callback(_stop, messenger)
         server = Server(config, store, inbox, messenger, log)
         stack.callback(server.close)
-        guardian = Guardian.start(inbox.stop, _open_books(config, store, inbox, log, stock))
+        copied_stock = open_stock(config, store, server, inbox, log, stock, find_twin)
+        guardian = Guardian.start(inbox.stop, copied_stock)
         stack.callback(_stop, guardian)
         employee = Employee.start(inbox.stop, guardian, inbox.deliver, config, store, log)
         stack.callback(_stop, employee)
@@ -74,25 +73,6 @@ def run_store(
             "" if isinstance(failure, Vanished) else ". Everything that it reported is on disk"
         )
         raise TiendasError(f"{me.title} stopped: {cause}{comfort}") from failure
-
-
-def _open_books(
-    config: Config, store: int, inbox: ServerInbox, log: Log, stock: opening.OpeningOptions
-) -> DurableStock:
-    path = config.database(store)
-    if high_water_mark.has_seen(path) and not path.exists():
-        log.warn(
-            "opening_stock",
-            f"{path.name} is missing, though this store has run here before, so it starts over "
-            "from its opening stock. Stop it and use `tiendas restore`; with no backup, run "
-            "`ecommerce reconcile` and then `tiendas count`",
-        )
-    durable_stock = DurableStock(Database(path, store), store, clock.now())
-    follow_network(durable_stock.stockroom, config.network)
-    furnish = partial(opening.furnish, config=config, log=log, options=stock)
-    inbox.deliver(durable_stock.start(secrets.randbits(62), clock.now(), furnish))
-    opening.warn_if_edited(durable_stock.stockroom, config, log)
-    return durable_stock
 
 
 def _stop(actor: pykka.ActorRef[Any]) -> None:

@@ -15,9 +15,10 @@ from tiendas.protocol import commands
 from tiendas.protocol.cards import GiveCards, bundle
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.mail import AskJobs
-from tiendas.protocol.peers import Peer
+from tiendas.protocol.peers import Peer, is_operator
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Step
+from tiendas.store.copied_stock import CopiedStock
 from tiendas.store.employee import Employee, Serve
 from tiendas.store.folder_keeper import FolderKeeper
 from tiendas.store.guardian import Guardian, ReadFolderCards, Work
@@ -28,9 +29,10 @@ from tiendas.store.network_socket import NetworkSocket
 from tiendas.store.side_door import SideDoor
 from tiendas.store.step_log import log_step
 from tiendas.store.traffic_report import TrafficReport
-from tiendas.system import udp
+from tiendas.system import clock, udp
 
 HOUSEKEEPING_S = 0.5
+LOOK_S = 0.05
 COUNTER_FIRST_S = 0.1  # how long orders wait for the Employee, who may be reading a long file
 
 
@@ -77,6 +79,23 @@ class Server:
         self._guardian_at = inf
         self._housekeeping_at = 0.0
 
+    def is_cut(self) -> bool:
+        return self._router.is_cut
+
+    def check(self, stock: CopiedStock) -> None:
+        """Carries the check that comes before the store opens. The side door waits meanwhile."""
+        network = self._network
+        while not stock.checking.is_over and not self._inbox.stopping:
+            step = stock.check(self._router.take_work(), clock.now())
+            self._router.dispatch(step)
+            network.flush(time.monotonic())
+            if network.socket and not stock.checking.is_over:
+                wait_s = udp.timeout(min(step.deadline, network.deadline), time.monotonic(), LOOK_S)
+                with selectors.DefaultSelector() as selector:
+                    selector.register(network.socket, selectors.EVENT_READ)
+                    selector.select(wait_s)
+                network.read(time.monotonic(), lambda: None, readable=True)
+
     def serve(self, guardian: pykka.ActorRef[Guardian], employee: pykka.ActorRef[Employee]) -> None:
         inbox, attend = self._inbox, partial(self._attend_side_door, employee)
         self._folder.hear(guardian.ask(ReadFolderCards(), block=True))
@@ -121,11 +140,12 @@ class Server:
         self._router.dispatch(step)
         if step.writes.cards and self._folder.hear(step.writes.cards.cards):
             self._housekeeping_at = 0.0
-        for operator, answer in step.answers:
+        for operator, answer in step.released:
             if isinstance(answer.outcome, commands.StoreStatus):
-                status = replace(answer.outcome, traffic=self._traffic.for_status())
+                status = replace(answer.outcome, traffic=self._traffic.for_status(), copy=step.copy)
                 answer = replace(answer, outcome=status)
-            self._side.answer(operator, answer)
+            if is_operator(operator):  # and not the store itself
+                self._side.answer(operator, answer)
         log_step(step, self._log)
 
     def _take_employees_steps(self) -> None:
@@ -141,6 +161,7 @@ class Server:
             with suppress(pykka.Timeout):
                 employee.ask(Serve(customers), block=True, timeout=COUNTER_FIRST_S)
             self._take_employees_steps()
+            self._network.flush(time.monotonic())  # their copy, which the answers wait for
         self._side.flush()
 
     def _obey(self, operator: Peer, command: Command, now: float) -> None:

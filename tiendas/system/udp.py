@@ -40,11 +40,26 @@ def read(sock: socket.socket) -> Iterator[Datagram]:
     """What is waiting, up to a bound that keeps a flood from starving everything else."""
     for _ in range(DATAGRAMS_A_TURN):
         try:
-            yield sock.recvfrom(MAX_DATAGRAM_BYTES + 1)
+            arrived = sock.recvfrom(MAX_DATAGRAM_BYTES + 1)
         except BlockingIOError:
             return
         except OSError:  # Windows reports here that an earlier send met a closed port
             continue
+        if arrived[0]:  # an empty one is only a knock, from `is_closed`
+            yield arrived
+
+
+def is_closed(address: Address, wait_s: float = 0.0) -> bool:
+    """Whether that machine says, in so long, that nothing listens there. This one says at once."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.settimeout(wait_s)
+        try:
+            probe.connect(address)
+            probe.send(b"")
+            probe.recv(1)
+        except OSError as error:
+            return isinstance(error, ConnectionRefusedError | ConnectionResetError)
+    return False
 
 
 def write(sock: socket.socket, datagrams: Iterable[Datagram]) -> None:

@@ -231,6 +231,7 @@ def test_a_part_of_a_split_that_fell_through_is_not_made_collectable():
     scene = Scene({"A": 1}, {"A": 1})
     let_through = [scene.hold_back(store, Want) for store in (0, 1)]
     scene.place("W1", {"A": 2}, **LATER, split=True, timeout_s=11)
+    scene.wire.blocked["10.0.0.1", "10.0.0.0"] += 1  # so that only the journal tells of the loss
     scene.replace_disk(0, None)
     let_through[1]()
     scene.wait(3)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import time
 from collections.abc import Iterator
 from typing import Literal, get_args
@@ -14,10 +13,10 @@ from tiendas.operator.admin import backups
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import reconcile_commands
 from tiendas.protocol.commands import Probe, StoreStatus, Traffic
-from tiendas.protocol.peers import Address
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import key_digest, read_keys
 from tiendas.store.database_lock import is_running
+from tiendas.system import udp
 
 MAX_SKEW_S = 5.0
 MAX_BACKUP_AGE_S = 26 * 3600.0  # a nightly backup, with some slack
@@ -77,7 +76,7 @@ def _this_folder(config: Config) -> Iterator[Finding]:
 def _silent(chain: Chain, store: int, alone: bool) -> Finding:
     host, port = address = chain.config.network.store(store).side_address
     running = is_running(chain.config, store)
-    if _is_refused(address):
+    if udp.is_closed(address, REFUSAL_S):
         if running:
             text = f"It runs, but not on {host}:{port}. Restart it, for its new address."
         else:
@@ -92,19 +91,6 @@ def _silent(chain: Chain, store: int, alone: bool) -> Finding:
         return Finding("fault", "key", store, text)
     text = f"No answer from {host}:{port}: its machine or the link to it is dead, or {wrong_key}."
     return Finding("fault", "link", store, f"{text} Run `tiendas doctor` on its machine.")
-
-
-def _is_refused(address: Address) -> bool:
-    """A store never answers a wrong key, but a machine does say when a port is closed."""
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.settimeout(REFUSAL_S)
-        try:
-            probe.connect(address)
-            probe.send(b"?")
-            probe.recv(1)
-        except OSError as error:
-            return isinstance(error, ConnectionRefusedError | ConnectionResetError)
-    return False
 
 
 def _links(chain: Chain, store: int, traffics: dict[int, Traffic]) -> Iterator[Finding]:
