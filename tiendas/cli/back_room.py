@@ -1,4 +1,4 @@
-"""Commands for a shop's back room: `receive`, `count` and `product`."""
+"""Commands for a shop's back room: `receive`, `count`, `write-off` and `product`."""
 
 import os
 import time
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
-from tiendas.cli.options import connect
+from tiendas.cli.options import LISTED, connect, now_short, repeated
 from tiendas.model.errors import BadInput, TiendasError
 from tiendas.system.commands import (
     DEFAULT_CONFIG,
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from tiendas.operator.back_room import Booked
     from tiendas.operator.chain import Chain
 
-LISTED = 20
-
 Goods = Annotated[
     list[str], typer.Argument(metavar="FILE | PRODUCT=QTY...", help="A file, or as in A=2 B=1.")
 ]
@@ -37,6 +35,9 @@ FileStore = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")]
 SkipInvalid = Annotated[bool, typer.Option("--skip-invalid", help="Leave out the file's bad rows.")]
 Again = Annotated[bool, typer.Option("--again", help="Book a file that was booked before, anew.")]
+Confirmed = Annotated[
+    bool, typer.Option("--yes", "-y", "--confirm", help="A quantity is huge, and it is right.")
+]
 
 
 class _Source(NamedTuple):
@@ -45,15 +46,21 @@ class _Source(NamedTuple):
     columns: list[str] | None
     skip_invalid: bool
     again: bool
+    confirmed: bool
 
 
 def receive(
     words: Goods,
     store: FileStore = None,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="When it arrived, if it may have been counted since."),
+    ] = None,
     columns: ColumnMap = None,
     dry_run: DryRun = False,
     skip_invalid: SkipInvalid = False,
     again: Again = False,
+    confirmed: Confirmed = False,
     reason: Reason = None,
     ref: Ref = None,
     author: Author = None,
@@ -61,8 +68,8 @@ def receive(
     as_json: AsJson = False,
 ) -> None:
     """Add a delivery to the stock. Running the same file again adds nothing."""
-    source = _Source(words, store, columns, skip_invalid, again)
-    _book("receive", source, (author, reason, ref), None, dry_run, config, Output(as_json))
+    source = _Source(words, store, columns, skip_invalid, again, confirmed)
+    _book("receive", source, (author, reason, ref), at, dry_run, config, Output(as_json))
 
 
 def count(
@@ -78,6 +85,7 @@ def count(
     dry_run: DryRun = False,
     skip_invalid: SkipInvalid = False,
     again: Again = False,
+    confirmed: Confirmed = False,
     reason: Reason = None,
     ref: Ref = None,
     author: Author = None,
@@ -85,11 +93,38 @@ def count(
     as_json: AsJson = False,
 ) -> None:
     """Set the stock to what was counted, reserved units included. Later sales still apply."""
-    from tiendas.model.durations import parse_moment
+    source = _Source(words, store, columns, skip_invalid, again, confirmed)
+    _book("count", source, (author, reason, ref), at, dry_run, config, Output(as_json))
 
-    taken_at = None if at is None else parse_moment(at, time.time(), "--at")
-    source = _Source(words, store, columns, skip_invalid, again)
-    _book("count", source, (author, reason, ref), taken_at, dry_run, config, Output(as_json))
+
+def write_off(
+    store: StoreOption,
+    words: Annotated[
+        list[str], typer.Argument(metavar="PRODUCT QTY", help="Or several, as in A=2 B=1.")
+    ],
+    damaged: Annotated[
+        bool,
+        typer.Option("--damaged", help="Units that came back or arrived damaged, not the shelf's."),
+    ] = False,
+    reason: Reason = None,
+    ref: Ref = None,
+    author: Author = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Take broken, spoilt or stolen goods out of the stock."""
+    from tiendas.operator import back_room
+    from tiendas.operator.side_doors import stamp
+    from tiendas.tables.pairs import parse_lines
+
+    lines, by = parse_lines(words), stamp(author, reason, ref)
+    with connect(config) as chain:
+        it = back_room.write_off(chain, store, lines, by, damaged=damaged)
+        gone = {key: before - after for key, (before, after) in it.levels.items()}
+        told = f"Wrote off {shown(gone)} at {chain.title(store)}."
+    result = {"store": store, "status": "written_off", "lines": gone, "damaged": damaged}
+    more = {"short": it.short, "ref": it.ref, "replayed": it.replayed}
+    Output(as_json).result(result | more, told + now_short(it.short) + repeated(it.replayed))
 
 
 def product(
@@ -125,17 +160,19 @@ def _book(
     kind: Literal["receive", "count"],
     source: _Source,
     signed: tuple[str | None, str | None, str | None],
-    taken_at: float | None,
+    at: str | None,
     dry_run: bool,
     config: Path,
     out: Output,
 ) -> None:
+    from tiendas.model.durations import parse_moment
     from tiendas.operator import back_room, stock_files
     from tiendas.operator.side_doors import stamp
     from tiendas.tables.headings import parse_map
     from tiendas.tables.pairs import parse_lines
 
-    words, store, columns, skip_invalid, again = source
+    words, store, columns, skip_invalid, again, confirmed = source
+    taken_at = None if at is None else parse_moment(at, time.time(), "--at")
     failures: list[str] = []
     read: dict[str, object] = {}
     with connect(config) as chain:
@@ -163,6 +200,7 @@ def _book(
                 taken_at=taken_at,
                 dry_run=dry_run,
                 again=again,
+                confirmed=confirmed,
             )
         elif store is None:
             raise BadInput("say which store, with --id ID")
@@ -170,10 +208,14 @@ def _book(
             raise BadInput("--map, --skip-invalid and --again are for a file")
         elif kind == "receive":
             given = chain, store, parse_lines(words), stamp(*signed)
-            booked = [back_room.receive(*given, dry_run=dry_run)]
+            booked = [
+                back_room.receive(*given, arrived_at=taken_at, dry_run=dry_run, confirmed=confirmed)
+            ]
         else:
             given = chain, store, parse_lines(words), stamp(*signed)
-            booked = [back_room.count(*given, taken_at=taken_at, dry_run=dry_run)]
+            booked = [
+                back_room.count(*given, taken_at=taken_at, dry_run=dry_run, confirmed=confirmed)
+            ]
         _show_changes(out, booked, dry_run)
         anew = "--again" if path and signed[2] is None else "another --ref"
         for each in booked:
@@ -212,9 +254,8 @@ def _sum_up(
         )
         told += "."
     if it.superseded:
-        told += f" Left alone, as counted again since: {shown(it.superseded[:LISTED])}."
-    if it.short:
-        told += f" Orders now short, whose web shop is told: {shown(it.short[:LISTED])}."
+        told += f" Left alone, as counted since: {shown(it.superseded[:LISTED])}."
+    told += now_short(it.short)
     figures = {"products": it.products, "units": it.units, "changed": len(it.levels)}
     more = {"superseded": it.superseded, "short": it.short, "ref": it.ref, "replayed": it.replayed}
     status = "dry_run" if dry_run else done

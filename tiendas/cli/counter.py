@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from tiendas.cli.options import Channel, connect, repeated
+from tiendas.cli.options import Channel, connect, now_short, repeated
 from tiendas.model.errors import BadInput
 from tiendas.system.commands import (
     DEFAULT_CONFIG,
@@ -55,6 +55,7 @@ def sell(
         where = chain.title(store)
     if sale.status == "sold":
         told = f"Sold {shown(sale.lines)} at {where}, ref {sale.ref}."
+        told += now_short(sale.short)
     else:
         told = (
             f"Not sold ({sale.status}): {where} has {shown(sale.available)} available. "
@@ -195,12 +196,18 @@ def putback(
 def take_return(
     store: Annotated[int, typer.Option("--id", metavar="ID", help="Where the goods are now.")],
     sale: Annotated[
-        str, typer.Argument(metavar="SALE", help="A web order's id, or a counter sale's ref.")
+        str,
+        typer.Argument(
+            metavar="SALE", help="A web order's id, or a counter sale's ref. None with --override."
+        ),
     ],
     words: Annotated[
         list[str] | None, typer.Argument(metavar="[PRODUCT=QTY]...", help="Default: all of it.")
     ] = None,
     damaged: Annotated[bool, typer.Option("--damaged", help="It cannot be sold again.")] = False,
+    override: Annotated[
+        bool, typer.Option("--override", help="There is no receipt. List only the goods.")
+    ] = False,
     sold_at: Annotated[
         int | None, typer.Option("--from", metavar="ID", help="The store that sold it, if known.")
     ] = None,
@@ -216,11 +223,23 @@ def take_return(
     from tiendas.operator.side_doors import stamp
     from tiendas.tables.pairs import parse_lines
 
-    lines, by = parse_lines(words) if words else None, stamp(author, reason, ref)
+    by = stamp(author, reason, ref)
     with connect(config) as chain:
-        it = returns.take_return(
-            chain, store, sale, by, lines=lines, damaged=damaged, sold_at=sold_at, channel=channel
-        )
+        if override:
+            goods = parse_lines([sale, *(words or ())])
+            it = returns.take_unreceipted(chain, store, goods, by, damaged=damaged)
+        else:
+            lines = parse_lines(words) if words else None
+            it = returns.take_return(
+                chain,
+                store,
+                sale,
+                by,
+                lines=lines,
+                damaged=damaged,
+                sold_at=sold_at,
+                channel=channel,
+            )
         told = f"Took back {shown(it.lines)} at {chain.title(store)}"
     told += ", as damaged." if damaged else ", for sale again."
     told += "" if it.credited else " Its stock will show it once the selling store reaches it."

@@ -10,6 +10,7 @@ from tiendas.cli import (
     counter,
     demo,
     jobs,
+    report,
     reports,
     schedules,
     stores,
@@ -36,9 +37,16 @@ for command in (
 ):
     app.command(rich_help_panel="The counter")(command)
 app.command("return", rich_help_panel="The counter")(counter.take_return)
-for command in (reports.stock, back_room.receive, back_room.count, back_room.product):
+for command in (
+    reports.stock,
+    back_room.receive,
+    back_room.count,
+    back_room.write_off,
+    back_room.product,
+):
     app.command(rich_help_panel="Stock")(command)
 app.add_typer(transfers.app, name="transfer", rich_help_panel="Stock")
+app.add_typer(report.app, name="report", rich_help_panel="The books")
 for command in (reports.history, reports.export, reports.audit):
     app.command(rich_help_panel="The books")(command)
 for command in (backups.backup, backups.restore, backups.reset):

@@ -12,12 +12,18 @@ from tiendas.model.ids import printable
 if TYPE_CHECKING:
     from tiendas.operator.chain import Chain
 
+LISTED = 20
+
 AnyStore = Annotated[
     int | None, typer.Option("--id", metavar="ID", help="Only this store. Default: all.")
 ]
 Channel = Annotated[
     str | None,
     typer.Option("--channel", metavar="NAME", help="The web shop, if several use that order id."),
+]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help="As in today, 2d, 09:30, 2026-03-01 or '2026-03-01 09:30'."),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
@@ -43,3 +49,9 @@ def confirm(question: str) -> None:
     print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes", "s", "si", "sí"):
         raise Refused("nothing was changed; --yes answers for you")
+
+
+def now_short(orders: list[str]) -> str:
+    more = f" and {len(orders) - LISTED:,} more" if len(orders) > LISTED else ""
+    names = ", ".join(orders[:LISTED])
+    return f" Orders now short, whose web shop is told: {names}{more}." if orders else ""

@@ -2,18 +2,20 @@
 
 import time
 from enum import StrEnum
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.cli.options import AnyStore, Channel, connect, end_if_silent
+from tiendas.cli.options import AnyStore, Channel, Since, connect, end_if_silent
 from tiendas.model.errors import BadInput
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
 from tiendas.system.output import Output, counted, local_time
 
 if TYPE_CHECKING:
+    from tiendas.operator.chain import Chain
     from tiendas.operator.history import HistoryRow, Kind
 
 
@@ -90,16 +92,13 @@ def history(
         str | None, typer.Option(metavar="REF", help="A counter sale, or any write, by its ref.")
     ] = None,
     transfer: Annotated[str | None, typer.Option(metavar="ID", help="A transfer.")] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="As in 2d, 09:30 or '2026-03-01 09:30'.")
-    ] = None,
+    since: Since = None,
     store: AnyStore = None,
     channel: Channel = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
     """Tell what happened to a product, an order, a sale or a transfer: when, who and why."""
-    from tiendas.model.durations import parse_moment
     from tiendas.operator.history import history as look_up
 
     given: dict[Kind, str | None]
@@ -108,9 +107,9 @@ def history(
     if len(asked) != 1:
         raise BadInput("name one thing: a PRODUCT, --order ID, --sale REF or --transfer ID")
     ((kind, name),) = asked
-    start = 0.0 if since is None else parse_moment(since, time.time(), "--since")
     out = Output(as_json)
     with connect(config) as chain:
+        start = _start(chain, since) or 0.0
         found, silent = look_up(chain, kind, name, store=store, channel=channel)
         found = [each for each in found if each.at.timestamp() >= start]
         out.lines(found)
@@ -133,9 +132,18 @@ def history(
         end_if_silent(chain, silent)
 
 
+def _start(chain: "Chain", since: str | None) -> float | None:
+    from tiendas.model.days import Days
+
+    days = Days(chain.config.network.timezone)
+    return None if since is None else days.parse(since, time.time(), "--since")
+
+
 def _history_row(it: "HistoryRow", kind: str) -> list[object]:
     about = [it.order and f"order {it.order}", it.transfer, it.detail, it.reason]
-    about += ["damaged" if it.damaged == it.units else f"{it.damaged} damaged"] * bool(it.damaged)
+    about += ["damaged" if abs(it.damaged) == it.units else f"{it.damaged} damaged"] * bool(
+        it.damaged
+    )
     about += [f"ref {it.ref}"] * (it.event == "sale")
     product = None if kind == "product" else it.product
     figures = it.units, it.change or None, it.on_hand
@@ -148,6 +156,7 @@ def export(
         Path, typer.Argument(metavar="FILE", help="Ending in .csv, .tsv, .json, .jsonl or .xlsx.")
     ],
     report: Annotated[ReportName, typer.Option(help="What to write.")] = ReportName.STOCK,
+    since: Since = None,
     store: AnyStore = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
@@ -155,12 +164,16 @@ def export(
     """Write the stock, the ledger, the open reservations or the open transfers to a file."""
     from itertools import count
 
-    from tiendas.operator.reports import REPORTS
+    from tiendas.operator.reports import REPORTS, ledger_rows
     from tiendas.tables.writer import check_ending, write_table
 
     check_ending(file)
+    if since is not None and report != "ledger":
+        raise BadInput("--since is for --report ledger; the others show how things stand now")
     headings, rows = REPORTS[report]
     with connect(config) as chain:
+        if since is not None:
+            rows = partial(ledger_rows, since=_start(chain, since))
         stores, silent = (chain.with_ledgers if report == "ledger" else chain.readable)(store)
         if silent:
             raise chain.no_answer(silent, "nothing was written (--id ID exports one store)")

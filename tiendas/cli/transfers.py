@@ -129,6 +129,29 @@ def close(
         )
 
 
+@app.command()
+def cancel(
+    transfer: TransferId,
+    store: Annotated[
+        int | None,
+        typer.Option("--id", "--from", metavar="ID", help="The sender. Default: as the id says."),
+    ] = None,
+    reason: Reason = None,
+    ref: Ref = None,
+    author: Author = None,
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Call back what has not arrived, and put it on the sender's shelves again."""
+    from tiendas.operator.side_doors import stamp
+    from tiendas.operator.transfers import cancel_transfer, sender_of
+
+    with connect(config) as chain:
+        sender = sender_of(chain, transfer) if store is None else store
+        it = cancel_transfer(chain, sender, transfer, stamp(author, reason, ref))
+    _show(Output(as_json), it)
+
+
 @app.command("list")
 def list_open(
     store: AnyStore = None, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False
@@ -177,7 +200,13 @@ def _figures(it: "Consignment") -> dict[str, dict[str, int]]:
 
 def _show(out: Output, it: "Consignment") -> None:
     figures = [f"{what} {in_words(lines)}" for what, lines in _figures(it).items() if lines]
+    figures += [f"back at store {it.source}: {in_words(it.returned)}"] if it.returned else []
     told = f"Transfer {it.transfer}: {'; '.join(figures) or 'nothing came'}."
     if it.status == "unannounced":
         told += f" Store {it.source} has not yet said what it sent; the two will compare later."
+    if it.status == "called_back":
+        told += (
+            f" Store {it.target} could not be asked. What it has not received is for sale again at "
+            f"store {it.source} once it answers."
+        )
     out.result(it, told + repeated(it.replayed))

@@ -1,7 +1,7 @@
 """Time as people type it: lengths such as 50ms, 48h or 1h30m, and moments such as 09:30."""
 
 import re
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from tiendas.model.errors import BadInput
 from tiendas.model.limits import MAX_HOLD_S
@@ -26,7 +26,7 @@ def parse_duration(text: str | float, what: str = "duration") -> float:
     return seconds
 
 
-def parse_moment(text: str, now: float, what: str = "time") -> float:
+def parse_moment(text: str, now: float, what: str = "time", zone: tzinfo | None = None) -> float:
     """A past moment, in seconds as `now` is: now, 20m (ago), 09:30, or a date and a time."""
     typed = text.strip().lower().removesuffix(" ago")
     if typed == "now":
@@ -36,10 +36,11 @@ def parse_moment(text: str, now: float, what: str = "time") -> float:
     try:
         if clock := _CLOCK.fullmatch(typed):
             hour, minute, second = (int(part or 0) for part in clock.groups())
-            today = datetime.fromtimestamp(now)
+            today = datetime.fromtimestamp(now, zone)
             moment = today.replace(hour=hour, minute=minute, second=second, microsecond=0, fold=0)
         elif _DATED.match(typed):
             moment = datetime.fromisoformat(typed.upper())
+            moment = moment.replace(tzinfo=moment.tzinfo or zone)
         else:
             raise ValueError
         seconds, if_repeated = moment.timestamp(), moment.replace(fold=1).timestamp()

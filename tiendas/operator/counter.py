@@ -24,6 +24,7 @@ class Sold(Struct, frozen=True, omit_defaults=True):
     lines: dict[str, int]
     available: dict[str, int] = {}  # of the products that there were too few of
     replayed: bool = False
+    short: list[str] = []  # orders that an override has left short
 
 
 class Parcel(Struct, frozen=True):
@@ -56,7 +57,7 @@ def sell(chain: Chain, store: int, lines: Typed, by: Stamp, *, override: bool = 
         )
     checked = check_basket(lines, chain.config.network.max_quantity)
     sale, replayed = chain.write(store, commands.Sell(checked, override), by, commands.Sale)
-    return Sold(sale.status, store, by.ref, checked, sale.available, replayed)
+    return Sold(sale.status, store, by.ref, checked, sale.available, replayed, sale.short)
 
 
 def pickup(

@@ -47,10 +47,15 @@ class HistoryRow(Struct, gc=False):
     on_hand: int | None = None  # afterwards; known when a product is followed from the start
 
 
-def retell(store: int, entries: Iterable[Entry]) -> Iterator[HistoryRow]:
+def retell(
+    store: int, entries: Iterable[Entry], since: float | None = None
+) -> Iterator[HistoryRow]:
     """`entries` must hold every earlier entry of the orders and transfers in it."""
     waiting: dict[tuple[Token, int], Reservation] = {}
     for entry in entries:
+        if since is not None and entry.at < since:
+            _pass_over(entry, waiting)
+            continue
         by, at = entry.stamp, datetime.fromtimestamp(entry.at, UTC)
         row = partial(HistoryRow, at, store, entry.position, by.author, by.reason, by.ref)
         match record := entry.record:
@@ -94,6 +99,15 @@ def retell(store: int, entries: Iterable[Entry]) -> Iterator[HistoryRow]:
                     yield row("named", key, 0, detail=name)
                 for key, units in record.safety.items():
                     yield row("safety_stock", key, units)
+
+
+def _pass_over(entry: Entry, waiting: dict[tuple[Token, int], Reservation]) -> None:
+    """An order that is still open may change later, and that is told against how it stood."""
+    if not (isinstance(entry.record, Kept) and entry.record.status is Status.CONFIRMED):
+        for each in last_states([entry]):
+            waiting[each.key] = each
+            if each.status in CLOSED:
+                del waiting[each.key]
 
 
 def _detail(moved: records.Moved) -> str:

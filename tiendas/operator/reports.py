@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from tiendas.model.errors import Facts, NoAnswer
 from tiendas.model.ids import product_key
 from tiendas.operator.chain import Chain
 from tiendas.operator.counter import parcels
@@ -20,6 +21,25 @@ class Report(NamedTuple):
     rows: Callable[[Chain, list[int]], Iterator[Row]]  # of these stores
 
 
+class Figures(NamedTuple):
+    headings: tuple[str, ...]
+    rows: list[Row]
+    unread: list[int]  # the stores that are missing from the rows
+
+
+def unread_error(chain: Chain, unread: list[int], consequence: str) -> NoAnswer:
+    retired = [each.id for each in chain.config.network.stores if each.retired]
+    gone = [store for store in unread if store in retired]
+    silent = [store for store in unread if store not in retired]
+    texts = [str(chain.no_answer(silent, consequence))] if silent else []
+    if gone:
+        texts.append(
+            f"{chain.title(*gone)} is retired and its ledger is not here, so {consequence}. "
+            f"Bring its database to {chain.config.data}"
+        )
+    return NoAnswer(". ".join(texts), facts=Facts(stores=tuple(unread)))
+
+
 def stock_rows(
     chain: Chain, stores: list[int], products: Sequence[str] | None = None, search: str = ""
 ) -> Iterator[Row]:
@@ -33,9 +53,9 @@ def stock_rows(
             yield store, row.product, row.name, row.on_hand, promised, row.available, *aside
 
 
-def _ledger_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
+def ledger_rows(chain: Chain, stores: list[int], since: float | None = None) -> Iterator[Row]:
     for store in stores:
-        for it in retell(store, chain.ledger(store)):
+        for it in retell(store, chain.ledger(store), since):
             what = it.event, it.product, it.units, it.change, it.damaged
             about = it.order, it.channel, it.transfer, it.detail
             yield _time(it.at), store, it.position, *what, *about, it.author, it.reason, it.ref
@@ -75,7 +95,7 @@ REPORTS = {
             "at store position event product units change damaged order channel transfer detail "
             "author reason ref"
         ),
-        _ledger_rows,
+        ledger_rows,
     ),
     "reservations": Report(
         _headings("store order channel code product quantity status ready short expires_at"),

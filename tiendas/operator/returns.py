@@ -1,18 +1,17 @@
 """Returns at any store. The store that sold the goods decides, so they come back only once."""
 
 import shlex
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.ids import clean_id
 from tiendas.model.limits import MAX_ID_CHARS
-from tiendas.model.lines import Typed, check_basket, check_shown, in_full
-from tiendas.model.records import Moved, Note, Returned, Stamp, Why, order_subject
-from tiendas.model.values import Reservation, less, total
+from tiendas.model.lines import Typed, check_basket, check_shown, in_full, in_words
+from tiendas.model.records import Note, Stamp
+from tiendas.model.values import less, total
 from tiendas.operator.chain import Chain
-from tiendas.operator.history import reservations_of
+from tiendas.operator.receipts import Origin, search
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 
@@ -29,17 +28,6 @@ class TakenBack(Struct, frozen=True):
 
 
 _Share = tuple[dict[str, int] | None, commands.Shown]  # what comes back, and out of what
-
-
-class _Origin(NamedTuple):
-    store: int
-    reservation: Reservation | None  # None for a counter sale
-
-    @property
-    def title(self) -> str:
-        if self.reservation is None:
-            return f"a counter sale at store {self.store}"
-        return f"an order of channel {self.reservation.channel} at store {self.store}"
 
 
 def take_return(
@@ -60,7 +48,7 @@ def take_return(
     if not chain.doors.ask_each({store: commands.ReadStatus()}):
         raise chain.no_answer([store], "nothing was returned")
     retired = [each.id for each in chain.config.network.stores if each.retired]
-    instead = _as_a_delivery(store, sale, wanted, damaged)
+    instead = _as_an_override(store, sale, wanted, damaged)
     if sold_at is not None and sold_at in retired:
         raise Refused(
             f"{chain.title(sold_at)} is retired, and cannot vouch for {sale}. {instead}",
@@ -76,7 +64,8 @@ def take_return(
     taken, credited, replayed = [], True, True
     for origin in origins:
         if origin.store in shares:
-            key = origin.reservation.key if origin.reservation else sale
+            sale, order = origin.sale.name, origin.sale.reservation
+            key = order.key if order else sale
             share, left = shares[origin.store]
             action = commands.Return(key, share, damaged, store)
             outcome, repeat = chain.write(origin.store, action, by, commands.ReturnTaken, left)
@@ -86,46 +75,67 @@ def take_return(
     return TakenBack(store, sale, list(shares), total(*taken), damaged, credited, by.ref, replayed)
 
 
-def _as_a_delivery(store: int, sale: str, lines: dict[str, int] | None, damaged: bool) -> str:
+def take_unreceipted(
+    chain: Chain, store: int, lines: Typed, by: Stamp, *, damaged: bool = False
+) -> TakenBack:
+    """An override: nothing shows that the chain sold these goods, so it needs a reason."""
+    if not by.reason:
+        raise BadInput(
+            "an override needs a reason, as in --reason 'a gift, with no receipt'",
+            ReasonCode.NEEDS_REASON,
+        )
+    goods = check_basket(lines, chain.config.network.max_quantity)
+    _refuse_the_unknown(chain, store, goods)
+    action = commands.ReturnUnreceipted(goods, damaged)
+    outcome, replayed = chain.write(store, action, by, commands.ReturnTaken)
+    return TakenBack(store, "", [], outcome.lines, damaged, True, by.ref, replayed)
+
+
+def _refuse_the_unknown(chain: Chain, store: int, goods: dict[str, int]) -> None:
+    """A mistyped id must not become a product."""
+    unknown = goods.keys() - {row.key for row in chain.stock(store, list(goods))}
+    stores, silent = chain.readable() if unknown else ([], [])
+    for other in stores:
+        unknown -= {row.key for row in chain.stock(other, list(unknown))}
+    if lines := {key: units for key, units in goods.items() if key in unknown}:
+        if silent:
+            raise chain.no_answer(silent, f"it is not known whether it sells {in_words(lines)}")
+        text = f"no store has ever had {in_words(lines)}: check the id"
+        raise Refused(text, ReasonCode.NEVER_STOCKED, Facts(lines=lines))
+
+
+def _as_an_override(store: int, sale: str, lines: dict[str, int] | None, damaged: bool) -> str:
     """What to do with goods that a retired store sold. The ref lets them come back only once."""
     check = "Check the receipt, or `tiendas history` on the machine that has that store's ledger"
-    if damaged:
-        return f"{check}. Damaged goods stay out of the stock, so there is nothing to book"
     goods = [f"{product}={units}" for product, units in (lines or {}).items()] or ["PRODUCT=QTY"]
-    ref = f"return-{sale}"[:MAX_ID_CHARS]
-    words = "tiendas", "receive", "--id", str(store), *goods, "--reason", "return", "--ref", ref
+    words = ["tiendas", "return", "--id", str(store), *goods, "--override", "--reason", "return"]
+    words += ["--ref", f"return-{sale}"[:MAX_ID_CHARS], *(["--damaged"] if damaged else [])]
     return f"{check}, then book the goods with `{shlex.join(words)}`"
 
 
 def _find(
     chain: Chain, sale: str, sold_at: int | None, channel: str | None, doubt: str
-) -> list[_Origin]:
+) -> list[Origin]:
     """One sale, or the parts of one split order."""
-    stores, silent = chain.readable(sold_at)
-    origins, seen = [], []
-    for store in stores:
-        entries = list(chain.ledger(store, sale))
-        records = [entry.record for entry in entries if entry.stamp.ref == sale]
-        if not channel and any(isinstance(r, Moved) and r.why is Why.SALE for r in records):
-            origins.append(_Origin(store, None))
-        found = reservations_of(entries, sale, channel)
-        seen += found
-        origins += [_Origin(store, each) for each in found if each.handed]
+    found, silent = search(chain, sale, sold_at, channel)
+    seen = [each.sale.reservation for each in found if each.sale.reservation]
+    origins = [each for each in found if each.sale.sold]
     if not origins and silent:
         raise chain.no_answer(silent, f"the sale {sale} could not be found")
     if not origins:
         raise Refused(
             f"nothing was handed over under {sale}: give a web order's id, or a counter sale's "
-            f"ref (`tiendas history PRODUCT` lists them){doubt}",
+            f"ref (`tiendas history PRODUCT` lists them). With no receipt, give "
+            f"--override and the goods{doubt}",
             ReasonCode.NOT_SOLD,
             Facts(order=sale),
         )
-    plans = [each.reservation and each.reservation.plan for each in origins]
+    plans = [each.sale.reservation and each.sale.reservation.plan for each in origins]
     if len(origins) > 1 and not all(plan and plan == plans[0] for plan in plans):
         sellers = tuple(dict.fromkeys(each.store for each in origins))
-        channels = {each.reservation.channel for each in origins if each.reservation}
+        channels = {it.sale.reservation.channel for it in origins if it.sale.reservation}
         raise BadInput(
-            f"{sale} names {' and '.join(each.title for each in origins)}: "
+            f"{sale} names {' and '.join(map(_title, origins))}: "
             "choose with --from STORE or --channel NAME",
             ReasonCode.SEVERAL_SALES,
             Facts(stores=sellers, order=sale, channels=tuple(sorted(channels))),
@@ -140,23 +150,21 @@ def _find(
     return origins
 
 
+def _title(origin: Origin) -> str:
+    if order := origin.sale.reservation:
+        return f"an order of channel {order.channel} at store {origin.store}"
+    return f"a counter sale at store {origin.store}"
+
+
 def _share(
     chain: Chain,
-    parts: list[_Origin],
+    parts: list[Origin],
     wanted: dict[str, int] | None,
     by: Stamp,
     shown: commands.Shown,
 ) -> dict[int, _Share]:
     """Spreads a return over the parts of a split order, the same way if its ref is repeated."""
-    returnable = {}
-    for store, reservation in parts:
-        assert reservation
-        subject = order_subject(*reservation.key)
-        earlier = [e.record for e in chain.ledger(store, subject) if e.stamp.ref != by.ref]
-        back = [
-            each.lines for each in earlier if isinstance(each, Returned) and each.sale == subject
-        ]
-        returnable[store] = less(reservation.handed, total(*back))
+    returnable = {store: sale.returnable(but_for_ref=by.ref) for store, sale in parts}
     left = total(*returnable.values())
     if not left:
         raise Refused("all of that order has been returned already", ReasonCode.ALREADY_RETURNED)

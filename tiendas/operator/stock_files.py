@@ -1,6 +1,10 @@
 """A file of deliveries or counts, for one store or for many. Running it again repeats nothing."""
 
+import shlex
+import time
 from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from hashlib import blake2s
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,15 +14,17 @@ from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused, TiendasError
 from tiendas.model.ids import printable
-from tiendas.model.records import Caveat, Stamp, caveat_of
+from tiendas.model.records import Caveat, Moved, Why, caveat_of
 from tiendas.operator import back_room
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
+from tiendas.operator.uploads import is_used
 from tiendas.settings.config import Config
+from tiendas.system.output import local_time
 from tiendas.tables.stock import StockTable, read_stock
 
-MAX_STORE_BYTES = 44 * 2**20  # so that the command, and its longer answer, each fit in a message
 CORRECTION_S = 12 * 3600
+SIMILAR_S = 31 * 24 * 3600  # how far back a delivery is compared with others
 
 
 class Loaded(NamedTuple):
@@ -32,6 +38,16 @@ class Loaded(NamedTuple):
 class Outcome(NamedTuple):
     booked: list[back_room.Booked]
     failures: list[str]
+
+
+@dataclass
+class _Delivery:
+    """An earlier file, and how many of its rows a new one has too."""
+
+    at: float
+    caveat: Caveat
+    rows: int = 0
+    shared: int = 0
 
 
 def load(
@@ -63,9 +79,6 @@ def load(
         raise BadInput(
             f"{path} has no rows for store {store}; --map store= ignores its store column"
         )
-    for table in tables.values():
-        if len(encode(table)) > MAX_STORE_BYTES:
-            raise BadInput(f"{path} holds over 44 MiB of ids and names for one store: split it")
     name = printable(path.name)[:150].strip()
     return Loaded(name, tables, file.skipped, file.notes, file.as_json())
 
@@ -81,14 +94,19 @@ def book(
     taken_at: float | None = None,
     dry_run: bool = False,
     again: bool = False,
+    confirmed: bool = False,
 ) -> Outcome:
     """Each store takes all of its rows or none. One that fails does not hold up the others.
 
     With no `ref`, the file's name and rows are the ref, unless it is to be booked `again`.
+    `taken_at` is when the count was taken, or when the delivery arrived.
     """
     if again and ref is not None:
         raise BadInput("--again is for a file with no --ref; to book it anew, give another ref")
+    prefix = f"{kind} {file.name} "
     by = stamp(author, reason or file.name, ref)
+    if again:  # later files are compared with this one too
+        by = replace(by, ref=prefix + by.ref)
     if skipped := bool(file.skipped):
         by = replace(by, reason=f"{by.reason} (bad rows skipped)")
     own_refs = ref is None and not again
@@ -97,16 +115,30 @@ def book(
     for store, table in sorted(file.tables.items()):
         if store in silent:
             continue
-        prefix = f"{kind} {file.name} "
         its = replace(by, ref=prefix + _digest(table, kind)) if own_refs else by
         try:
             if kind == "count":
-                done = back_room.count(chain, store, table, its, taken_at=taken_at, dry_run=dry_run)
+                done = back_room.count(
+                    chain,
+                    store,
+                    table,
+                    its,
+                    taken_at=taken_at,
+                    dry_run=dry_run,
+                    confirmed=confirmed,
+                )
             else:
-                if own_refs:
-                    _refuse_a_correction(chain, store, prefix, its)
+                if own_refs and not is_used(chain, store, its.ref):
+                    _refuse_a_repeat(chain, store, prefix, table.quantities)
                 done = back_room.receive(
-                    chain, store, table, its, dry_run=dry_run, rows_skipped=skipped
+                    chain,
+                    store,
+                    table,
+                    its,
+                    arrived_at=taken_at,
+                    dry_run=dry_run,
+                    rows_skipped=skipped,
+                    confirmed=confirmed,
                 )
             booked.append(done)
         except BadInput:
@@ -118,7 +150,7 @@ def book(
     if silent:
         failures.append(str(chain.no_answer(silent, f"{file.name} is not finished")))
     if failures and (silent or booked) and not dry_run:
-        how = f" with --ref {by.ref} in place of --again" if again else ""
+        how = f" with --ref {shlex.quote(by.ref)} in place of --again" if again else ""
         failures.append(f"Then run this again{how}: no store books the file twice.")
     return Outcome(booked, failures)
 
@@ -129,15 +161,35 @@ def _digest(table: StockTable, kind: str) -> str:
     return blake2s(encode(rows, order="deterministic"), digest_size=8).hexdigest()
 
 
-def _refuse_a_correction(chain: Chain, store: int, prefix: str, by: Stamp) -> None:
-    """Mending the skipped rows and running the whole file would book the good rows twice."""
-    entries = chain.ledger(store, prefix, CORRECTION_S)
-    earlier = {(entry.stamp.ref, caveat_of(entry)) for entry in entries}
-    in_part = [ref for ref, caveat in earlier if caveat is Caveat.ROWS_SKIPPED]
-    if any(ref.startswith(prefix) for ref in in_part) and all(ref != by.ref for ref, _ in earlier):
-        raise Refused(
-            f"{chain.title(store)} has just received the good rows of a file of this name. Put the "
-            "corrected rows in a file of their own, or add --again if all this is a new delivery",
-            ReasonCode.CORRECTED_FILE,
-            Facts(stores=(store,)),
-        )
+def _refuse_a_repeat(chain: Chain, store: int, prefix: str, rows: dict[str, int]) -> None:
+    """A file that was renamed, mended or added to would book its old rows a second time."""
+    earlier: dict[str, _Delivery] = {}
+    for entry in chain.ledger(store, "receive ", SIMILAR_S):
+        ref, record = entry.stamp.ref, entry.record
+        if ref.startswith("receive ") and isinstance(record, Moved) and record.why is Why.DELIVERY:
+            it = earlier.setdefault(ref, _Delivery(entry.at, caveat_of(entry)))
+            for lines in (record.changes, record.counted):
+                it.rows += sum(map(bool, lines.values()))
+                it.shared += sum(rows.get(key) == units > 0 for key, units in lines.items())
+    size, where = sum(map(bool, rows.values())), Facts(stores=(store,))
+    for ref, it in reversed(earlier.items()):
+        same_name = ref.startswith(prefix)
+        if same_name and it.caveat is Caveat.ROWS_SKIPPED and time.time() - it.at < CORRECTION_S:
+            raise Refused(
+                f"{chain.title(store)} has just received the good rows of a file of this name. Put "
+                "the corrected rows in a file of their own, or add --again if all this is a new "
+                "delivery",
+                ReasonCode.CORRECTED_FILE,
+                where,
+            )
+        most_of_both = 2 * it.shared >= max(size, it.rows)
+        if it.shared and (most_of_both or (same_name and it.shared == it.rows)):
+            name = ref.removeprefix("receive ").rpartition(" ")[0]
+            when = local_time(datetime.fromtimestamp(it.at, UTC))
+            raise Refused(
+                f"{chain.title(store)} received {it.shared:,} of these {size:,} rows on {when}, in "
+                f"{name}. Nothing was booked. Put any new rows in a file of their own, or add "
+                "--again if all this is a new delivery",
+                ReasonCode.SIMILAR_DELIVERY,
+                where,
+            )

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.errors import BadInput, Facts, ReasonCode, Refused, TiendasError
 from tiendas.model.ids import clean_id
 from tiendas.model.lines import Typed
 from tiendas.model.records import Note, Shipment, Shipped, Stamp
@@ -17,12 +17,17 @@ from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 from tiendas.tables.pairs import stock_table
 
+_Status = Literal["in_transit", "unannounced", "called_back", "received", "closed", "cancelled"]
+
 
 class Consignment(Struct, frozen=True):
-    """A transfer as people see it. It is `unannounced` if the goods came before the news."""
+    """A transfer as people see it. It is `unannounced` if the goods came before the news.
+
+    It is `called_back` until the receiver has answered that, and then `cancelled`.
+    """
 
     transfer: str
-    status: Literal["in_transit", "unannounced", "received", "closed"]
+    status: _Status
     source: int
     target: int
     sent: dict[str, int]
@@ -31,6 +36,7 @@ class Consignment(Struct, frozen=True):
     in_transit: dict[str, int]
     lost: dict[str, int]
     replayed: bool = False
+    returned: dict[str, int] = {}  # to the sender's stock, as it was cancelled
 
 
 def send_transfer(chain: Chain, source: int, target: int, lines: Typed, by: Stamp) -> Consignment:
@@ -69,6 +75,29 @@ def receive_transfer(
     return _act(chain, store, action, by, shown)
 
 
+def cancel_transfer(
+    chain: Chain, store: int, transfer: str, by: Stamp, *, shown: commands.Shown = None
+) -> Consignment:
+    """Calls back what has not arrived. The receiver decides, so the goods stand at one store."""
+    name = transfer_name(transfer)
+    outcome, replayed = chain.write(
+        store, commands.CallBack(name), by, commands.TransferList, shown
+    )
+    (asked,), question = outcome.transfers, commands.ReadTransfers(name)
+    with suppress(TiendasError):  # otherwise the two stores settle it when they next meet
+        tell(chain, asked.target, asked, by)
+        for theirs in chain.read(asked.target, question, commands.TransferList).transfers:
+            tell(chain, store, theirs, by)
+    (it,) = chain.read(store, question, commands.TransferList).transfers
+    if not it.in_transit and not it.cancelled:
+        raise Refused(
+            f"{chain.title(it.target)} has received or closed transfer {name} already",
+            ReasonCode.ALREADY_RECEIVED,
+            Facts(stores=(it.target,), transfer=name),
+        )
+    return consignment(it, replayed)
+
+
 def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
     """Those that any of these stores has open. The receiver knows best what has arrived."""
     found: dict[str, Transfer] = {}
@@ -89,20 +118,31 @@ def tell(chain: Chain, store: int, transfer: Transfer, by: Stamp) -> None:
     chain.write(store, commands.Deliver(note), fresh, commands.Done)
 
 
+def sender_of(chain: Chain, transfer: str) -> int:
+    name = transfer_name(transfer)
+    for target in chain.config.network.stores:
+        if (source := transfer_source(name, target.id)) is not None:
+            return source
+    raise BadInput(f"{name} is not a transfer's id: check the slip")
+
+
 def transfer_name(typed: str) -> str:
     return as_typed(clean_id(typed, "transfer id", 40))
 
 
 def consignment(it: Transfer, replayed: bool = False) -> Consignment:
-    figures = it.lines, it.received, it.damaged, it.in_transit, it.missing if it.closed else {}
-    if it.lines and not it.missing:
-        return Consignment(it.id, "received", it.source, it.target, *figures, replayed)
-    if it.closed:
-        return Consignment(it.id, "closed", it.source, it.target, *figures, replayed)
-    ends = it.source, it.target
-    return Consignment(
-        it.id, "in_transit" if it.lines else "unannounced", *ends, *figures, replayed
-    )
+    status: _Status = "in_transit" if it.lines else "unannounced"
+    if it.cancelled:
+        status = "cancelled"
+    elif it.lines and not it.missing:
+        status = "received"
+    elif it.closed:
+        status = "closed"
+    elif it.called_back:
+        status = "called_back"
+    figures = it.lines, it.received, it.damaged, it.in_transit, it.lost
+    returned = it.missing if it.cancelled else {}
+    return Consignment(it.id, status, it.source, it.target, *figures, replayed, returned)
 
 
 def _act(

@@ -1,0 +1,86 @@
+"""What was sold and returned in a period, by store and product. Each store sums its own ledger."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+from tiendas.model.days import Days
+from tiendas.model.errors import BadInput, NoAnswer, StorageError
+from tiendas.model.values import tally
+from tiendas.operator.chain import Chain
+from tiendas.operator.reports import Figures, Row
+from tiendas.protocol import commands
+from tiendas.protocol.commands import MAX_PERIODS, PeriodSales
+
+HEADINGS = "store", "product", "name", "counter", "web", "returned"
+DEFAULT_DAYS = 30  # of a report by day
+
+
+class StoreSales(NamedTuple):
+    periods: dict[int, PeriodSales]  # by the index of the edge that each starts at
+    opened_at: float
+
+
+def sales_report(
+    chain: Chain,
+    since: float | None = None,
+    until: float | None = None,
+    *,
+    store: int | None = None,
+    by_day: bool = False,
+) -> Figures:
+    """Units that left with a customer from `since` up to `until`, retired stores included."""
+    days, now = Days(chain.config.network.timezone), time.time()
+    if since is not None and until is not None and since >= until:
+        raise BadInput("the period ends before it starts")
+    edges = [-inf if since is None else since, inf if until is None else until]
+    labels: list[tuple[str, ...]] = [()]
+    if by_day:
+        last = min(edges[1], now)
+        if since is None:
+            edges[0] = days.start(days.of(last - (DEFAULT_DAYS - 1) * 86400))
+        if last - edges[0] > (MAX_PERIODS - 2) * 86400:
+            raise BadInput("a report by day covers ten years at most")
+        dates = days.between(edges[0], last) or [days.of(edges[0])]
+        edges[1:1] = map(days.start, dates[1:])
+        labels = [(each.isoformat(),) for each in dates]
+    stores, unread = chain.with_ledgers(store)
+    retired = [each.id for each in chain.config.network.stores if each.retired]
+    unread += [each for each in retired if store is None and each not in stores]
+    rows: defaultdict[int, list[Row]] = defaultdict(list)
+    for each in sorted(stores):
+        try:
+            periods = read_sales(chain, each, edges).periods
+            keys = {key for sums in periods.values() for key in _products(sums)}
+            known = {row.key: (row.product, row.name) for row in chain.stock(each, list(keys))}
+        except (NoAnswer, StorageError):
+            unread.append(each)
+            continue
+        for period, sums in periods.items():
+            counter, web, returned, label = sums.counter, sums.web, sums.returned, labels[period]
+            for key in sorted(_products(sums)):
+                units = counter.get(key, 0), web.get(key, 0), returned.get(key, 0)
+                if any(units):
+                    rows[period].append((*label, each, *known.get(key, (key, "")), *units))
+    ordered = [row for period in sorted(rows) for row in rows[period]]
+    return Figures(("day", *HEADINGS) if by_day else HEADINGS, ordered, sorted(unread))
+
+
+def read_sales(chain: Chain, store: int, edges: Sequence[float]) -> StoreSales:
+    periods: defaultdict[int, PeriodSales] = defaultdict(lambda: PeriodSales({}, {}, {}))
+    end = chain.read(store, commands.ReadStatus(), commands.StoreStatus).position
+    after = 0
+    while True:
+        page = chain.read(store, commands.ReadSales(list(edges), after), commands.SalesPage)
+        for period, sums in page.periods.items():
+            tally(periods[period].counter, [sums.counter])
+            tally(periods[period].web, [sums.web])
+            tally(periods[period].returned, [sums.returned])
+        if not page.more or (after := page.through) >= end:
+            return StoreSales(dict(periods), page.opened_at)
+
+
+def _products(sums: PeriodSales) -> set[str]:
+    return {*sums.counter, *sums.web, *sums.returned}
