@@ -47,7 +47,7 @@ def a_loss_flags_no_reservation(real, reservations, products=()):
     return []
 
 
-@breaks(Promise.ONE_FILL, ReservationSync, "_take_answer")
+@breaks(Promise.HONEST, ReservationSync, "_take_answer")
 def silence_counts_as_gone(real, sync, store, want, number, reply):
     if reply is None:
         unanswered = [wish.order for wish in want.wishes if wish.sequence == 1]
@@ -77,8 +77,8 @@ def a_store_says_gone_without_reading_its_disk(real, ledger, token, places):
 
 
 @breaks(Promise.DURABLE, Stockroom, "start")
-def tokens_are_used_again_after_a_restart(real, room, boot, **options):
-    real(room, room.store + 1, **options)
+def tokens_are_used_again_after_a_restart(real, room, boot, *rest):
+    real(room, room.store + 1, *rest)
 
 
 @breaks(Promise.DURABLE, Channels, "freeze")
@@ -111,9 +111,9 @@ def a_store_answers_before_it_commits(real, database, writes, books, **options):
 
 
 @breaks(Promise.DURABLE, Stockroom, "_write")
-def a_count_undoes_the_sales_since(real, room, action, stamp):
+def a_count_undoes_the_sales_since(real, room, action, *rest):
     is_count = isinstance(action, commands.Count)
-    return real(room, replace(action, age_s=0.0) if is_count else action, stamp)
+    return real(room, replace(action, age_s=0.0) if is_count else action, *rest)
 
 
 @breaks(Promise.TRADING, Reservations, "expire")
