@@ -36,7 +36,10 @@ class Scene:
         )
         for process in (*self.stores, *self.channel.shops):
             process.start()
-        self.wait(0.5)
+        self.wait(0.1)
+        self.shop.tracker.health.prepare_to_write()
+        self.shop.wake()
+        self.wait(0.4)
 
     def wait(self, for_s):
         self.world.run(iter([for_s]))
@@ -58,8 +61,9 @@ class Scene:
     def status(self, order):
         return self.play(self.shop.look_up([order], 2.0)).results[0]
 
-    def reconcile(self):
-        return self.play(self.shop.run("reconcile", reconcile.reconcile)).ending
+    def reconcile(self, shop=None, **options):
+        procedure = partial(reconcile.reconcile, **options)
+        return self.play((shop or self.shop).run("reconcile", procedure)).ending
 
     def settle(self, order, status, **details):
         finding = reconcile.Settlement(status, "manager", 3600.0, **details)

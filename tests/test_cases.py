@@ -12,6 +12,7 @@ from tests.support import wait_for
 from tiendas.model import records
 from tiendas.model.baskets import Baskets
 from tiendas.model.errors import Refused
+from tiendas.model.tenure import Incarnation
 from tiendas.model.values import Now, Status
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands, messages
@@ -158,7 +159,7 @@ def test_an_hours_reservation_lasts_an_hour_across_a_clock_change_and_restarts(t
     durable_stock, now = restart(0)
     shop = ecommerce_peer(bytes(16))
     origin = messages.Origin(shop, "127.0.0.1", 1)
-    hello = messages.Query(1, "web", 7, 0, None, messages.Hello(bind=True))
+    hello = messages.Query(1, "web", 7, 0, None, messages.Claim(None, 0, Incarnation()))
     order = messages.OrderBatch(1, "web", 7, ["W1"], Baskets.of([{"X": 1}]), (A,), origin=origin)
     _, offer = durable_stock.step([(shop, hello), (shop, order)], now).sends[-1]
     keep = messages.Keep(1, offer.token, None, Status.RESERVED, 3600)

@@ -25,6 +25,14 @@ class SettledAs(StrEnum):
 
 
 def reconcile(
+    take_over: Annotated[
+        bool,
+        typer.Option(
+            "--take-over",
+            help="Take the channel from another journal, which is lost for good. It shuts that "
+            "one out, even if a web shop is using it.",
+        ),
+    ] = False,
     without_retired: Annotated[
         bool,
         typer.Option("--without-retired", help="Go on if a retired store's ledger is gone."),
@@ -37,17 +45,24 @@ def reconcile(
     """Make the journal and the stores agree, after either has lost data. Safe to run any time."""
     out = Output(as_json)
     with one_shot(config, channel, journal) as client:
-        done = client.reconcile(without_retired=without_retired)
+        done = client.reconcile(without_retired=without_retired, take_over=take_over)
         left = [each for each in client.statuses(done.unfinished) if each.status in UNFINISHED]
     left = [each for each in left if each.status is not Status.UNAVAILABLE]
     show_results(out, left)
     reopened = f"{listing(done.reopened)} brought up to date" if done.reopened else None
     learnt = f"{done.learnt:,} orders learnt from the ledgers" if done.learnt else None
     figures = {"learnt": done.learnt, "reopened": done.reopened, "silent": done.silent}
+    found = ", ".join(filter(None, (learnt, reopened)))
+    found = found or "no store that answered has an order that this journal lacks"
     out.result(
-        {"channel": channel, **figures, "unfinished": len(left)},
-        f"Channel {channel}: {', '.join(filter(None, (learnt, reopened))) or 'nothing was lost'}.",
+        {"channel": channel, **figures, "untold": done.untold, "unfinished": len(left)},
+        f"Channel {channel}: {found}.",
     )
+    if done.untold:
+        out.note(
+            f"Both this journal and {listing(done.untold)} lost data, so what was sold there last "
+            "may be in neither. Count the stock there, and do not send old orders again."
+        )
     if done.silent:
         out.note(
             f"Not checked, for want of an answer: {listing(done.silent)}. Run this again later."
@@ -58,7 +73,7 @@ def reconcile(
             "ORDER --as confirmed` (it was collected), `reserved` (it still waits) or `cancelled`. "
             "If only some was collected, add `--handed PRODUCT=QTY`."
         )
-    raise typer.Exit(bool(left or done.silent))
+    raise typer.Exit(bool(left or done.silent or done.untold))
 
 
 def settle(

@@ -142,9 +142,12 @@ class Client:
         """The ring, and whether each store takes orders just now."""
         return self._ask(operations.stores(self.core))
 
-    def reconcile(self, *, without_retired: bool = False) -> Reconciled:
-        """Makes the journal and the stores agree again, after either has lost data."""
-        with operations.reconcile(self.core, without_retired) as request:
+    def reconcile(self, *, without_retired: bool = False, take_over: bool = False) -> Reconciled:
+        """Makes the journal and the stores agree again, after either has lost data.
+
+        Only with `take_over` does it take the channel from another journal.
+        """
+        with operations.reconcile(self.core, without_retired, take_over) as request:
             return self._ask(request)
 
     def settle(

@@ -160,10 +160,12 @@ def stores(core: Core) -> RunProcedure[list[StoreSummary]]:
 
 
 @contextmanager
-def reconcile(core: Core, without_retired: bool) -> Iterator[RunProcedure[recovery.Reconciled]]:
+def reconcile(
+    core: Core, without_retired: bool, take_over: bool
+) -> Iterator[RunProcedure[recovery.Reconciled]]:
     """The retired stores' ledgers stay open until the request has been answered."""
     with RetiredLedgers(core.config, core.channel, may_be_missing=without_retired) as retired:
-        yield RunProcedure(partial(recovery.reconcile, retired=retired))
+        yield RunProcedure(partial(recovery.reconcile, retired=retired, take_over=take_over))
 
 
 def settle(

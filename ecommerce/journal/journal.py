@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec.msgpack import Decoder
+from xxhash import xxh3_64_intdigest
 
 from ecommerce.journal import states
 from ecommerce.journal.index import HashRun, Index
@@ -13,7 +14,9 @@ from ecommerce.journal.records import Decision, OrderState, Standing
 from ecommerce.journal.sql import Sql
 from ecommerce.journal.states import News
 from ecommerce.model import Event
+from tiendas.model.limits import MAX_TEXT_CHARS
 from tiendas.model.packing import pack, unpack
+from tiendas.model.tenure import Incarnation
 from tiendas.model.values import Reservation, Status
 from tiendas.protocol.messages import Reply
 
@@ -23,6 +26,7 @@ A_PERSON = -1  # whom an `unknown` order waits for
 _ids, _decisions, _states = Decoder(list[str]), Decoder(Decision), Decoder(OrderState)
 _runs, _events = Decoder(bytes), Decoder(Event)
 _standings, _texts = Decoder(Standing), Decoder(str)
+_incarnations = Decoder(Incarnation)
 
 
 class _Unpacked(NamedTuple):
@@ -43,6 +47,8 @@ class Journal:
             self.set_memo("id", self.memo("id") or str(fresh_id))
             self.commit()
         self.id = int(self.memo("id") or 0)
+        home, file = sql.whereabouts()
+        self.home, self.file = home[-MAX_TEXT_CHARS:], xxh3_64_intdigest(file.encode()) // 8 + 1
         self._catch_up()  # so that the first order does not wait for a long history
         self.commit()
 
@@ -92,7 +98,7 @@ class Journal:
         if ids is not None:
             slots = {order: slots[order] for order in ids if order in slots}
         # In this order, since another process may write the rows and then clear `pending`.
-        pending = bool(self._sql.rows("SELECT 1 FROM pending WHERE lot = ?", (number,)))
+        pending = self.is_pending(number)
         query = "SELECT slot, fate FROM fates WHERE lot = ? AND slot BETWEEN ? AND ?"
         span = min(slots.values(), default=0), max(slots.values(), default=0)
         own = dict(self._sql.rows(query, (number, *span)))
@@ -108,6 +114,12 @@ class Journal:
 
     def decision(self, number: int) -> Decision:
         return self._unpacked(number).decision
+
+    def ids_in(self, number: int) -> list[str]:
+        return list(self._unpacked(number).slots)
+
+    def is_pending(self, number: int) -> bool:
+        return bool(self._sql.rows("SELECT 1 FROM pending WHERE lot = ?", (number,)))
 
     def add_decision(self, ids: list[str], decision: Decision, *, kept: bool = False) -> int:
         """The caller has seen, under the lock, that none of these orders is decided."""
@@ -152,7 +164,37 @@ class Journal:
         query = "SELECT fate FROM fates WHERE waits_for = ? LIMIT ?"
         return [unpack(_states, packed).order for (packed,) in self._sql.rows(query, (store, most))]
 
+    # Incarnations
+
+    @property
+    def incarnation(self) -> Incarnation:
+        packed = self._memo("incarnation")
+        return Incarnation() if packed is None else unpack(_incarnations, packed)
+
+    def begin_incarnation(self, fresh_id: int, rank: int = 0) -> None:
+        """`fresh_id` must be random. Every process of the journal goes by it from now on."""
+        self.lock()
+        old = self.incarnation
+        self.set_memo(f"end of {old.id}", str(self.last_decision))
+        new = Incarnation(fresh_id, max(rank, old.rank), self.home, self.file)
+        self._set_memo("incarnation", pack(new))
+
+    def end_of(self, incarnation: int) -> int | None:
+        """The last decision that was made by then. None if it is not one of this journal's."""
+        if incarnation == self.incarnation.id:
+            self._caught_up &= self._locked
+            return self.last_decision
+        end = self.memo(f"end of {incarnation}")
+        return None if end is None else int(end)
+
     # Stores
+
+    def credentials(self, store: int) -> tuple[Standing, Incarnation]:
+        """What every question carries, in one read."""
+        name, query = f"store {store}", "SELECT name, memo FROM memos WHERE name IN (?, ?)"
+        found = dict(self._sql.rows(query, (name, "incarnation")))
+        standing = unpack(_standings, found.pop(name)) if name in found else Standing()
+        return standing, unpack(_incarnations, found["incarnation"]) if found else Incarnation()
 
     def standing(self, store: int) -> Standing:
         packed = self._memo(f"store {store}")

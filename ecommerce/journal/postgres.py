@@ -99,6 +99,12 @@ class Postgres:
         except psycopg.Error as error:
             raise self._explain(error) from None
 
+    def whereabouts(self) -> tuple[str, str]:
+        ((started, database),) = self.rows(
+            "SELECT extract(epoch FROM pg_postmaster_start_time())::text, current_database()::text"
+        )
+        return self.name, f"{started} {database}"
+
     def close(self) -> None:
         cursor, self._cursor = self._cursor, None
         if cursor is not None:
@@ -130,7 +136,9 @@ class Postgres:
         if "journal_format" not in self._tables():
             raise StorageError(f"{self.name} is not an ecommerce journal: use another database")
         ((version,),) = self.rows("SELECT max(version) FROM journal_format")
-        if version != FORMAT_VERSION:
+        if version == FORMAT_VERSION - 1:
+            self._script(f"UPDATE journal_format SET version = {FORMAT_VERSION}")
+        elif version != FORMAT_VERSION:
             raise StorageError(
                 f"{self.name} has format {version}, and this tiendas reads {FORMAT_VERSION}: "
                 "upgrade it"

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from tiendas.model.baskets import Baskets
 from tiendas.model.errors import ReasonCode
+from tiendas.model.tenure import Loss
 from tiendas.model.values import PLAIN_PICKUP, Amendment, Handling, Mark, Status, Token
 
 
@@ -94,7 +95,14 @@ class Decision(Struct, frozen=True, array_like=True, gc=False):
 class Standing(Struct, array_like=True, gc=False):
     """What a journal knows of one store."""
 
-    generation: int = 0
+    generation: int = 0  # goes up with each loss, at either end
     mark: Mark | None = None  # the furthest point of its ledger that the journal relies on
     cursor: int = 0  # how far its feed has been read
-    checked: int = 0  # how far `reconcile` has found all its keeps in the journal
+    unused: int = 0  # format 1 stored a position here
+    loss: int = 0  # the latest of the store's losses that the journal has heard of
+    replaying: bool = False  # and it has yet to tell the store all that it knows
+    complete: bool = False  # the store lost nothing but web orders
+    unsettled: int = 0  # the first decision that the last replay left open, if any
+
+    def has_missed(self, losses: list[Loss]) -> bool:
+        return bool(losses) and losses[-1].id != self.loss

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # its tables are format 1's; the older program would pass over its incarnations
 
 # In SQLite's types: INTEGER has 64 bits and REAL is a double. Other databases translate them.
 SCHEMA = """
@@ -34,6 +34,9 @@ class Sql(Protocol):
     def rows(self, query: str, arguments: Arguments = ()) -> list[Any]: ...
 
     def write(self, statement: str, rows: Sequence[Arguments]) -> None: ...
+
+    def whereabouts(self) -> tuple[str, str]:
+        """Where it is, in words; and a text that no copy of it shares, nor it after a reboot."""
 
     def close(self) -> None:
         """Drops whatever is not committed. A later call connects again."""

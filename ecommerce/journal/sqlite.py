@@ -1,5 +1,6 @@
 """A journal in a SQLite file, shared by the processes of one machine."""
 
+import platform
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,14 +9,16 @@ from typing import Any
 import apsw
 
 from ecommerce.journal.sql import FORMAT_VERSION, SCHEMA, Arguments
-from tiendas.system import storage
+from tiendas.model.ids import printable
+from tiendas.system import clock, storage
 
 FORMAT = storage.Format(
     what="an ecommerce journal",
     application_id=0x546E644A,
     version=FORMAT_VERSION,
     schema=SCHEMA,
-    remedy="move it aside, and rebuild it with `ecommerce reconcile`",
+    remedy="move it aside, and read 'A lost journal' in docs/recovery.md",
+    upgrade=lambda _: None,
 )
 
 
@@ -46,6 +49,12 @@ class Sqlite:
             self._connect().executemany(statement, rows)
         except apsw.Error as error:
             raise storage.explain(error, self._path, FORMAT) from error
+
+    def whereabouts(self) -> tuple[str, str]:
+        assert self._path
+        home, found = f"{platform.node()}:{self._path.resolve()}", self._path.stat()
+        machine = clock.now().machine or platform.node()
+        return printable(home), f"{machine} {found.st_dev} {found.st_ino}"
 
     def close(self) -> None:
         connection, self._connection, self._synced = self._connection, None, True

@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import Protocol
 
 from ecommerce.journal import states
-from ecommerce.journal.journal import Journal
 from ecommerce.journal.records import Decision, OrderState, Part
 from ecommerce.rules.context import StepContext
 from ecommerce.rules.procedures import Procedure, insist
@@ -44,32 +43,6 @@ def round_memo(file: str) -> str:
     return f"round {file!a}"
 
 
-def knows_every_keep(journal: Journal, store: int) -> Procedure[bool]:
-    """Reads on from the last check. A count of decisions can miss those of another copy."""
-    standing, more = journal.standing(store), True
-    generation, after = standing.generation, standing.checked
-    while more:
-        _, feed = yield from insist(store, ReadFeed(after, everything=True), Feed)
-        keeps = [entry.record for entry in feed.entries if isinstance(entry.record, Kept)]
-        if not all(_was_decided(journal, kept) for kept in keeps):
-            return False
-        after, more = feed.through, feed.more
-    journal.lock()
-    if (standing := journal.standing(store)).generation == generation:
-        standing.checked = after
-        journal.set_standing(store, standing)
-    return True
-
-
-def _was_decided(journal: Journal, kept: Kept) -> bool:
-    if kept.decision > journal.last_decision:
-        return False
-    if (decision := journal.decision(kept.decision)).store is not None:
-        return decision.token == kept.token
-    split = journal.states_in(kept.decision, kept.ids).values()
-    return any(part.token == kept.token for state in split for part in state.parts)
-
-
 class Rebuilder:
     def __init__(self, context: StepContext) -> None:
         self._context = context
@@ -99,7 +72,7 @@ class Rebuilder:
             self._take(store, reply, reports)
             after, more = feed.through, feed.more
         standing = self._journal.standing(store)
-        standing.cursor = standing.checked = after
+        standing.cursor = after
         self._journal.set_standing(store, standing)
 
     def finish(self) -> None:

@@ -1,6 +1,4 @@
-"""After a disk forgets: a journal learns from the ledgers, or a restored store from it."""
-
-from collections.abc import Iterator
+"""After a disk forgets: a journal learns from the ledgers, or a person says what took place."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,25 +7,19 @@ from ecommerce.journal import states
 from ecommerce.journal.journal import A_PERSON, Journal
 from ecommerce.journal.records import OrderState, Part, Standing
 from ecommerce.model import UnknownOrder
-from ecommerce.recovery.rebuild import Rebuilder, Retired, knows_every_keep
+from ecommerce.recovery.rebuild import Rebuilder, Retired
+from ecommerce.rules import replay, tenure
 from ecommerce.rules.context import StepContext
 from ecommerce.rules.procedures import TRIES, Procedure, insist, read_news
-from ecommerce.rules.store_health import (
-    PHASE,
-    REBUILDING,
-    TRUSTED,
-    StoreHealth,
-    is_ahead,
-    listing,
-    silence,
-)
+from ecommerce.rules.store_health import PHASE, REBUILDING, TRUSTED, StoreHealth, listing, silence
 from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.lines import in_words
-from tiendas.model.values import CLOSED, Amendment, Reservation, Split, Status, less, total
-from tiendas.protocol.messages import Fence, Greeting, Hello, Reply, Reports, Settle, Thaw
+from tiendas.model.tenure import Holder
+from tiendas.model.values import CLOSED, Amendment, Status, less, total
+from tiendas.protocol.messages import Greeting, Hello, Settle
 
-LINES_A_QUERY = 2_000
 MAX_LISTED_ORDERS = 100_000
+POLL_S = 0.05
 
 
 class Reconciled(Struct, frozen=True):
@@ -35,6 +27,7 @@ class Reconciled(Struct, frozen=True):
     reopened: tuple[int, ...]  # stores that had lost data and were told what the journal knows
     silent: tuple[int, ...]
     unfinished: list[str]  # orders that were pending or unknown at the end
+    untold: tuple[int, ...] = ()  # stores that lost orders which this journal may have lost too
 
 
 class Settlement(Struct, frozen=True):
@@ -46,48 +39,113 @@ class Settlement(Struct, frozen=True):
 
 
 def reconcile(
-    context: StepContext, health: StoreHealth, retired: Retired | None = None
+    context: StepContext,
+    health: StoreHealth,
+    retired: Retired | None = None,
+    *,
+    take_over: bool = False,
 ) -> Procedure[Reconciled]:
     """Safe to interrupt and to repeat."""
     journal, stores = context.journal, health.ring.stores
-    replies: dict[int, Reply] = {}
-    for _ in range(TRIES - 1):
-        unheard = [store for store in stores if store not in replies]
-        replies |= yield dict.fromkeys(unheard, Hello(bind=False, unlock=True))
-    greetings = {s: r.response for s, r in replies.items() if isinstance(r.response, Greeting)}
+    greetings = yield from _greet(stores)
     silent = tuple(store for store in stores if store not in greetings)
-    ahead = any(is_ahead(greeting, store, context) for store, greeting in greetings.items())
-    for store, greeting in greetings.items():
-        if greeting.journal is not None and not (ahead or greeting.awaited):
-            ahead = not (yield from knows_every_keep(journal, store))
-    journal.lock()
-    rebuilding = ahead or journal.memo(PHASE) == REBUILDING
-    if silent and (rebuilding or journal.memo(PHASE) is None):
-        raise NoAnswer(
-            f"{silence(silent)}, and a journal can only be rebuilt from every "
-            "ledger. Start what is down; if a store is gone for good, use `tiendas retire`",
-            facts=Facts(stores=silent),
-        )
-    on_file = [s for s in sorted(health.ring.retired) if rebuilding and retired and retired.has(s)]
-    journal.set_memo(PHASE, REBUILDING if rebuilding else TRUSTED)
-    awaiting = tuple(store for store, greeting in greetings.items() if greeting.awaited)
-    for store in greetings if rebuilding else awaiting:
-        yield from _fence(journal, store, replies[store], greetings[store])
-    rebuilder = Rebuilder(context)
-    if rebuilding:
-        for store in stores:
-            yield from rebuilder.read(store)
-        for store in on_file:
-            yield from rebuilder.read(store, retired)
-        rebuilder.finish()
-        journal.set_memo(PHASE, TRUSTED)
-    for store in awaiting:
-        yield from _replay(context, store)
+    holders = [it for each in greetings.values() for it in (each.holder, *each.copied) if it]
+    unknown = [each for each in holders if tenure.is_unknown(each, journal)]
+    rivals = [store for store, each in greetings.items() if tenure.still_answers(each, journal)]
+    if unknown and not take_over:
+        yield from _refuse_to_take(context, unknown, rivals)
+    learnt, untold = 0, tuple[int, ...]()
+    if unknown or (rivals and take_over) or health.is_rebuilding:
+        if silent:
+            raise NoAnswer(
+                f"{silence(silent)}, and a journal can only be rebuilt from every "
+                "ledger. Start what is down; if a store is gone for good, use `tiendas retire`",
+                facts=Facts(stores=silent),
+            )
+        untold = tuple(store for store in stores if context.channel in greetings[store].awaiting)
+        learnt = yield from _rebuild(context, health, holders, retired)
     for store in health.ring.retired:
         _disown(context, store)
-    health.start_over(health.ring)
-    yield from read_news(context, health)
-    return Reconciled(rebuilder.learnt, awaiting, silent, unfinished(journal))
+    health.start_over()
+    while not health.ready or any(map(health.is_replaying_at, stores)):
+        yield POLL_S
+    if health.is_trusted:
+        silent = tuple(sorted({*silent, *(yield from read_news(context, health))}))
+    reopened, health.tenure.was_awaited_at = health.tenure.was_awaited_at, set()
+    reopened &= health.tenure.seated
+    return Reconciled(learnt, tuple(sorted(reopened)), silent, unfinished(journal), untold)
+
+
+def _greet(stores: tuple[int, ...]) -> Procedure[dict[int, Greeting]]:
+    greetings: dict[int, Greeting] = {}
+    for _ in range(TRIES - 1):
+        replies = yield {store: Hello() for store in stores if store not in greetings}
+        for store, reply in replies.items():
+            if isinstance(reply.response, Greeting):
+                greetings[store] = reply.response
+    return greetings
+
+
+def _refuse_to_take(
+    context: StepContext, unknown: list[Holder], rivals: list[int]
+) -> Procedure[None]:
+    """Lets through only an old copy that was put back in the place of a journal that is silent."""
+    journal = context.journal
+    others = [each for each in unknown if not tenure.was_put_back(each, journal)]
+    if rivals and not others:
+        yield tenure.PRESENT_S
+        greetings = yield from _greet(tuple(rivals))
+        if any(tenure.still_answers(each, journal) for each in greetings.values()):
+            others = unknown
+    if others:
+        raise Refused(
+            f"{tenure.held_by(others[0], context.channel, journal)}, so nothing was changed. "
+            "Run this where that journal is. If it is lost for good, read 'A lost journal' in "
+            "docs/recovery.md",
+            ReasonCode.NEEDS_RECONCILE,
+        )
+
+
+def _rebuild(
+    context: StepContext, health: StoreHealth, holders: list[Holder], retired: Retired | None
+) -> Procedure[int]:
+    """Shuts every other journal out of every store, and then reads what they did there."""
+    journal, stores = context.journal, health.ring.stores
+    on_file = [store for store in sorted(health.ring.retired) if retired and retired.has(store)]
+    journal.lock()
+    rank = 1 + max([journal.incarnation.rank, *[each.incarnation.rank for each in holders]])
+    journal.begin_incarnation(tenure.fresh_id(context), rank)
+    journal.set_memo(PHASE, REBUILDING)
+    for store in stores:
+        yield from _fence(context, store, rank)
+    rebuilder = Rebuilder(context)
+    for store in stores:
+        yield from rebuilder.read(store)
+    for store in on_file:
+        yield from rebuilder.read(store, retired)
+    _expect_rank(journal, rank)
+    rebuilder.finish()
+    journal.set_memo(PHASE, TRUSTED)
+    return rebuilder.learnt
+
+
+def _fence(context: StepContext, store: int, rank: int) -> Procedure[None]:
+    journal = context.journal
+    claim = tenure.claim_after(None, journal, rebuilding=True)
+    reply, greeting = yield from insist(store, claim, Greeting)
+    _expect_rank(journal, rank)
+    if greeting.holder is None or tenure.is_unknown(greeting.holder, journal):
+        raise Refused(f"another journal has taken channel {context.channel!r} meanwhile")
+    old = replay.take_losses(journal, store, reply, greeting)
+    # A new generation, as positions and decisions from before the rebuild no longer compare.
+    new = Standing(old.generation + 1, reply.mark, reply.mark.position, loss=old.loss)
+    journal.set_standing(store, replace(new, replaying=context.channel in greeting.awaiting))
+
+
+def _expect_rank(journal: Journal, rank: int) -> None:
+    journal.lock()
+    if journal.incarnation.rank != rank:
+        raise Refused("another process has begun to rebuild this journal, and will finish it")
 
 
 def unfinished(journal: Journal) -> list[str]:
@@ -107,6 +165,8 @@ def settle(
 ) -> Procedure[None]:
     """Records what a person found out about an `unknown` order."""
     journal = context.journal
+    if bar := health.bar:
+        raise Refused(bar, ReasonCode.NEEDS_RECONCILE)
     journal.lock()
     state = journal.states([order]).get(order)
     if state is None:
@@ -134,9 +194,9 @@ def settle(
         if part.store in retired:
             journal.impose([order], part.store, status, context.now.utc)
         else:
-            told = [_as_reservation(context.channel, state, part, status)]
-            why = finding.author, "settled by a person"
-            yield from _tell(context, part.store, Settle(told, finding.hold_s, *why))
+            told = [replay.as_told(context.channel, state, part, status, finding.hold_s)]
+            why, loss = "settled by a person", journal.standing(part.store).loss
+            yield from replay.tell(context, part.store, Settle(loss, told, finding.author, why))
 
 
 def _with_amendment(state: OrderState, finding: Settlement) -> Settlement:
@@ -189,68 +249,12 @@ def _parts_found(state: OrderState, finding: Settlement) -> list[Part]:
     return parts
 
 
-def _fence(journal: Journal, store: int, reply: Reply, greeting: Greeting) -> Procedure[None]:
-    """Starts a new generation, so that nothing said before the loss counts after it."""
-    journal.lock()
-    generation = 1 + max(greeting.generation, journal.standing(store).generation)
-    position = reply.mark.position
-    journal.set_standing(store, Standing(generation, reply.mark, position, position))
-    yield from insist(store, Fence(greeting.journal), Greeting)
-
-
-def _replay(context: StepContext, store: int) -> Procedure[None]:
-    told: list[Reservation] = []
-    lines = 0
-    for state, part in _parts_at(context.journal, store):
-        status = part.status
-        if status not in CLOSED:  # only the counter knew whether a collectable one was collected
-            status = Status.HELD if states.was_never_collectable(state) else Status.UNKNOWN
-        told.append(_as_reservation(context.channel, state, part, status))
-        lines += len(part.lines)
-        if lines >= LINES_A_QUERY:
-            yield from _tell(context, store, _replayed(context, told))
-            told, lines = [], 0
-    if told:
-        yield from _tell(context, store, _replayed(context, told))
-    yield from insist(store, Thaw(), Greeting)
-
-
-def _replayed(context: StepContext, told: list[Reservation]) -> Settle:
-    return Settle(told, states.SPLIT_HOLD_S, context.channel, "replayed from the journal")
-
-
-def _tell(context: StepContext, store: int, question: Settle) -> Procedure[None]:
-    reply, reports = yield from insist(store, question, Reports)
-    context.journal.take_reports(store, reply, reports.reservations, context.now.utc)
-
-
 def _disown(context: StepContext, store: int) -> None:
     journal, memo = context.journal, f"retired {store}"
     if not journal.memo(memo):
-        parts = _parts_at(journal, store)
+        numbers = range(1, journal.last_decision + 1)
+        orders = (it for number in numbers for it in replay.orders_at(journal, number, store))
+        parts = replay.parts_at(orders, store)
         still_open = [state.order for state, part in parts if part.status not in CLOSED]
         journal.impose(still_open, store, Status.UNKNOWN, context.now.utc)
         journal.set_memo(memo, "its open orders are unknown")
-
-
-def _parts_at(journal: Journal, store: int) -> Iterator[tuple[OrderState, Part]]:
-    for number in range(1, journal.last_decision + 1):
-        home = journal.decision(number).store
-        if home == store or (home is None and journal.rows_in(number)):
-            for state in journal.states_in(number).values():
-                for part in state.parts:
-                    if part.store == store and part.status is not Status.GONE:
-                        yield state, part
-
-
-def _as_reservation(channel: str, state: OrderState, part: Part, status: Status) -> Reservation:
-    return Reservation(
-        *(part.token, part.place, channel, state.order, part.lines, status),
-        sequence=part.sequence,
-        handed=part.lines if status is Status.CONFIRMED else part.handed,
-        plan=Split(state.plan, state.lines) if state.plan else None,
-        position=part.version[1],
-        handling=state.handling,
-        tracking=part.tracking,
-        amendment=part.amendment,
-    )

@@ -16,6 +16,7 @@ from tiendas.protocol.messages import Query, Question, Reply
 from tiendas.transport.link import Link
 
 ANSWER_S = 1.5
+NOBODY = -1
 
 Caller = Hashable  # whoever is to be told; the rules only hand it back
 OnReply = Callable[[Reply | None], None]  # None if no reply came
@@ -81,11 +82,19 @@ class StepContext:
 
     def ask(self, store: int, question: Question, on_reply: OnReply, extra_s: float = 0) -> None:
         self.last_query += 1
-        standing = self.journal.standing(store)
-        known = self.journal.id, standing.generation, standing.mark
-        self.link.send(store, Query(self.last_query, self.channel, *known, question))
+        standing, incarnation = self.journal.credentials(store)
+        query = Query(
+            *(self.last_query, self.channel, self.journal.id, standing.generation, standing.mark),
+            *(question, incarnation.id, standing.loss, standing.replaying),
+        )
+        self.link.send(store, query)
         give_up_at = self.now.steady + self.answer_s(store) + extra_s
         self._asked[self.last_query] = store, give_up_at, on_reply
+
+    def after(self, wait_s: float, on_time: OnReply) -> None:
+        """As a question that nobody answers."""
+        self.last_query += 1
+        self._asked[self.last_query] = NOBODY, self.now.steady + wait_s, on_time
 
     def settle_query(self, store: int, number: int, reply: Reply | None) -> None:
         if number in self._asked and self._asked[number][0] == store:

@@ -106,6 +106,7 @@ class OfferSearch:
         search = search.narrowed(slots)
         if search.batch.ids:
             search.said_no = search.trail(answer.visited)[0]
+            search.unsure = tuple(dict.fromkeys(search.unsure + answer.unsure))
             if search.unasked and (not answer.visited or {*search.unasked} <= {*answer.skipped}):
                 self._park(search)
             else:
@@ -241,8 +242,9 @@ class OfferSearch:
             self.launch(replace(alone, route=route, said_no=(), gathering=Gathering(search.route)))
 
     def _give_verdict(self, search: Search) -> None:
-        if search.unasked:
-            self._decider.conclude(search, Status.UNAVAILABLE, self._health.excuse(search.unasked))
+        if search.unasked or search.unsure:
+            why = self._health.excuse(search.unasked, search.unsure)
+            self._decider.conclude(search, Status.UNAVAILABLE, why)
         elif search.route:
             self._decider.conclude(search, Status.OUT_OF_STOCK)
         else:

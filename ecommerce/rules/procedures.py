@@ -1,6 +1,7 @@
 """Conversations of several steps with the stores, each written as a generator.
 
-A procedure yields its questions by store, and is sent the replies of those that answered.
+A procedure yields its questions by store, and is sent the replies of those that answered. To wait,
+it yields the seconds.
 """
 
 from collections.abc import Generator, Mapping
@@ -17,7 +18,7 @@ from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import Denied, Feed, Question, ReadFeed, Reply
 
 T = TypeVar("T")
-Procedure = Generator[Mapping[int, Question], dict[int, Reply], T]
+Procedure = Generator[Mapping[int, Question] | float, dict[int, Reply], T]
 
 TRIES = 4
 
@@ -35,6 +36,9 @@ def run(context: StepContext, caller: Caller, procedure: Procedure[object]) -> N
         except TiendasError as error:
             context.fail([caller], error)
         else:
+            if not isinstance(questions, Mapping):
+                context.after(questions, lambda _: advance({}))
+                return
             waiting, heard = set(questions), dict[int, Reply]()
             for store, question in questions.items():
                 context.ask(store, question, partial(collect, store, waiting, heard))
@@ -62,9 +66,8 @@ def insist(store: int, question: Question, expected: type[T]) -> Procedure[tuple
     for _ in range(TRIES):
         if reply := (yield {store: question}).get(store):
             if isinstance(reply.response, Denied):
-                why = reply.response.why
                 raise Refused(
-                    f"store {store} refused ({why}): run `ecommerce reconcile`",
+                    f"store {store} refused ({reply.response.why}): try again",
                     ReasonCode.NEEDS_RECONCILE,
                     Facts(stores=(store,)),
                 )

@@ -19,7 +19,6 @@ from tiendas.model.baskets import weight_of_text
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.values import LIVE, Status
 from tiendas.protocol.messages import (
-    Denial,
     Denied,
     DesiredState,
     Keep,
@@ -35,6 +34,7 @@ QUERIES_A_STORE = 8
 REFRESH_S = 2.0  # after this long without the store, a caller gets what the journal last heard
 CUSTOMER_S = (0.5, 1.5)
 SWEEP_S = 2.0
+AGAIN_S = 0.5
 SWEEP_ORDERS = 2_000
 
 
@@ -119,6 +119,8 @@ class ReservationSync:
                         same = map(repeat, (decision.wish, (store,), *trail))
                         self._context.tell(batch.callers, list(map(Result, batch.ids, *same)))
                         return
+            if reply and isinstance(reply.response, Denied):
+                self._health.greet_afresh(store)
             for order, basket, caller in zip(*batch, strict=True):
                 self.watch(order, Waiter(caller, give_up_at, terms, basket, trail, number))
 
@@ -146,7 +148,8 @@ class ReservationSync:
         self._journal.lock()
         known = self._journal.states(ids).values()
         undecided = any(states.status_of(state) is Status.UNAVAILABLE for state in known)
-        if undecided and (doubt := self._health.doubt):  # a store may have filled it after all
+        # A store may have filled an undecided order after all.
+        if (undecided or self._health.bar) and (doubt := self._health.doubt):
             self._context.fail([caller], doubt)
             return
         self._journal.save([state for state in known if states.make_wish(state, change)])
@@ -175,8 +178,10 @@ class ReservationSync:
         while self._timers and self._timers[0][0] <= now:
             self._to_review[heapq.heappop(self._timers)[1]] = None
         for store in list(self._stalled):
-            if self._health.is_reachable(store) or store in self._health.ring.retired:
+            if self._health.will_listen(store) or store in self._health.ring.retired:
                 self._to_review |= self._stalled.pop(store)
+            elif self._health.is_reachable(store) and (bar := self._health.bar):
+                self._refuse(self._stalled.pop(store), bar)
             else:
                 self._health.ask_after([store])
         if now >= self._sweep_at:
@@ -218,9 +223,13 @@ class ReservationSync:
             ]
             for part in state.parts:
                 if part.store in stores - watch.asking:
-                    if not self._health.is_reachable(part.store):
+                    if not self._health.will_listen(part.store):
                         self._stalled[part.store][order] = None
-                    elif not self._is_refused(part.store, watch):
+                    elif part.status is Status.PENDING and self._health.awaits_others(part.store):
+                        # Nothing is promised yet, and another channel may have sold the units.
+                        self._health.ask_after([part.store])
+                        heapq.heappush(self._timers, (self._context.now.steady + AGAIN_S, order))
+                    else:
                         watch.asking.add(part.store)
                         weight = max(len(part.lines), weight_of_text([order], part.lines))
                         wishes[part.store].append((states.wish_for(state, part), weight))
@@ -327,14 +336,13 @@ class ReservationSync:
             result = amendment_result(result, state, waiter.new_lines)
         self._context.results[waiter.caller].append(result)
 
-    def _is_refused(self, store: int, watch: _Watch) -> bool:
-        if refused := self._health.is_barred_at(store):
-            self._context.fail(
-                [waiter.caller for waiter in watch.waiters],
-                Refused(self._health.bar or "", ReasonCode.NEEDS_RECONCILE),
-            )
-            watch.waiters = []
-        return refused
+    def _refuse(self, ids: Iterable[str], bar: str) -> None:
+        for order in ids:
+            if watch := self._watches.get(order):
+                callers, watch.waiters = [waiter.caller for waiter in watch.waiters], []
+                self._context.fail(callers, Refused(bar, ReasonCode.NEEDS_RECONCILE))
+                if not watch.asking:
+                    del self._watches[order]
 
     def _take_answer(self, store: int, want: Want, number: int, reply: Reply | None) -> None:
         journal, utc = self._journal, self._context.now.utc
@@ -342,9 +350,7 @@ class ReservationSync:
         if reply and isinstance(reply.response, Reports):
             heard = journal.take_reports(store, reply, reply.response.reservations, utc)
         elif reply and isinstance(reply.response, Denied):
-            journal.lock()
-            if reply.generation == journal.standing(store).generation:
-                heard = self._take_denial(store, reply.generation, reply.response.why, ids)
+            self._health.greet_afresh(store)
         self._queries[store] -= 1
         if not heard:  # those that have not left would fare no better
             ids += [wish.order for wish, _ in self._unsent.pop(store, ())]
@@ -355,14 +361,6 @@ class ReservationSync:
                 if heard:
                     watch.answered[store] = number
                 self._to_review[order] = None
-
-    def _take_denial(self, store: int, generation: int, why: Denial, ids: list[str]) -> bool:
-        if why is not Denial.FROZEN:
-            self._health.set_bar(store, generation)
-            return False
-        self._journal.impose(ids, store, Status.UNKNOWN, self._context.now.utc)
-        self._health.ask_after([store])
-        return True
 
     def _sweep(self) -> None:
         """Finishes what a crash, or a caller that gave up, left undone in any process."""
@@ -381,7 +379,7 @@ class ReservationSync:
 
     def _can_pursue(self, store: int) -> bool:
         health = self._health
-        if not health.is_reachable(store) or health.is_barred_at(store):
+        if not health.will_listen(store):
             health.ask_after([store])
             return store in health.ring.retired
         return True

@@ -27,6 +27,7 @@ class Search:
     give_up_at: float
     since: int  # the journal had none of these orders up to this decision
     said_no: tuple[int, ...] = ()
+    unsure: tuple[int, ...] = ()  # of those, the ones that cannot vouch for their stock
     setbacks: int = 0
     one_by_one: bool = False  # no delegation, as the answers of other stores may not reach us
     gathering: Gathering | None = None

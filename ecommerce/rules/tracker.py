@@ -14,6 +14,7 @@ from ecommerce.rules.intake import rejection
 from ecommerce.rules.live_stock import LiveStock
 from ecommerce.rules.offer_search import OfferSearch
 from ecommerce.rules.queue import Queue
+from ecommerce.rules.replay import Replays
 from ecommerce.rules.requests import (
     AmendOrder,
     Asked,
@@ -39,6 +40,8 @@ from tiendas.protocol.peers import Datagram, ecommerce_peer
 from tiendas.transport.link import Link
 
 FAREWELL_S = 1.0  # on winding down, for the orders in flight
+_WRITES = PlaceOrders, ChangeOrders, AmendOrder
+_NEED_STORES = ChangeOrders, AmendOrder, RunProcedure, ReadAvailability
 
 
 class TrackerStep(NamedTuple):
@@ -67,6 +70,8 @@ class Tracker:
         self.offer_search = OfferSearch(context, self.health, Decider(context, self.sync))
         self.live = LiveStock(context, self.health, now.steady + live_after_s)
         self.queue = Queue(context, self.health, self.offer_search, self.sync, self.live)
+        self.replays = Replays(context, self.health)
+        self._early: list[Asked] = []  # they came before the stores had accepted the journal
         self._leave_at = inf
 
     def step(self, requests: list[Asked], datagrams: list[Datagram], now: Now) -> TrackerStep:
@@ -87,6 +92,7 @@ class Tracker:
                     self.offer_search.take_no_stock(message)
                 case News():
                     self.live.take(store, message)
+                    self.health.notice_boot(store, message.mark.boot)
                 case Reply():
                     context.settle_query(store, message.number, message)
         for store, message in link.take_undelivered(now.steady):
@@ -95,9 +101,17 @@ class Tracker:
             elif isinstance(message, Query):
                 context.settle_query(store, message.number, None)
         for caller, request in requests:
-            self._take(caller, request)
+            if isinstance(request, _WRITES):
+                self.health.prepare_to_write()
+            if isinstance(request, _NEED_STORES) and (self._early or not self.health.ready):
+                self._early.append((caller, request))
+            else:
+                self._take(caller, request)
         context.time_out_queries()
         self.health.tick()
+        self.replays.tick()
+        while self._early and self.health.ready:
+            self._take(*self._early.pop(0))
         self.live.tick()
         self.offer_search.tick()
         self.sync.tick()
@@ -124,10 +138,12 @@ class Tracker:
     @property
     def has_wound_down(self) -> bool:
         """Time is up, or leaving would strand no lock and no decision at a store that listens."""
-        if self._leave_at == inf:
+        if self._leave_at == inf or self.replays.running:
             return False
         sending = any(map(self.context.link.is_sending, self.health.greeted_at))
         is_idle = self.offer_search.idle and self.sync.idle and not sending
+        if self._early or self.health.has_history:  # a store may be waiting for its orders
+            is_idle &= self.health.ready
         return is_idle or self.context.now.steady >= self._leave_at
 
     def _take(self, caller: Caller, request: TrackerRequest[Any]) -> None:

@@ -8,13 +8,16 @@ from ecommerce.recovery import reconcile
 from killer.simulator.checker.checker import Checker
 from killer.simulator.customers import Customers
 from killer.simulator.shop import Channel, SimulatedShop
+from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
 from tiendas.model.values import Status
+from tiendas.protocol.commands import Vouch
 
 RETRY_S = 1.0
 CALM_TRIES = 3
 RECOVERY_S = 120.0
+NOTICED_S = 3.0  # for what was pending to turn out unknown
 
 
 class Disasters(Plugin):
@@ -37,10 +40,12 @@ class Disasters(Plugin):
             return not (self._restoring or self._checking or self._checker.lost_journals)
 
         yield from self.world.until(is_over, RECOVERY_S, "every channel was reconciled")
+        if any(store.disks for store in self.topology.stores):
+            yield NOTICED_S
+            for store in self.topology.stores:
+                yield from store.ask(Vouch(), f"vouch at last {store.id}")
         for channel in self.topology.channels:
             if any(store.disks for store in self.topology.stores):
-                yield from self._reconcile(channel)
-                yield 3.0  # for what was pending to turn out unknown
                 yield from self._settle_unknown(channel.shops[0])
 
     def _lose_a_store(self) -> Script[None]:
@@ -61,16 +66,29 @@ class Disasters(Plugin):
         self._restoring += 1
         for channel in random.sample(self.topology.channels, len(self.topology.channels)):
             yield random.choice((0.1, 2.0)) * random.random()
-            yield from self._reconcile(channel)
+            if self.world.chance(0.3):
+                yield from store.ask(Vouch(), f"vouch {self.world.now}")
             if self.world.chance(0.5):
                 yield from self._settle_unknown(random.choice(channel.shops))
+        yield from self.world.until(partial(self._has_heard_all, store), RECOVERY_S, "a replay")
         self._restoring -= 1
+
+    def _has_heard_all(self, store: SimulatedStore) -> bool:
+        """Each channel that has ever placed an order has told it what it knows."""
+        if not store.is_open:
+            return False
+        books = store.room.books
+        in_use = {each.name for each in self.topology.channels if each.disk.has_decisions()}
+        told = books.replayed if books.losses else books.bindings
+        return not books.awaiting and told.keys() >= in_use
 
     def _lose_a_journal(self) -> Script[None]:
         random, channel = self.world.random, self.world.random.choice(self.topology.channels)
         name, lost = channel.name, self._checker.lost_journals
         old_copy = channel.disk.copy() if self.world.chance(0.3) and name not in lost else None
+        file = channel.disk.files
         yield random.uniform(0, self.topology.storm_s - self.world.now)
+        is_another = not old_copy or file != channel.disk.files
         # A new journal finds out from any store that it is not the first, if all have met one.
         is_known = all(name in store.room.books.bindings for store in self.topology.stores)
         is_known &= all(store.is_up for store in self.topology.stores)
@@ -90,22 +108,26 @@ class Disasters(Plugin):
             yield random.uniform(0, 1)
             if self.world.stormy:
                 self.world.spawn(self._customers.recall(channel))
-        yield from self._reconcile(channel)
+        yield from self._reconcile(channel, take_over=is_another)
         self._customers.closed.discard(name)
         lost.remove(name)
 
     def _reconcile_for_no_reason(self) -> Script[None]:
         self._checking += 1
-        yield from self._reconcile(self.world.random.choice(self.topology.channels))
+        yield from self.world.random.choice(self.topology.shops).run(
+            "reconcile", reconcile.reconcile
+        )
         self._checking -= 1
 
-    def _reconcile(self, channel: Channel) -> Script[None]:
+    def _reconcile(self, channel: Channel, *, take_over: bool = False) -> Script[None]:
         """Runs it until it has reached every store."""
         calm_tries = 0
         while calm_tries < CALM_TRIES:
             calm_tries += not self.world.stormy
             shop = self.world.random.choice(channel.shops)
-            call = yield from shop.run("reconcile", reconcile.reconcile)
+            call = yield from shop.run(
+                "reconcile", partial(reconcile.reconcile, take_over=take_over)
+            )
             if not call.has_failed and not call.ending.silent:
                 self.world.counts["disks.reconciled"] += 1
                 self.world.counts["disks.orders_learnt_from_ledgers"] += call.ending.learnt

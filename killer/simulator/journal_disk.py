@@ -10,10 +10,13 @@ from tiendas.system import storage
 
 
 class JournalDisk:
-    def __init__(self) -> None:
+    def __init__(self, home: str = "") -> None:
+        self.home = home
+        self.files = 0  # a file that is put back, or a reboot, makes it another
         self.replace(None)
 
     def replace(self, image: bytes | None) -> None:
+        self.files += 1
         self.db = storage.connect(None, FORMAT)
         if image:
             self.db.deserialize("main", image)
@@ -22,6 +25,9 @@ class JournalDisk:
 
     def copy(self) -> bytes:
         return self.db.serialize("main")
+
+    def has_decisions(self) -> bool:
+        return bool(self.db.execute("SELECT count(*) FROM lots").get)
 
     def lose_power(self) -> float | None:
         """Undoes the commits that were not synced. Returns the time of the first, if any."""
@@ -66,6 +72,9 @@ class JournalConnection:
         before = db.total_changes()
         db.executemany(statement, rows)
         self._has_written |= db.total_changes() > before
+
+    def whereabouts(self) -> tuple[str, str]:
+        return self._disk.home, f"{self._disk.home} {self._disk.files}"
 
     def close(self) -> None:
         if self._is_open:

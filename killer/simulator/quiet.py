@@ -4,6 +4,7 @@ from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Topology
 from killer.simulator.world import Promise, Script, Violation
 from tiendas.protocol.following import Follow, News
+from tiendas.protocol.messages import Greeting, Hello, Query, Reply
 from tiendas.stock.stockroom import Request, Step
 
 QUIET_S = 11.0  # a stray lock has lapsed by then
@@ -12,6 +13,9 @@ IDLE_DATAGRAMS = 6  # a second, for each store and each process that may follow 
 
 
 def is_idle_talk(message: object) -> bool:
+    if isinstance(message, Query | Reply):
+        said = message.question if isinstance(message, Query) else message.response
+        return isinstance(said, Hello | Greeting)
     return isinstance(message, Follow) or (isinstance(message, News) and message.page is None)
 
 

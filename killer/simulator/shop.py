@@ -52,9 +52,9 @@ class ShopCall:
 
 
 class Channel:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, home: str = "its server") -> None:
         self.name = name
-        self.disk = JournalDisk()
+        self.disk = JournalDisk(home)
         self.shops: list[SimulatedShop] = []
 
 

@@ -191,7 +191,7 @@ class SimulatedStore(Process):
         self._guardian_at = step.deadline
         if stock.checking.is_over:
             self.pause(self.is_paused)
-            self.room.spread.set_others(store for store in self._ring if store != self.id)
+            self.room.set_others(store for store in self._ring if store != self.id)
             started = stock.start(self.now, self._furnish)
             self.is_open = self._can_ask = True
             self._finish([], started)

@@ -22,6 +22,7 @@ class Promise(StrEnum):
     TRADING = "a cut store keeps trading"
     HONEST = "answers are honest"
     SETTLES = "nothing stays stuck"
+    VOUCHED = "the web gets only what a store can vouch for"
     ONE_START = "no job starts or moves stock twice"
 
 

@@ -45,7 +45,7 @@ def test_a_file_without_ids_keeps_its_round_through_a_lost_journal(web_shop):
         journal = web_shop.shops.config.journal(web_shop.channel)
         for path in journal.parent.glob(f"{journal.name}*"):
             path.unlink()
-        web_shop.ecommerce("reconcile")
+        web_shop.ecommerce("reconcile", "--take-over")
 
     product = web_shop.product(100)
     web_shop.ecommerce(unnamed(web_shop, product, 1))

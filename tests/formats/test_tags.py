@@ -14,7 +14,8 @@ STORED = {
     "records": (
         records.Record,
         "Started Moved Described Kept Changed PutBack Returned Shipped Note NoteDelivered Bound "
-        "ClockSet Staged Accepted PartBooked Frozen Thawed Remembered CameBack",
+        "ClockSet Staged Accepted PartBooked Frozen Thawed Vouched Recalled Credited "
+        "Remembered CameBack",
     ),
     "notes": (records.Note.__annotations__["news"], "Credit Shipment"),
     "answers": (commands.Outcome, "Reservations Transfers Sale ReturnTaken Adjusted Booking Done"),

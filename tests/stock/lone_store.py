@@ -5,13 +5,15 @@ from itertools import count
 from tests.protocol.shapes import OPERATOR, WEB
 from tiendas.model.baskets import Baskets
 from tiendas.model.records import Remembered, Stamp
+from tiendas.model.tenure import Incarnation
 from tiendas.model.values import CLOSED, Now, total
 from tiendas.protocol.commands import Command, ReadStock, Receive
-from tiendas.protocol.messages import OrderBatch, Origin, Query
+from tiendas.protocol.messages import Claim, OrderBatch, Origin, Query
 from tiendas.store.database import Database
 from tiendas.store.durable_stock import DurableStock
 
 CHANNEL, JOURNAL = "web", 1
+CLAIM = Claim(None, 0, Incarnation())
 
 
 class LoneStore:
@@ -21,6 +23,7 @@ class LoneStore:
         self._opening = Receive(stock), "stock0.json", Remembered("stock", "")
         self._boots, self._refs = count(1), count()
         self.restart()
+        self.ask(CLAIM)
 
     @property
     def books(self):

@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from tests.protocol.shapes import OPERATOR
-from tests.stock.lone_store import LoneStore
+from tests.stock.lone_store import CLAIM, LoneStore
 from tests.support import wait_for
 from tests.transport.wire import HERE, KEYS, STORES, Forger, order
 from tiendas.model.baskets import Baskets
@@ -138,12 +138,14 @@ def test_a_store_full_of_reservations_says_so_and_opens_again(monkeypatch, bound
     assert store.offers({"W3": {"A": 1}}) and not store.ask(Hello(True)).closed
 
 
-def test_channels_are_bounded_and_so_are_those_that_claim_a_lost_past(monkeypatch):
+def test_channels_are_bounded_and_a_mere_question_makes_none(monkeypatch):
     monkeypatch.setattr(channels, "MAX_CHANNELS", 5)
     store = LoneStore({"A": 99})
-    assert sum(len(store.offers({"W1": {"A": 1}}, f"shop{n}")) for n in range(20)) == 5
-    answers = [store.ask(Hello(False), f"other{n}", Mark(99, 99)) for n in range(20)]
-    assert len(store.books.awaiting) <= 10 and answers[-1] == Denied(Denial.FROZEN)
+    for number in range(20):
+        store.ask(Hello(), f"other{number}", Mark(99, 99))
+    assert ([*store.books.bindings], store.books.awaiting) == (["web"], set())
+    answers = [store.ask(CLAIM, f"shop{number}") for number in range(20)]
+    assert len(store.books.bindings) == 5 and answers[-1] == Denied(Denial.TOO_MANY_CHANNELS)
 
 
 def test_a_log_that_nobody_reads_costs_lines_and_never_waits():
@@ -177,7 +179,7 @@ def test_a_customer_at_the_counter_goes_before_orders_that_came_earlier(open_sho
         return web.idle and till.idle
 
     with udp.bind_client(True) as sock:
-        web.probe(0)
+        web.send(0, Query(1, "web", 1, 0, None, CLAIM))
         till.send(side_door(0), Command(0, ReadStatus(), Stamp("ana")))
         for product in products:
             wait_for(turn)

@@ -40,6 +40,7 @@ class ReasonCode(StrEnum):
     NEEDS_REF = auto()
     REF_REUSED = auto()  # ref
     MISDIRECTED = auto()
+    NOT_AWAITED = auto()  # channels
     STALE = auto()  # lines
 
     # The counter

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
 
 from tiendas.model.baskets import Baskets
+from tiendas.model.tenure import Incarnation, Loss
 from tiendas.model.values import (
     PLAIN_PICKUP,
     Handling,
@@ -47,6 +48,7 @@ class Stamp(Value, frozen=True):
     author: Name
     reason: Text = ""
     ref: Text = ""
+    age_s: float = 0.0  # for what is learnt after a loss: it happened at least this long before
 
 
 class ClockSet(Value, frozen=True, tag="ClockSet"):
@@ -132,6 +134,7 @@ class Kept(Value, frozen=True, tag="Kept"):
     visited: tuple[int, ...] = ()  # the stores that the batch came through, this one last
     skipped: tuple[int, ...] = ()
     handling: Handling = PLAIN_PICKUP
+    floor: int = 0  # whatever is kept after this has a higher decision
 
     def reservations(self, position: int, wanted: Iterable[int] | None = None) -> list[Reservation]:
         """Unpacks the orders at the `wanted` places, or all of them."""
@@ -189,6 +192,14 @@ class Credit(Value, frozen=True, tag="Credit"):
     lines: Lines
     damaged: bool
     stamp: Stamp
+    sale: str = ""  # as in `Returned`
+    seller: StoreId | None = None
+
+
+class Credited(Value, frozen=True, tag="Credited"):
+    """Goes with the `Moved` of a return, so that a seller that loses its ledger can be told."""
+
+    credit: Credit
 
 
 class Shipment(Value, frozen=True, tag="Shipment"):
@@ -208,21 +219,34 @@ class NoteDelivered(Value, frozen=True, tag="NoteDelivered"):
 
 
 class Bound(Value, frozen=True, tag="Bound"):
-    """The one journal that speaks for a channel. Each reconciliation raises the generation."""
+    """The one journal that speaks for a channel, and in which incarnation."""
 
     channel: Name
     journal: Number
-    generation: Number
+    unused: Number = 0  # format 1 counted reconciliations here
+    incarnation: Incarnation = Incarnation()
 
 
 class Frozen(Value, frozen=True, tag="Frozen"):
-    """The store has forgotten part of its past, and waits for these channels to reconcile."""
+    """The store has forgotten part of its past, and waits for these channels' orders."""
 
     channels: list[str]
+    loss: Loss | None = None  # None adds channels to the latest
 
 
 class Thawed(Value, frozen=True, tag="Thawed"):
     channel: str
+    generation: int = 0  # of the journal that has replayed its orders
+
+
+class Vouched(Value, frozen=True, tag="Vouched"):
+    """The products that were not counted after a loss go back on the web."""
+
+
+class Recalled(Value, frozen=True, tag="Recalled"):
+    """That store has told again of the transfers and returns that it knows."""
+
+    store: int
 
 
 class Remembered(Value, frozen=True, tag="Remembered"):
@@ -245,6 +269,9 @@ Record = (
     | Bound
     | Frozen
     | Thawed
+    | Vouched
+    | Recalled
+    | Credited
     | Remembered
     | ClockSet
     | Staged
@@ -284,7 +311,8 @@ def all_states(
 
 
 def happened_at(entry: Entry) -> float:
-    return (isinstance(entry.record, Moved) and entry.record.happened_at) or entry.at
+    dated = isinstance(entry.record, Moved) and entry.record.happened_at
+    return dated or entry.at - entry.stamp.age_s
 
 
 def last_states(

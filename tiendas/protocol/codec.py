@@ -7,8 +7,9 @@ import msgpack
 import msgspec
 
 from tiendas.model.cards import PUBLIC_KINDS
-from tiendas.model.limits import MAX_PRODUCTS
-from tiendas.model.values import CLOSED, LIVE, WISHES, Status, less
+from tiendas.model.limits import MAX_ID_CHARS, MAX_PRODUCTS
+from tiendas.model.records import Kept
+from tiendas.model.values import CLOSED, LIVE, MAX_BATCH_ORDERS, WISHES, Reservation, Status, less
 from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import BadDatagram, Drop
@@ -100,14 +101,30 @@ def _is_coherent(message: object, sender: Peer) -> bool:
             return isinstance(topic, OpenTopic) or not is_ecommerce(sender)
         case Query(question=Want(wishes=wishes)):
             return all(each.wish in WISHES for each in wishes)
-        case Query(question=Settle(reservations=reservations)):
-            return len({each.key for each in reservations}) == len(reservations) and all(
-                each.channel == message.channel
-                and each.status in CLOSED | LIVE | {Status.UNKNOWN}
-                and not less(each.handed, each.lines)
-                for each in reservations
+        case Query(question=Settle(reservations=reservations, sales=sales)):
+            return (
+                len({each.key for each in reservations}) == len(reservations)
+                and all(_may_be_told(each, message.channel) for each in reservations)
+                and all(_is_a_sale(each, message.channel) for each in sales)
             )
     return True
+
+
+def _may_be_told(it: Reservation, channel: str) -> bool:
+    is_possible = it.status in CLOSED | LIVE | {Status.UNKNOWN, Status.PENDING}
+    return it.channel == channel and is_possible and not less(it.handed, it.lines)
+
+
+def _is_a_sale(it: Kept, channel: str) -> bool:
+    places = range(len(it.ids)) if it.places is None else set(it.places)
+    return (
+        (it.channel, it.status, it.plan, it.floor) == (channel, Status.CONFIRMED, None, 0)
+        and it.baskets.is_sound()
+        and 0 < len(it.ids) == len(it.baskets) == len(places) == len(it.places or it.ids)
+        and all(0 < len(each) <= MAX_ID_CHARS for each in it.ids)
+        and 0 <= min(places) <= max(places) < MAX_BATCH_ORDERS
+        and 0 <= it.decision <= 2**62
+    )
 
 
 def _is_host(host: str) -> bool:

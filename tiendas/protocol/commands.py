@@ -77,17 +77,27 @@ class Traffic(Value, frozen=True):
     counts: dict[str, int]
 
 
+class Doubts(Value, frozen=True):
+    """What a loss of data has left for people to see to."""
+
+    uncounted: int | None = None  # products that are off the web. None if no count is awaited
+    unknown: int = 0  # reservations
+    doubled: dict[str, str] = {}  # open transfers, each with the forgotten one that it repeats
+
+
 class StoreStatus(Value, frozen=True, tag="StoreStatus"):
     at: float
     position: int
     products: int
     reservations: int
     locked_orders: int
-    awaiting: list[str]  # channels that must reconcile before it takes orders again
+    awaiting: list[str]  # channels that must replay their orders before it takes any again
     unread: list[str]  # channels that may not have read its latest news
     undelivered_notes: int
     memos: dict[str, str]
     traffic: Traffic | None = None  # None when read from a stopped store's file
+    doubts: Doubts = Doubts()
+    full: str = ""  # of what, if it takes no more reservations
     copy: CopyState | None = None
 
 
@@ -109,6 +119,7 @@ class StockRow(Value, frozen=True):
     safety: int
     damaged: int
     in_transit: int  # sent from here, and not yet arrived
+    uncounted: bool = False  # off the web since the store lost data
 
     @property
     def available(self) -> int:
@@ -116,7 +127,7 @@ class StockRow(Value, frozen=True):
 
     @property
     def available_online(self) -> int:
-        return max(0, self.available - self.safety)
+        return 0 if self.uncounted else max(0, self.available - self.safety)
 
 
 class StockPage(Value, frozen=True, tag="StockPage"):
@@ -358,6 +369,17 @@ class ReceiveTransfer(Value, frozen=True, tag="ReceiveTransfer"):
     close: bool = False
 
 
+class Vouch(Value, frozen=True, tag="Vouch"):
+    """After a loss: the books are right about whatever has not been counted."""
+
+    without: Annotated[list[Name], Meta(max_length=1_000)] = []  # channels to wait for no longer
+
+
+class Vouching(Value, frozen=True, tag="Vouching"):
+    products: int  # that were off the web
+    awaiting: list[str]
+
+
 class Deliver(Value, frozen=True, tag="Deliver"):
     """Brings a note by hand, without waiting for the network."""
 
@@ -403,6 +425,7 @@ BackOfficeAction = (
     | SendTransfer
     | ReceiveTransfer
     | Deliver
+    | Vouch
     | Remembered
 )
 Action = (
@@ -427,6 +450,7 @@ Outcome = (
     | Sale
     | ReturnTaken
     | Adjusted
+    | Vouching
     | Booking
     | RefUse
     | PastSales

@@ -6,7 +6,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from tiendas.model.baskets import Baskets
-from tiendas.model.records import Entry, Note
+from tiendas.model.records import Entry, Kept, Note
+from tiendas.model.tenure import Holder, Incarnation, Loss
 from tiendas.model.values import (
     MAX_BATCH_ORDERS,
     PLAIN_PICKUP,
@@ -31,6 +32,7 @@ from tiendas.protocol.copies import Known, Sighting
 from tiendas.protocol.following import Follow, News
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.mail import Mail
+from tiendas.protocol.recall import Recall, Recollection
 
 _Batch = Meta(min_length=1, max_length=MAX_BATCH_ORDERS)
 
@@ -59,6 +61,7 @@ class OrderBatch(Value, frozen=True, tag="Order"):
     busy: Places = []  # slots that only other orders' locks have stood in the way of
     origin: Origin | None = None
     shunned: StoreIds = ()  # on the route, but known to the ecommerce as silent or closed
+    unsure: StoreIds = ()  # visited, but with no count of these products since they lost data
 
     def all_slots(self) -> list[int]:
         return list(range(len(self.ids))) if self.slots is None else self.slots
@@ -82,6 +85,7 @@ class NoStock(Value, frozen=True, tag="NoStock"):
     visited: StoreIds
     skipped: StoreIds
     busy: Places
+    unsure: StoreIds = ()
 
 
 class Release(Value, frozen=True, tag="Release"):
@@ -94,8 +98,16 @@ class NoteTaken(Value, frozen=True, tag="NoteTaken"):
 
 
 class Hello(Value, frozen=True, tag="Hello"):
-    bind: bool  # a new journal only looks
-    unlock: bool = False  # so that no keep which is still on its way can outdate the greeting
+    present: bool = False  # from the very journal that began its incarnation, and not from a copy
+
+
+class Claim(Value, frozen=True, tag="Claim"):
+    """A compare-and-set, answered with a greeting. A higher rank needs no compare."""
+
+    replaces: Holder | None
+    through: Number  # the journal has that one's decisions up to here
+    incarnation: Incarnation
+    rebuilding: bool = False
 
 
 class Keep(Value, frozen=True, tag="Keep"):
@@ -134,26 +146,31 @@ class ReadFeed(Value, frozen=True, tag="ReadFeed"):
     everything: bool = False  # also the keeps, which the journal that made them knows already
 
 
-class Fence(Value, frozen=True, tag="Fence"):
-    """Makes the asking journal the channel's, in place of `replaces`."""
-
-    replaces: Number | None
+class ReadOpen(Value, frozen=True, tag="ReadOpen"):
+    start: Number  # the `next` of the page before
 
 
 class Settle(Value, frozen=True, tag="Settle"):
-    """States what became of reservations that the store has forgotten or holds as unknown."""
+    """States what became of orders that the store has forgotten or holds as unknown."""
 
-    reservations: Annotated[list[Reservation], _Batch]
-    hold_s: Seconds
+    loss: Number
+    # Each `expires_at` is the time that it has left.
+    reservations: Annotated[list[Reservation], Meta(max_length=MAX_BATCH_ORDERS)]
     author: Name
     reason: Text
+    sales: Annotated[list[Kept], Meta(max_length=MAX_BATCH_ORDERS)] = []  # whole batches
+    displaced: bool = False  # from a journal that no longer has the channel
 
 
 class Thaw(Value, frozen=True, tag="Thaw"):
-    pass
+    """The journal has told all that it knows."""
+
+    loss: Number
 
 
-Question = Hello | Keep | Want | ReadFeed | ReadLevels | ReadCards | Fence | Settle | Thaw
+Question = (
+    Hello | Keep | Want | ReadFeed | ReadLevels | ReadCards | Claim | ReadOpen | Settle | Thaw
+)
 
 
 class Query(Value, frozen=True, tag="Query"):
@@ -165,14 +182,24 @@ class Query(Value, frozen=True, tag="Query"):
     generation: Number
     mark: Mark | None
     question: Question
+    incarnation: Number = 0
+    loss: Number = 0  # the latest that it has heard of
+    replaying: bool = False
 
 
 class Greeting(Value, frozen=True, tag="Greeting"):
-    journal: Number | None  # the one that the channel is bound to
-    generation: Number
-    decision: Number  # the highest that the store has kept from it
-    awaited: bool  # the store needs this channel to reconcile
+    holder: Holder | None
+    silent_s: float  # since the holder was last heard
+    copied: list[Holder]  # at the stores whose ledgers are copied here
+    losses: list[Loss]  # after the one that the query names
+    floor: Number  # the store lacks no decision up to this one
+    awaiting: list[str]  # the channels that have yet to replay their orders
     closed: Text  # why it takes no orders, or nothing
+
+
+class OpenOrders(Value, frozen=True, tag="OpenOrders"):
+    ids: list[str]
+    next: Number | None
 
 
 class KeepResult(Value, frozen=True, tag="KeepResult"):
@@ -191,15 +218,16 @@ class Feed(Value, frozen=True, tag="Feed"):
 
 class Denial(StrEnum):
     OTHER_JOURNAL = "other_journal"
-    OTHER_GENERATION = "other_generation"
-    FROZEN = "frozen"
+    OTHER_INCARNATION = "other_incarnation"
+    LOST_DATA = "lost_data"
+    TOO_MANY_CHANNELS = "too_many_channels"
 
 
 class Denied(Value, frozen=True, tag="Denied"):
     why: Denial
 
 
-Response = Greeting | KeepResult | Reports | Feed | LevelsNow | CardPage | Denied
+Response = Greeting | OpenOrders | KeepResult | Reports | Feed | LevelsNow | CardPage | Denied
 
 
 class Reply(Value, frozen=True, tag="Reply"):
@@ -213,5 +241,15 @@ class Reply(Value, frozen=True, tag="Reply"):
 FromEcommerce = Follow | OrderBatch | Release | Query
 ToEcommerce = News | Offer | NoStock | Reply
 BetweenStores = (
-    Follow | News | Sighting | Known | OrderBatch | Note | NoteTaken | Mail | BetweenIndexes
+    Follow
+    | News
+    | Sighting
+    | Known
+    | OrderBatch
+    | Note
+    | NoteTaken
+    | Recall
+    | Recollection
+    | Mail
+    | BetweenIndexes
 )

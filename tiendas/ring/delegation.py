@@ -28,7 +28,8 @@ def skip_silent(order: OrderBatch, listed: Container[int], suspects: Container[i
 def end_lap(order: OrderBatch) -> NoStock:
     """The stores that the lap never reached count as skipped, not as having said no."""
     unasked = tuple(store for store in order.route if store not in order.visited)
-    return NoStock(order.lap, order.slots, order.visited, order.skipped + unasked, order.busy)
+    skipped = order.skipped + unasked
+    return NoStock(order.lap, order.slots, order.visited, skipped, order.busy, order.unsure)
 
 
 def shed(order: OrderBatch) -> NoStock:

@@ -12,6 +12,7 @@ from tiendas.protocol.cards import CompareCards, DifferingCards, ReadCards
 from tiendas.protocol.mail import Mail
 from tiendas.protocol.messages import Keep, Offer, OrderBatch, Origin, Query, ReadFeed
 from tiendas.protocol.peers import Address, Datagram, Peer, is_operator
+from tiendas.protocol.recall import Recall
 from tiendas.ring import delegation
 from tiendas.stock.stockroom import Request, Step
 from tiendas.transport.link import Link
@@ -136,7 +137,7 @@ class Router:
     def _weight(self, request: object, size: int) -> int:
         """How much of a step it takes, in ordinary requests."""
         question = request.question if isinstance(request, Query) else None
-        if isinstance(request, CompareCards | DifferingCards):
+        if isinstance(request, CompareCards | DifferingCards | Recall):
             return REQUESTS_A_STEP
         if isinstance(question, ReadFeed):
             return REQUESTS_A_STEP // PAGES_A_STEP

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from tiendas.model import records
 from tiendas.model.records import Entry, Note
+from tiendas.model.tenure import Holder, Incarnation, Loss
 from tiendas.model.values import (
     CLOSED,
     Mark,
@@ -19,14 +20,19 @@ Key = tuple[Token, int]
 
 MAX_PUT_BACK = 20_000
 MAX_UPLOADS = 8  # that are being staged; the oldest is dropped, as its sender has gone
-ANY_CHANNEL = ""  # awaited by a restored store that knew of no channel
 
 
 class Binding(Struct, array_like=True):
     journal: int
-    generation: int
-    decision: int = 0
+    incarnation: Incarnation
+    decision: int = 0  # the highest that was kept
+    floor: int = 0  # a decision that is missing from the ledger has a higher number
     last_news: int = 0  # the position of the last entry in the channel's feed
+    used: tuple[int, float] = (0, -1.0)  # the last entry that shows it selling, and its time
+
+    @property
+    def holder(self) -> Holder:
+        return Holder(self.journal, self.incarnation, self.decision)
 
 
 class Upload(Struct, array_like=True):
@@ -66,6 +72,24 @@ class Books(Struct, array_like=True):
     staged: dict[str, list[tuple[int, records.Staged]]] = {}  # by upload, each with its position
     accepted: dict[str, Upload] = {}
     side_door: str = ""  # where the store last started
+    losses: list[Loss] = []
+    doubted: Loss | None = None  # until the stock has been counted or vouched for
+    replayed: dict[str, int] = {}  # since the latest loss: the generation of each channel
+    recalled: set[int] = set()  # and the stores that have told what they know
+    relearnt: dict[str, Transfer] = {}  # from them
+    sent_in_doubt: set[str] = set()  # transfers that may repeat one of those
+
+    @property
+    def loss_id(self) -> int:
+        return self.losses[-1].id if self.losses else 0
+
+    def is_uncounted(self, product: str) -> bool:
+        """Whether it is off the web, as nobody knows how many a loss has left."""
+        if (loss := self.doubted) is None:
+            return False
+        if (count := self.counted.get(product)) is None or count[0] < loss.position:
+            return True
+        return self.timeline.read(*count) < self.timeline.read(loss.position, loss.at)
 
     @property
     def mark(self) -> Mark:
@@ -86,6 +110,8 @@ class Books(Struct, array_like=True):
             case records.Kept():
                 binding = self.bindings[record.channel]
                 binding.decision = max(binding.decision, record.decision)
+                binding.floor = max(binding.floor, record.floor)
+                binding.used = entry.position, entry.at
                 if record.status is not Status.CONFIRMED:
                     self._replace(record.reservations(entry.position))
             case records.Changed():
@@ -101,6 +127,10 @@ class Books(Struct, array_like=True):
             case records.Shipped(transfer=transfer):
                 self._add_damaged(record.damaged)
                 self._note_levels(record.changes)
+                if entry.stamp.age_s:
+                    self.relearnt[transfer.id] = transfer
+                elif self.doubted and transfer.id not in self.transfers:
+                    self.sent_in_doubt.add(transfer.id)
                 self.transfers[transfer.id] = transfer
                 if transfer.closed or (transfer.lines and not transfer.missing):
                     del self.transfers[transfer.id]
@@ -141,17 +171,42 @@ class Books(Struct, array_like=True):
                 self.era = record.era
                 self.doubted_era = self.doubted_era if record.complete else record.era
             case records.Bound():
-                self.bindings[record.channel] = Binding(record.journal, record.generation)
+                self._bind(record, entry)
             case records.Frozen():
-                self.awaiting.update(record.channels)
+                self.awaiting.update(filter(None, record.channels))  # format 1 had a blank one
                 self.whole_boots &= {self.boot}
                 self.ever_frozen = True
+                if record.loss:
+                    self._lose(record.loss)
             case records.Thawed():
-                self.awaiting -= {record.channel, ANY_CHANNEL}
+                self.awaiting.discard(record.channel)
+                self.replayed[record.channel] = record.generation
+            case records.Vouched():
+                self.doubted = None
+            case records.Recalled():
+                self.recalled.add(record.store)
             case records.Remembered():
                 self.memos[record.key] = record.text
         self.position = entry.position
         self.timeline.extend(entry.at)
+
+    def _bind(self, bound: records.Bound, entry: Entry) -> None:
+        old, new = self.bindings.get(bound.channel), Binding(bound.journal, bound.incarnation)
+        if old and (old.journal, old.incarnation.rank) == (new.journal, new.incarnation.rank):
+            new.decision, new.floor = old.decision, old.floor  # or else they are numbered anew
+        if old:
+            new.last_news, new.used = old.last_news, old.used
+        if bound.incarnation.id:  # in format 1 a mere question bound a channel
+            new.used = entry.position, entry.at
+        self.bindings[bound.channel] = new
+
+    def _lose(self, loss: Loss) -> None:
+        self.losses.append(loss)
+        self.doubted = self.doubted if loss.complete else loss
+        for since_the_last in (self.replayed, self.recalled, self.relearnt, self.sent_in_doubt):
+            since_the_last.clear()
+        for binding in self.bindings.values() if loss.forked else ():
+            binding.floor = 0
 
     def _postpone(self, by_s: float) -> None:
         """The clock has been moved, and each hold keeps the time that it had left."""

@@ -1,146 +1,204 @@
-"""A store's dealings with ecommerce journals: who may speak, what is kept, and reconciling."""
+"""A store's dealings with ecommerce journals: who may speak, and what is kept."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from math import inf
 from operator import sub
 
 from msgspec.structs import replace
 
-from tiendas.model.records import Bound, Frozen, Kept, Stamp, Thawed
-from tiendas.model.values import LIVE, Handling, Reservation, Split, Status, Token, is_as_late, pick
+from tiendas.model.records import Bound, Kept, Stamp
+from tiendas.model.values import LIVE, Handling, Reservation, Split, Status, Token, pick
 from tiendas.protocol import messages
 from tiendas.protocol.cards import ReadCards
+from tiendas.protocol.commands import ReadReservations
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import Denial, Denied, DesiredState, Query, Reports, Response
-from tiendas.stock.amendments import amended, can_amend, restated
-from tiendas.stock.books import ANY_CHANNEL
+from tiendas.stock.amendments import amended, can_amend
+from tiendas.stock.books import Binding
+from tiendas.stock.hearsay import Hearsay
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Lock, Locks
+from tiendas.stock.losses import IDLE_S, Losses
 from tiendas.stock.reads import Reader
 from tiendas.stock.reservations import Reservations, granted
 
 MAX_CHANNELS = 1_000
 MAX_OPEN_RESERVATIONS = 500_000  # they are all in memory, at about 1 KB each
 MAX_OPEN_LINES = 1_000_000  # and 100 bytes for each line
-_FORGOT = Stamp("store", "the store has lost part of its ledger")
 
 
 class Channels:
     def __init__(
-        self, ledger: Ledger, locks: Locks, reservations: Reservations, reader: Reader
+        self,
+        ledger: Ledger,
+        locks: Locks,
+        reservations: Reservations,
+        reader: Reader,
+        losses: Losses,
+        copied: Callable[[], Iterable[Mapping[str, Binding]]],
     ) -> None:
+        """`copied` gives the bindings of each other store whose ledger is copied here."""
         self._ledger = ledger
         self._books = ledger.books
         self._locks = locks
         self._reservations = reservations
         self._reader = reader
+        self._losses = losses
+        self._copied = copied
+        self._hearsay = Hearsay(ledger, reservations, losses)
+        self._heard_at: dict[str, float] = {}  # from each channel's present incarnation
         self.paused = False
 
     @property
     def closed(self) -> str:
         """Why the store takes no ecommerce orders, or nothing if it does."""
-        if self._books.awaiting:
-            return "waits for `ecommerce reconcile` after losing data"
+        if awaited := self._books.awaiting:
+            more = f" and {len(awaited) - 1} more" if len(awaited) > 1 else ""
+            return f"has lost data, and waits for the orders of channel {min(awaited)}{more}"
+        return self.full or ("is paused" if self.paused else "")
+
+    @property
+    def full(self) -> str:
         if len(self._books.open) >= MAX_OPEN_RESERVATIONS:
             return f"is full, with {MAX_OPEN_RESERVATIONS:,} open reservations"
         if self._reservations.open_lines >= MAX_OPEN_LINES:
             return f"is full, with {MAX_OPEN_LINES:,} lines in open reservations"
-        return "is paused" if self.paused else ""
+        return ""
 
     def for_web(self, products: list[str]) -> list[int]:
         """The units of each that the web may take. Locks are over too soon to count."""
+        books = self._books
         if self.closed:
             return [0] * len(products)
-        return [units if units > 0 else 0 for units in map(self._books.unpromised, products)]
+        if books.doubted:
+            return [
+                0 if books.is_uncounted(it) else max(0, books.unpromised(it)) for it in products
+            ]
+        return [units if units > 0 else 0 for units in map(books.unpromised, products)]
 
-    def admits(self, channel: str, journal: int, generation: int = 0) -> bool:
-        """Whether this journal speaks for the channel. The first one to ask does."""
-        bindings = self._books.bindings
-        if channel not in bindings and len(bindings) < MAX_CHANNELS:
-            self._ledger.write(Stamp(channel), Bound(channel, journal, generation))
-        return channel in bindings and bindings[channel].journal == journal
-
-    def freeze(self, channel: str | None = None) -> None:
-        """Stops trusting the ledger on ecommerce orders, until their journals have spoken."""
-        books = self._books
-        # A channel that the ledger never knew adds nothing to a loss that is already known.
-        alone = channel and books.ever_frozen and channel not in books.bindings
-        channels = {*(() if alone else books.bindings), *([channel] if channel else ())}
-        self._locks.free_channel(None)
-        self._ledger.write(_FORGOT, Frozen(sorted(channels) or [ANY_CHANNEL]))
-        live = [each for each in books.open.values() if each.status in LIVE]
-        unknown = [replace(each, status=Status.UNKNOWN) for each in live]
-        self._reservations.change(_FORGOT, [each for each in unknown if each.channel in channels])
+    def admits(self, channel: str, journal: int) -> bool:
+        """Whether this journal may be offered stock."""
+        binding = self._books.bindings.get(channel)
+        if binding is None or binding.journal != journal:
+            return False
+        if self._ledger.now.utc - self._books.timeline.read(*binding.used) > IDLE_S / 2:
+            # So the copy knows that it is selling again, and a restored store waits for it.
+            bound = Bound(channel, journal, incarnation=binding.incarnation)
+            self._ledger.write(Stamp(channel, "selling again"), bound)
+        return True
 
     def answer(self, query: Query) -> Response:
         books, channel, question = self._books, query.channel, query.question
+        if isinstance(question, messages.Claim) and not self._take_claim(query, question):
+            return Denied(Denial.TOO_MANY_CHANNELS)
         binding = books.bindings.get(channel)
-        stranger = binding is not None and binding.journal != query.journal
-        outdated = binding is not None and query.generation < binding.generation
-        forgotten = query.mark is not None and not books.remembers(query.mark)
-        if forgotten and not (outdated or channel in books.awaiting) and not stranger:
-            if binding is None and len(books.awaiting) >= MAX_CHANNELS:
-                return Denied(Denial.FROZEN)
-            self.freeze(channel)
+        is_its_journal = binding is not None and binding.journal == query.journal
+        is_holder = bool(binding and is_its_journal and binding.incarnation.id == query.incarnation)
+        if is_holder:
+            self._check_memory(query)
         match question:
-            case messages.Hello():
-                if question.unlock:
-                    self._locks.free_channel(channel)
-                if question.bind:
-                    self.admits(channel, query.journal, query.generation)
-                return self._greeting(channel)
+            case messages.Hello() | messages.Claim():
+                if is_holder and question != messages.Hello(present=False):
+                    self._heard_at[channel] = self._ledger.now.steady
+                return self._greeting(query)
             case ReadCards():
                 return self._ledger.cards.page(question)
             case ReadLevels(products):
                 units = self.for_web(products)
                 locked = map(self._locks.locked, products)
                 return LevelsNow([max(0, free) for free in map(sub, units, locked)], self.closed)
-            case messages.Fence() if not forgotten:
-                return self._fence(query, question)
-        if not self.admits(channel, query.journal, query.generation):
+            case messages.ReadFeed() if binding is None:
+                return messages.Feed([], question.after, more=False)
+            case messages.Settle(displaced=True) if binding:
+                return self._hear_the_displaced(channel, binding, question)
+        if not is_its_journal:
             return Denied(Denial.OTHER_JOURNAL)
-        if outdated:
-            return Denied(Denial.OTHER_GENERATION)
-        reconciling = isinstance(question, messages.ReadFeed | messages.Settle | messages.Thaw)
-        fenced = query.generation == books.bindings[channel].generation and not forgotten
-        if self._awaits(channel) and not (reconciling and fenced):
-            return Denied(Denial.FROZEN)
+        told_of = question if isinstance(question, messages.Settle | messages.Thaw) else query
+        if told_of.loss != books.loss_id:
+            return Denied(Denial.LOST_DATA)
         match question:
-            case messages.Keep():
-                return messages.KeepResult(self._keep_batch(channel, question))
-            case messages.Want():
-                return Reports(self._grant(channel, question.wishes))
-            case messages.ReadFeed():
-                return self._reader.feed(channel, question)
             case messages.Settle():
-                return Reports(self._settle(question))
-            case messages.Thaw() if self._awaits(channel):
-                self._ledger.write(Stamp(channel, "reconciled"), Thawed(channel))
-        return self._greeting(channel)
+                return Reports(self._hearsay.take(channel, question))
+            case messages.ReadOpen():
+                page = self._reader.reservation_page(ReadReservations("open", question.start))
+                ids = [each.order for each in page.reservations if each.channel == channel]
+                return messages.OpenOrders(ids, page.next)
+            case messages.Thaw():
+                self._losses.thaw(channel, Stamp(channel, "replayed"), query.generation)
+                return self._greeting(query)
+            case messages.ReadFeed(everything=True):
+                return self._reader.feed(channel, question)
+        if query.replaying or channel in books.awaiting:
+            return Denied(Denial.LOST_DATA)
+        if isinstance(question, messages.ReadFeed):
+            return self._reader.feed(channel, question)
+        if not is_holder:
+            return Denied(Denial.OTHER_INCARNATION)
+        if isinstance(question, messages.Keep):
+            return messages.KeepResult(self._keep_batch(channel, question))
+        assert isinstance(question, messages.Want)
+        return Reports(self._grant(channel, question.wishes))
 
-    def _awaits(self, channel: str) -> bool:
-        return not self._books.awaiting.isdisjoint((channel, ANY_CHANNEL))
-
-    def _greeting(self, channel: str) -> messages.Greeting:
-        bound = self._books.bindings.get(channel)
-        awaited = self._awaits(channel)
-        if bound is None:
-            return messages.Greeting(None, 0, 0, awaited, self.closed)
-        known = bound.journal, bound.generation, bound.decision
-        return messages.Greeting(*known, awaited, self.closed)
-
-    def _fence(self, query: Query, fence: messages.Fence) -> Response:
-        channel = query.channel
-        self.admits(channel, query.journal, query.generation)
-        binding = self._books.bindings.get(channel)
-        if binding is None or binding.journal not in (query.journal, fence.replaces):
-            return Denied(Denial.OTHER_JOURNAL)
-        if query.generation < binding.generation:
-            return Denied(Denial.OTHER_GENERATION)
-        if (binding.journal, binding.generation) != (query.journal, query.generation):
+    def _take_claim(self, query: Query, claim: messages.Claim) -> bool:
+        """The compare-and-set. The greeting that follows shows who has the channel."""
+        books, channel = self._books, query.channel
+        old = books.bindings.get(channel)
+        if old is None and len(books.bindings) >= MAX_CHANNELS:
+            return False
+        outranks = old is None or old.incarnation.rank < claim.incarnation.rank
+        if not outranks and not (old and _may_follow(old, claim)):
+            return True
+        if outranks:
             self._locks.free_channel(channel)
-            bound = Bound(channel, query.journal, query.generation)
-            self._ledger.write(Stamp(channel, "reconciling"), bound)
-        return self._greeting(channel)
+        bound = Bound(channel, query.journal, incarnation=claim.incarnation)
+        self._ledger.write(Stamp(channel), bound)
+        if claim.rebuilding and channel in books.awaiting and not books.doubted:
+            self._losses.record(complete=False, forked=False)  # nobody knows its last orders
+        return True
+
+    def _check_memory(self, query: Query) -> None:
+        """A journal that has seen more of this ledger than there is shows a loss."""
+        books, channel = self._books, query.channel
+        forgotten = query.mark is not None and not books.remembers(query.mark)
+        if query.loss == books.loss_id:
+            is_news = forgotten
+        elif query.loss == 0 or any(each.id == query.loss for each in books.losses):
+            is_news = False
+        else:  # a loss that was itself lost
+            is_news = not books.losses or books.replayed.get(channel, inf) < query.generation
+        if is_news:
+            self._losses.record(complete=False, forked=True, also=[channel])
+        elif forgotten:
+            self._losses.wait_for([channel])
+
+    def _greeting(self, query: Query) -> messages.Greeting:
+        books, channel = self._books, query.channel
+        binding = books.bindings.get(channel)
+        heard_of = [each.id for each in books.losses]
+        return messages.Greeting(
+            holder=binding.holder if binding else None,
+            silent_s=self._ledger.now.steady - self._heard_at.get(channel, -inf),
+            copied=[each[channel].holder for each in self._copied() if channel in each],
+            losses=books.losses[heard_of.index(query.loss) + 1 if query.loss in heard_of else 0 :],
+            floor=binding.floor if binding else 0,
+            awaiting=sorted(books.awaiting),
+            closed=self.closed,
+        )
+
+    def _hear_the_displaced(
+        self, channel: str, binding: Binding, settle: messages.Settle
+    ) -> Response:
+        """What it adds is news to the channel's journal too, which is stopped until it learns."""
+        if channel in self._books.awaiting or settle.loss != self._books.loss_id:
+            return Denied(Denial.LOST_DATA)
+        before = self._books.position
+        self._hearsay.take(channel, settle)
+        if self._books.position > before:
+            unknown = replace(binding.incarnation, id=binding.incarnation.id + 1)
+            stamp = Stamp(channel, "a displaced journal has replayed its orders")
+            self._ledger.write(stamp, Bound(channel, binding.journal, incarnation=unknown))
+        return Reports([])
 
     def _keep_batch(self, channel: str, keep: messages.Keep) -> bool:
         lock = self._locks.get(keep.token, channel)
@@ -160,6 +218,7 @@ class Channels:
         handling: Handling,
         plan: Split | None,
     ) -> None:
+        floor = self._locks.floor(lock)
         self._locks.take(lock, places)
         kept = Kept(
             lock.channel,
@@ -175,6 +234,7 @@ class Channels:
             lock.visited,
             lock.skipped,
             handling,
+            floor,
         )
         self._reservations.keep(Stamp(lock.channel), kept)
 
@@ -207,7 +267,8 @@ class Channels:
     def _amend(self, old: Reservation, wish: DesiredState) -> Reservation:
         """It is written at once, so that the next amendment finds its units taken."""
         is_new = old.status in LIVE and wish.sequence > old.sequence
-        free = {} if self.closed else self._ledger.lockable
+        is_unsure = self.closed or any(map(self._books.is_uncounted, wish.lines or ()))
+        free = {} if is_unsure else self._ledger.lockable
         if not (wish.lines and is_new and can_amend(old, wish.lines, free)):
             return old
         new = amended(old, wish.lines, wish.sequence)
@@ -232,42 +293,8 @@ class Channels:
         position = self._books.position
         return Reservation(wish.token, wish.place, channel, wish.order, {}, status, 0, 0, position)
 
-    def _settle(self, settle: messages.Settle) -> list[Reservation]:
-        by_token: defaultdict[Token, list[Reservation]] = defaultdict(list)
-        for told in settle.reservations:
-            by_token[told.token].append(told)
-        reports, changes = [], []
-        expires_at = self._ledger.now.utc + settle.hold_s
-        for token, group in by_token.items():
-            found = self._ledger.reservations(token, [told.place for told in group])
-            ours = {at: it for at, it in found.items() if it.channel == group[0].channel}
-            reports += self._ledger.unheard(token, ours, {it.place: it.position for it in group})
-            for told in group:
-                old = found.get(told.place)
-                if old is None and token[0] in self._books.whole_boots:
-                    continue  # nothing was forgotten: it is a lock or gone, and a wish will tell
-                if old and (old.status is not Status.UNKNOWN or old.channel != told.channel):
-                    reports += [old] if old.channel == told.channel else []
-                    continue
-                new = old or replace(told, kept_at=self._books.position + 1, short={})
-                new = replace(new, handling=told.handling, tracking=told.tracking or new.tracking)
-                if told.amendment and is_as_late(told.amendment, new.amendment):
-                    new = restated(new, told.lines, told.amendment)
-                handed = {
-                    product: min(
-                        units, max(new.handed.get(product, 0), told.handed.get(product, 0))
-                    )
-                    for product, units in new.lines.items()
-                    if product in new.handed or product in told.handed
-                }
-                unsold = told.status in (Status.CANCELLED, Status.EXPIRED)
-                status = Status.PARTIAL if handed and unsold else told.status
-                short = new.short if status in (*LIVE, Status.UNKNOWN) else {}
-                changes.append(
-                    replace(new, status=status, handed=handed, short=short, expires_at=expires_at)
-                )
-        reports += self._reservations.change(Stamp(settle.author, settle.reason), changes)
-        products = {product for each in changes for product in each.lines}
-        self._locks.free_uncovered(products)
-        self._reservations.flag_shortages(products)
-        return reports
+
+def _may_follow(old: Binding, claim: messages.Claim) -> bool:
+    seen = claim.replaces
+    is_as_seen = seen and (seen.journal, seen.incarnation) == (old.journal, old.incarnation)
+    return bool(is_as_seen) and old.decision <= claim.through

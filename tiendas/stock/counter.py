@@ -165,5 +165,6 @@ class Counter:
                 Facts(lines=left),
             )
         self._ledger.write(stamp, records.Returned(subject, lines, action.store))
-        note = self._notes.tell(action.store, records.Credit(lines, action.damaged, stamp), stamp)
+        credit = records.Credit(lines, action.damaged, stamp, subject, self._notes.store)
+        note = self._notes.tell(action.store, credit, stamp)
         return commands.ReturnTaken(lines, note)

@@ -139,6 +139,15 @@ class Ledger:
         last = self.books.counted.get(product)
         return last is not None and self.books.timeline.read(*last) > utc
 
+    def places_kept(self, token: Token) -> set[int]:
+        places: set[int] = set()
+        for entry in self.about(token_subject(token)):
+            if isinstance(record := entry.record, Kept):
+                places.update(record.places or range(len(record.ids)))
+            elif isinstance(record, Changed):
+                places.update(each.place for each in record.reservations)
+        return places
+
     def reservations(self, token: Token, places: Iterable[int]) -> dict[int, Reservation]:
         """The present state of those of these places that were ever kept."""
         live = self.books.open

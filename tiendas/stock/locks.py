@@ -35,6 +35,7 @@ class Lock:
         self.visited: tuple[int, ...] = ()
         self.skipped: tuple[int, ...] = ()
         self.freed: set[int] = set()
+        self.floor = 0  # the channel's highest kept decision when this was made
 
     def holds(self, places: Collection[int] | None) -> bool:
         if places is None:
@@ -73,6 +74,10 @@ class Locks:
         lock = self._locks.get(token)
         return lock if lock and lock.channel == channel else None
 
+    def floor(self, lock: Lock) -> int:
+        """Every decision of its channel that is still to be kept has a higher number."""
+        return next(each.floor for each in self._locks.values() if each.channel == lock.channel)
+
     def unpromised(self, product: str) -> int:
         return self._books.unpromised(product)
 
@@ -90,6 +95,8 @@ class Locks:
         self._last_number += 1
         token = self._books.boot, self._last_number
         lock = Lock(token, channel, pick(ids, taken), baskets.pick(taken), now + LOCK_S)
+        if binding := self._books.bindings.get(channel):
+            lock.floor = binding.decision
         self._locks[token] = lock
         self._by_order.setdefault(channel, {}).update(zip(lock.ids, repeat(lock)))
         self._lines += lock.lines

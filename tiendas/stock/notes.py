@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from tiendas.model.records import (
     Credit,
+    Credited,
     Moved,
     Note,
     NoteDelivered,
@@ -14,9 +15,10 @@ from tiendas.model.records import (
     Stamp,
     Why,
 )
-from tiendas.model.values import Transfer
+from tiendas.model.values import Transfer, less, tally
 from tiendas.protocol.commands import Done
 from tiendas.stock.ledger import THE_STORE, Ledger, Receipt
+from tiendas.stock.losses import Losses
 from tiendas.stock.reads import Reader
 
 RESEND_S = 1.0
@@ -29,11 +31,12 @@ def lost_memo(store: int) -> str:
 
 
 class Notes:
-    def __init__(self, store: int, ledger: Ledger, reader: Reader) -> None:
-        self._store = store
+    def __init__(self, store: int, ledger: Ledger, reader: Reader, losses: Losses) -> None:
+        self.store = store
         self._ledger = ledger
         self._books = ledger.books
         self._reader = reader
+        self._losses = losses
         self._resend_at = -inf
         self._fresh: list[Note] = []
 
@@ -43,8 +46,8 @@ class Notes:
 
     def tell(self, store: int, news: Credit | Shipment, stamp: Stamp) -> Note | None:
         """Returns the note, unless the news is for this store and has been acted on."""
-        if store == self._store:
-            self._act_on(news)
+        if store == self.store:
+            self.act_on(news)
             return None
         note = Note(f"{self._books.boot:x} {self._books.position + 1}", store, news)
         if not self._books.notes:
@@ -56,10 +59,10 @@ class Notes:
     def take(self, note: Note) -> bool:
         """Acts on another store's note, once. False if it is not meant for this one."""
         ref = f"\0note {note.key}"  # no person can type this ref
-        if note.to == self._store and not self._ledger.receipt(ref):
-            self._act_on(note.news)
+        if note.to == self.store and not self._ledger.receipt(ref):
+            self.act_on(note.news)
             self._ledger.keep_receipt(ref, Receipt(b"", Done()))
-        return note.to == self._store
+        return note.to == self.store
 
     def delivered(self, key: str, by: int) -> None:
         if key in self._books.notes and self._books.notes[key].to == by:
@@ -68,7 +71,7 @@ class Notes:
     def ask_after_transfers(self) -> None:
         """Tells again of what is in transit from here: a backup may predate its receipt."""
         for transfer in list(self._books.transfers.values()):
-            if transfer.source == self._store:
+            if transfer.source == self.store:
                 self.tell(transfer.target, Shipment(transfer), THE_STORE)
 
     def due(self) -> list[Note]:
@@ -84,25 +87,46 @@ class Notes:
             due = [note for notes in by_store.values() for note in notes[:NOTES_A_ROUND]]
         return due
 
-    def _act_on(self, news: Credit | Shipment) -> None:
+    def act_on(self, news: Credit | Shipment, *, recalled: bool = False) -> None:
         if isinstance(news, Credit):
-            fit, damaged = ({}, news.lines) if news.damaged else (news.lines, {})
-            self._ledger.write(news.stamp, Moved(Why.RETURN, fit, damaged))
+            self._take_in(news)
             return
         told = news.transfer
         known = self._reader.transfer(told.id)
         merged = _merge(known, told) if known else told
-        if merged.target == self._store and merged.called_back and merged.in_transit:
+        if merged.target == self.store and merged.called_back and merged.in_transit:
             merged = replace(merged, closed=True, cancelled=True)
         if merged != known:
-            other = told.target if told.source == self._store else told.source
-            is_back = known and merged.cancelled and not known.cancelled and other == told.target
-            back = merged.missing if is_back else {}
-            self._ledger.write(Stamp(f"store {other}"), Shipped(merged, back))
-        if merged != told and told.target == self._store:  # the sender is behind
+            self._update(known or Transfer(told.id, told.source, told.target, {}), merged, recalled)
+        if merged != told and told.target == self.store:  # the sender is behind
             self.tell(told.source, Shipment(merged), THE_STORE)
-        elif known is None and told.source == self._store:  # we forgot it, and this may be old news
+        elif known is None and told.source == self.store:  # we forgot it, and this may be old news
             self.tell(told.target, Shipment(merged), THE_STORE)
+
+    def _take_in(self, credit: Credit) -> None:
+        fit, damaged = ({}, credit.lines) if credit.damaged else (credit.lines, {})
+        changes = self._losses.unseen(fit, credit.stamp) if credit.stamp.age_s else fit
+        moved = Moved(Why.RETURN, changes, damaged, counted=less(fit, changes))
+        self._ledger.write(credit.stamp, moved)
+        if credit.seller not in (None, self.store):
+            self._ledger.write(credit.stamp, Credited(credit))
+
+    def _update(self, old: Transfer, new: Transfer, recalled: bool) -> None:
+        """News of what this store itself sent or took in moves the stock: it had forgotten that."""
+        if new.source == self.store:
+            stamp, damaged = Stamp(f"store {new.target}"), {}
+            changes = dict(new.missing) if new.cancelled and not old.cancelled else {}
+            tally(changes, [less(new.lines, old.lines)], -1)
+            was_forgotten = not old.lines or (recalled and changes)
+        else:
+            stamp, damaged = Stamp(f"store {new.source}"), less(new.damaged, old.damaged)
+            changes = less(new.received, old.received)
+            was_forgotten = bool(changes or damaged)
+        if was_forgotten:
+            stamp = self._losses.dated(stamp)
+            changes = self._losses.unseen(changes, stamp)
+        self._ledger.write(stamp, Shipped(new, changes, damaged))
+        self._losses.mind([product for product, change in changes.items() if change < 0])
 
 
 def _merge(known: Transfer, told: Transfer) -> Transfer:

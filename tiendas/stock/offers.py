@@ -1,6 +1,7 @@
 """What a store does with a batch of orders: lock and offer what it has, and pass on the rest."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -33,6 +34,23 @@ def consider(
     if shortfall.busy:
         rest = replace(rest, busy=sorted({*rest.busy, *pick(rest.all_slots(), shortfall.busy)}))
     return offers, _subset(rest, shortfall.refused) if lock else rest
+
+
+def set_apart(
+    order: OrderBatch, store: int, is_uncounted: Callable[[str], bool]
+) -> tuple[OrderBatch | None, list[OrderBatch]]:
+    """The orders that the store can answer for, and the others on their way to the next."""
+    unsure = [index for index, lines in enumerate(order.baskets) if any(map(is_uncounted, lines))]
+    if not unsure:
+        return order, []
+    sure = others(unsure, len(order.ids))
+    onward = replace(
+        _subset(order, unsure),
+        route=order.route[1:],
+        visited=(*order.visited, store),
+        unsure=(*order.unsure, store),
+    )
+    return _subset(order, sure) if sure else None, [onward]
 
 
 def _subset(order: OrderBatch, indexes: list[int]) -> OrderBatch:

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from tiendas.model.records import Kept, Shipped, feed_of, transfer_subject
 from tiendas.model.short_codes import as_typed, pickup_code
-from tiendas.model.values import Reservation, Transfer
+from tiendas.model.values import Reservation, Status, Transfer
 from tiendas.protocol import commands
 from tiendas.protocol.commands import StockRow
 from tiendas.protocol.messages import Feed, ReadFeed
@@ -40,7 +40,7 @@ class Reader:
             case commands.ReadLedger():
                 return self._ledger_page(question)
             case commands.ReadReservations():
-                return self._reservation_page(question)
+                return self.reservation_page(question)
             case commands.ReadRef():
                 receipt = self._ledger.receipt(question.ref)
                 outcome = receipt.outcome if receipt else None
@@ -83,7 +83,7 @@ class Reader:
         columns = [[table.get(key, 0) for key in keys] for table in (*figures, in_transit)]
         labels = [books.labels.get(key, key) for key in keys]
         names = [books.names.get(key, "") for key in keys]
-        rows = list(map(StockRow, keys, labels, names, *columns))
+        rows = list(map(StockRow, keys, labels, names, *columns, map(books.is_uncounted, keys)))
         return commands.StockPage(rows, books.position, after)
 
     def feed(self, channel: str, question: ReadFeed) -> Feed:
@@ -141,6 +141,24 @@ class Reader:
             unread=unread,
             undelivered_notes=len(books.notes),
             memos=dict(books.memos),
+            doubts=self._doubts(),
+        )
+
+    def _doubts(self) -> commands.Doubts:
+        books = self._books
+        if not books.ever_frozen:
+            return commands.Doubts()
+        lost = {(it.target, *it.lines.items()): it.id for it in books.relearnt.values()}
+        again = [books.transfers.get(name) for name in sorted(books.sent_in_doubt)]
+        doubled = {
+            it.id: lost.get((it.target, *it.lines.items()), it.id)
+            for it in again
+            if it and it.source == self._store and not it.called_back
+        }
+        return commands.Doubts(
+            uncounted=sum(map(books.is_uncounted, books.on_hand)) if books.doubted else None,
+            unknown=sum(each.status is Status.UNKNOWN for each in books.open.values()),
+            doubled={new: old for new, old in doubled.items() if new != old},
         )
 
     def _ledger_page(self, question: commands.ReadLedger) -> commands.LedgerPage:
@@ -151,7 +169,7 @@ class Reader:
         entries = list(map(self._books.timeline.corrected, entries))
         return commands.LedgerPage(entries, through, through < self._books.position)
 
-    def _reservation_page(self, question: commands.ReadReservations) -> commands.ReservationPage:
+    def reservation_page(self, question: commands.ReadReservations) -> commands.ReservationPage:
         if question.which == "to_put_back":
             listed = self.to_put_back(question.order)
         elif question.order:

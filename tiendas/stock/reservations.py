@@ -60,6 +60,11 @@ def granted(old: Reservation, desired: DesiredState, utc: float) -> Reservation:
     return replace(new, expires_at=max(old.expires_at, expires_at))
 
 
+def _youth(reservation: Reservation) -> tuple[bool, int, int]:
+    """With no sequence it was replayed before anybody had been promised it."""
+    return not reservation.sequence, reservation.kept_at, reservation.place
+
+
 class Reservations:
     """Writes reservations to the ledger, and keeps the indexes on the open ones."""
 
@@ -104,9 +109,6 @@ class Reservations:
                 assert not old or new.status in TRANSITIONS[old.status] or new.status is old.status
                 tally(taken, [less(new.handed, old.handed) if old else new.handed])
                 self._index(old, new)
-            # Only after a restore can more have left than the books hold.
-            on_hand = self._books.on_hand.get
-            taken = {product: min(units, on_hand(product, 0)) for product, units in taken.items()}
             self._ledger.write(stamp, Changed(group, taken))
             written += group
         return written
@@ -133,6 +135,8 @@ class Reservations:
         """Expires those whose time is up, and returns them. Call it before acting on any."""
         now = self._ledger.now.utc
         late = [each for each in reservations if each.can_expire and each.expires_at <= now]
+        # What the store has lost may be the very wish that gave it more time.
+        late = [each for each in late if each.channel not in self._books.awaiting]
         return self.change(_EXPIRY, [ended(each, Status.EXPIRED) for each in late])
 
     def flag_shortages(self, products: Collection[str] = ()) -> list[Reservation]:
@@ -153,7 +157,7 @@ class Reservations:
         untouched = missing.keys().isdisjoint
         touched = [each for each in self._books.open.values() if not untouched(each.lines)]
         changed = []
-        for old in sorted(touched, key=lambda each: (each.kept_at, each.place), reverse=True):
+        for old in sorted(touched, key=_youth, reverse=True):
             short = {key: units for key, units in old.short.items() if key not in missing}
             for product, units in old.remaining.items():
                 if missing.get(product):

@@ -110,11 +110,6 @@ class Shelf:
 
     def count_sheet(self, count: commands.Count) -> Sheet:
         """Makes every check but that of an undated count, which takes a reading of the ledger."""
-        if self._books.awaiting:
-            raise Refused(
-                "run `ecommerce reconcile` first, or lost sales would be deducted twice",
-                ReasonCode.NEEDS_RECONCILE,
-            )
         if (count.age_s or 0) + max(count.earlier_s.values(), default=0) > MAX_COUNT_AGE_S:
             raise Refused(
                 "that count is more than 31 days old: count again", ReasonCode.COUNT_TOO_OLD

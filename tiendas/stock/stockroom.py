@@ -17,6 +17,7 @@ from tiendas.protocol.following import Follow
 from tiendas.protocol.levels import WebLevels
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
+from tiendas.protocol.recall import Recall, Recollection
 from tiendas.stock import offers
 from tiendas.stock.bookings import Bookings
 from tiendas.stock.books import Binding, Books
@@ -25,8 +26,10 @@ from tiendas.stock.counter import Counter
 from tiendas.stock.followers import Followers
 from tiendas.stock.ledger import THE_STORE, Archive, Ledger, Receipt, Writes
 from tiendas.stock.locks import Locks
+from tiendas.stock.losses import Losses
 from tiendas.stock.notes import Notes
 from tiendas.stock.reads import Reader
+from tiendas.stock.recall import Recalls
 from tiendas.stock.refs import digest_of
 from tiendas.stock.reservations import Reservations
 from tiendas.stock.shelf import Shelf
@@ -65,10 +68,16 @@ class Stockroom:
         self.locks = Locks(ledger)
         self._reservations = Reservations(ledger)
         self.reader = Reader(store, ledger, self.locks, self._reservations)
-        self.channels = Channels(ledger, self.locks, self._reservations, self.reader)
+        self._losses = losses = Losses(ledger, self.locks, self._reservations)
+        self.channels = Channels(
+            ledger, self.locks, self._reservations, self.reader, losses, self._copied_bindings
+        )
+        self._others: list[int] = []
+        self._is_starting = True
         self._shelf = Shelf(ledger, self.locks, self._reservations)
         self._bookings = Bookings(ledger, self._shelf)
-        self._notes = Notes(store, ledger, self.reader)
+        self._notes = Notes(store, ledger, self.reader, losses)
+        self._recalls = Recalls(store, ledger, losses, self._notes)
         self._counter = Counter(ledger, self._reservations, self._shelf, self.reader, self._notes)
         self._transfers = Transfers(store, ledger, self._shelf, self.reader, self._notes)
         self.followers.sources[WebLevels] = LevelSource(ledger, self.channels, self.reader)
@@ -90,7 +99,12 @@ class Stockroom:
         through = self._opened_on
         last = self._ledger.archive.page(through.position - 1).entries if through.position else []
         self._ledger.write(THE_STORE, CameBack(complete, era, through, last[0].at if last else 0.0))
-        self.channels.freeze()
+        self._losses.record(complete=complete, forked=not self._is_starting)
+
+    def set_others(self, stores: Iterable[int]) -> None:
+        self._others = sorted(stores)
+        self.spread.set_others(self._others)
+        self._recalls.set_others(self._others)
 
     def add_opening_stock(self, stock: commands.Receive, source: str, memo: Remembered) -> None:
         stamp = Stamp("store", source)
@@ -101,6 +115,7 @@ class Stockroom:
         if self._ledger.keep_time(now):
             self._reservations.sort_expiries()
         now = self._ledger.now
+        self._is_starting = False
         self.locks.lapse(now.steady)
         self._reservations.expire_due()
         sends: list[tuple[Peer, object]] = []
@@ -125,6 +140,10 @@ class Stockroom:
                     answers.append((sender, self._obey(message)))
                 case Note() if self._notes.take(message):
                     sends.append((sender, NoteTaken(message.key)))
+                case Recall():
+                    sends.append((sender, self._recalls.answer(sender, message)))
+                case Recollection():
+                    self._recalls.take(sender, message)
                 case NoteTaken():
                     self._notes.delivered(message.key, sender)
                 case _ if isinstance(message, BetweenIndexes):
@@ -135,12 +154,16 @@ class Stockroom:
         if idle:
             self.reader.sales.index_orders()
         self._reservations.flag_shortages()
+        self._losses.after_count()
         sends += [(note.to, note) for note in self._notes.due()]
+        sends += self._recalls.due()
         sends += self.spread.due(now.steady)
         return Step(self._ledger.take_writes(), sends, answers, onward, self._deadline(now))
 
     def _deadline(self, now: Now) -> float:
-        deadline = min(self.locks.deadline, self._notes.deadline, self.spread.deadline)
+        deadline = min(
+            self.locks.deadline, self._notes.deadline, self._recalls.deadline, self.spread.deadline
+        )
         deadline = min(deadline, self._bookings.deadline, self.reader.sales.deadline)
         if self.books.open:
             expiry_in_s = min(self._reservations.deadline_utc - now.utc, MAX_SLEEP_S)
@@ -151,14 +174,26 @@ class Stockroom:
         assert order.origin
         if self.channels.closed or not self.channels.admits(order.channel, order.journal):
             return [replace(order, route=order.route[1:], skipped=(*order.skipped, self.store))]
-        made, rest = offers.consider(order, self.store, self.locks, self._ledger.now.steady)
+        sure: OrderBatch | None = order
+        onward: list[OrderBatch] = []
+        if self.books.doubted:
+            sure, onward = offers.set_apart(order, self.store, self.books.is_uncounted)
+        if sure is None:
+            return onward
+        made, rest = offers.consider(sure, self.store, self.locks, self._ledger.now.steady)
         sends += [(order.origin.peer, offer) for offer in made]
-        return [rest] if rest else []
+        return [*onward, rest] if rest else onward
+
+    def _copied_bindings(self) -> Iterable[dict[str, Binding]]:
+        return filter(None, map(self.copied_channels, self._others))
 
     def _obey(self, command: Command) -> Answer:
         action, ref = command.action, command.stamp.ref
         if isinstance(action, commands.Read):
-            return Answer(command.number, self.reader.read(action))
+            outcome = self.reader.read(action)
+            if isinstance(outcome, commands.StoreStatus):
+                outcome = replace(outcome, full=self.channels.full)
+            return Answer(command.number, outcome)
         if isinstance(action, ReadCards):
             return Answer(command.number, self.cards.page(action))
         if isinstance(action, GiveCards):
@@ -206,6 +241,8 @@ class Stockroom:
                 return self._transfers.send(action, stamp)
             case commands.ReceiveTransfer():
                 return self._transfers.receive(action, stamp, shown)
+            case commands.Vouch():
+                return self._losses.vouch(action, stamp)
             case commands.Describe():
                 self._shelf.describe(action, stamp)
             case commands.Deliver():

@@ -24,7 +24,7 @@ def follow_network(stock: CopiedStock, network: Network) -> None:
     room = stock.room
     stock.set_ring({each.id: each.side_address for each in network.active})
     room.channels.paused = network.store(room.store).paused
-    room.spread.set_others(each.id for each in network.active if each.id != room.store)
+    room.set_others(each.id for each in network.active if each.id != room.store)
 
 
 class Guardian(StoreActor):

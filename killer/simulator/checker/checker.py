@@ -144,7 +144,8 @@ def _left_over(store: SimulatedStore) -> str | None:
     leftovers = {
         "a lock": len(room.locks),
         "units that nothing has locked": any(map(room.locks.locked, room.books.on_hand)),
-        "a wait for `ecommerce reconcile`": room.books.awaiting,
+        "a wait for a channel's orders": room.books.awaiting,
+        "products that await a count": room.books.doubted,
         "an undelivered note": room.books.notes,
         "a long delivery or count half booked": room.books.accepted,
         "an open transfer": room.books.transfers,

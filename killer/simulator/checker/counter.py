@@ -94,18 +94,23 @@ class CounterCheck:
                 shelves.move(lines, -1)
             case commands.ReturnUnreceipted(lines=lines, damaged=False), _:
                 shelves.move(lines, 1)
+            case commands.Vouch(), _:
+                shelves.doubted_at = None
             case commands.Describe(safety=safety), _:
                 shelves.safety.update(safety)
             case commands.Return() as action, commands.ReturnTaken(lines=lines):
                 self._take_back(action, Counter(lines), ref)
 
-    def credit(self, ref: str) -> None:
+    def credit(self, ref: str, before: float | None) -> None:
         """Returned goods are on this store's books from now on."""
         store, fit = self._credits.get(ref, (None, Counter()))
         if store != self._store.id or ref in self.shelves.credited:
             raise self._broken(Promise.ONE_OWNER, f"took in again the goods of {ref}")
         self.shelves.credited.add(ref)
-        self.shelves.move(fit, 1)
+        if before is None:
+            self.shelves.move(fit, 1)
+        else:
+            self.shelves.move_late(fit, before)
 
     def book_part(self, upload: str) -> None:
         if upload not in self.shelves.accepted:

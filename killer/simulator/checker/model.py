@@ -52,6 +52,21 @@ class Shelves:
     staged: dict[str, list[tuple[str, Receive | Count]]] = field(default_factory=dict)  # by upload
     accepted: set[str] = field(default_factory=set)
     credited: set[str] = field(default_factory=set)  # the refs of returns
+    transfers: dict[str, Goods] = field(default_factory=dict)  # what each has moved here
+    came_back_at: list[float] = field(default_factory=list)  # each time that it learnt of a loss
+    doubted_at: float | None = None  # the latest that lost counter work, until somebody vouches
+
+    def is_uncounted(self, product: str) -> bool:
+        return self.doubted_at is not None and self.counted_at.get(product, -inf) < self.doubted_at
+
+    def move_late(self, changes: dict[str, int], before: float, *, whole: bool = False) -> None:
+        """What happened before that time, unless a count has seen it or the books lack it."""
+        for product, change in changes.items():
+            if self.counted_at.get(product, -inf) < before:
+                moved = max(change, -self.on_hand[product])
+                self.on_hand[product] += moved
+                self.moved[product] += change if whole else moved
+                self.dated.append((before, Counter({product: change if whole else moved})))
 
     def move(self, lines: dict[str, int], sign: int) -> None:
         for product, units in lines.items():

@@ -5,16 +5,28 @@ from math import inf
 
 from killer.simulator.checker.changes import flaw_in_change, happenings
 from killer.simulator.checker.counter import CounterCheck
-from killer.simulator.checker.model import OPEN, WAITING, Hold, Key, Shelves, Story, StoryPart
+from killer.simulator.checker.model import OPEN, WAITING, Hold, Shelves, Story, StoryPart
 from killer.simulator.store import SimulatedStore
 from killer.simulator.world import Promise, Violation
-from tiendas.model.records import Caveat, Changed, Entry, Kept, Moved, PartBooked, Shipped, Why
+from tiendas.model.records import (
+    Caveat,
+    Changed,
+    Entry,
+    Frozen,
+    Kept,
+    Moved,
+    PartBooked,
+    Shipped,
+    Vouched,
+    Why,
+)
 from tiendas.model.values import Reservation, Status
 from tiendas.protocol.commands import Command
-from tiendas.protocol.messages import OrderBatch, Query, Settle
+from tiendas.protocol.messages import OrderBatch
 from tiendas.stock.stockroom import Request, Step
 
 SLACK_S = 0.0001  # for rounding
+PLENTY = 10**6  # what a store may have of a product that awaits a count
 
 
 class StockCheck:
@@ -48,19 +60,15 @@ class StockCheck:
             return self._check_expiry()
         shelves, messages = self.shelves, [message for _, message in requests]
         orders = [each for each in messages if isinstance(each, OrderBatch)]
-        told_of = {
-            told.key
-            for each in messages
-            if isinstance(each, Query) and isinstance(each.question, Settle)
-            for told in each.question.reservations
-        }
         least = {product: shelves.free_online(product) for product in self._products}
+        uncounted = list(filter(shelves.is_uncounted, self._products))
         commands = [each for each in messages if isinstance(each, Command)]
         self.counter.begin(commands, [answer for _, answer in step.answers], orders)
         for entry in step.writes.entries:
-            self._take(entry, told_of)
+            self._take(entry)
             least = {key: min(units, shelves.free_online(key)) for key, units in least.items()}
         self.counter.end(least)
+        least |= {key: PLENTY for key in uncounted if shelves.is_uncounted(key)}
         for order in orders:
             for name in order.ids:
                 seen = self._stories[order.channel, name].least_free
@@ -70,34 +78,64 @@ class StockCheck:
             self._compare_books()
         return self._check_expiry()
 
-    def _take(self, entry: Entry, told_of: set[Key]) -> None:
-        record = entry.record
-        if (
-            isinstance(record, Moved)
-            and record.why is Why.RETURN
-            and record.caveat is not Caveat.OVERRIDE
-        ):
-            self.counter.act(entry.stamp.ref)
-            self.counter.credit(entry.stamp.ref)
-        elif entry.stamp.ref:
-            self.counter.act(entry.stamp.ref)
-        if isinstance(record, PartBooked):
-            self.counter.book_part(record.upload)
-        elif isinstance(record, Shipped) and record.transfer.source == self._store.id:
-            self.shelves.move(+Counter(record.changes), 1)  # called back: `BackRoom` checks these
-        elif isinstance(record, Kept):
-            for reservation in record.reservations(entry.position):
-                self._keep(reservation, entry.at)
-        elif isinstance(record, Changed):
-            for reservation in record.reservations:
-                old = self.shelves.holds.get(reservation.key)
-                in_doubt = old is None or old.status is Status.UNKNOWN
-                self._change(reservation, entry.at, in_doubt and reservation.key in told_of)
+    def _take(self, entry: Entry) -> None:
+        record, ref, before = entry.record, entry.stamp.ref, self._moment_of(entry)
+        if ref and before is None:
+            self.counter.act(ref)
+        match record:
+            case Moved(why=Why.RETURN) if record.caveat is not Caveat.OVERRIDE:
+                self.counter.credit(ref, before)
+            case Frozen(loss=loss) if loss:
+                self.shelves.came_back_at.append(self._world.now)
+                if not loss.complete:
+                    self.shelves.doubted_at = self._world.now
+            case Vouched():
+                if any(map(self.shelves.is_uncounted, +self.shelves.on_hand)):
+                    what = f"{self._store.name} vouches by itself for what nobody has counted"
+                    raise Violation(Promise.VOUCHED, what, self._store.name)
+                self.shelves.doubted_at = None
+            case PartBooked():
+                self.counter.book_part(record.upload)
+            case Shipped():
+                self._ship(record, before)
+            case Kept() if before is None:
+                for reservation in record.reservations(entry.position):
+                    self._keep(reservation, entry.at)
+            case Kept():
+                for reservation in record.reservations(entry.position):
+                    self._change(reservation, entry.at, before)
+            case Changed():
+                for reservation in record.reservations:
+                    self._change(reservation, entry.at, before)
+
+    def _moment_of(self, entry: Entry) -> float | None:
+        """For what is learnt after a loss: the time at which the store came back."""
+        if not entry.stamp.age_s:
+            return None
+        at = self._world.now - entry.stamp.age_s
+        return min(self.shelves.came_back_at, key=lambda each: abs(each - at))
+
+    def _ship(self, shipped: Shipped, before: float | None) -> None:
+        it, shelves = shipped.transfer, self.shelves
+        is_sender = it.source == self._store.id
+        moved = Counter(it.received)
+        if is_sender:
+            moved = Counter(it.missing if it.cancelled else {})
+            moved.subtract(it.lines)
+        change = moved.copy()
+        change.subtract(shelves.transfers.get(it.id, {}))
+        shelves.transfers[it.id] = moved
+        if before is not None:
+            shelves.move_late({product: n for product, n in change.items() if n}, before)
+        elif is_sender:
+            shelves.move(+Counter(shipped.changes), 1)  # called back: `BackRoom` checks these
 
     def _keep(self, new: Reservation, utc: float) -> None:
         shelves, story = self.shelves, self._stories[new.channel, new.order]
         if lacking := [key for key, units in new.lines.items() if shelves.free(key) < units]:
             raise self._broken(Promise.ONE_OWNER, f"had no free {lacking[0]} for", new)
+        if any(map(shelves.is_uncounted, new.lines)):
+            raise self._broken(Promise.VOUCHED, "sold what nobody has counted to", new)
         whole = Counter(new.plan.lines if new.plan else new.lines)
         if new.key in story.shares:
             raise self._broken(Promise.ONE_FILL, "kept one token twice for", new)
@@ -108,10 +146,11 @@ class StockCheck:
         attempt = new.plan.id if new.plan else new.key
         story.shares[new.key] = StoryPart(self._store.id, attempt, whole, Counter(new.lines))
         self._world.counts["stores.kept_part_of_a_split" if new.plan else "stores.kept"] += 1
-        self._change(new, utc, is_hearsay=False)
+        self._change(new, utc, None)
 
-    def _change(self, new: Reservation, utc: float, is_hearsay: bool) -> None:
-        """Hearsay is what a journal or a person says took place. It moves no goods."""
+    def _change(self, new: Reservation, utc: float, before: float | None) -> None:
+        """Hearsay is what a journal or a person says took place `before`. It moves no goods."""
+        is_hearsay = before is not None
         shelves, story = self.shelves, self._stories[new.channel, new.order]
         old = shelves.holds.get(new.key)
         expires_at = new.expires_at - utc + self._world.now
@@ -130,11 +169,12 @@ class StockCheck:
         if flaw := flaw_in_change(old, hold, story, shelves, is_hearsay):
             raise self._broken(*flaw, new)
         leaving = hold.handed - old.handed if old else hold.handed
-        if is_hearsay:
-            leaving = leaving & shelves.on_hand
+        if before is not None:
+            shelves.move_late({key: -units for key, units in leaving.items()}, before, whole=True)
         elif leaving - shelves.on_hand:
             raise self._broken(Promise.ONE_OWNER, "handed over units that it lacks for", new)
-        shelves.move(leaving, -1)
+        else:
+            shelves.move(leaving, -1)
         if old:
             shelves.owed.subtract(old.lines - old.handed)
         if hold.status in OPEN:
@@ -195,7 +235,8 @@ class StockCheck:
     def _check_expiry(self) -> None:
         now, name = self._world.now, self._store.name
         for hold in self.shelves.holds.values():
-            if hold.is_timed and hold.expires_at < now - SLACK_S:
+            is_late = hold.is_timed and hold.expires_at < now - SLACK_S
+            if is_late and hold.channel not in self._store.room.books.awaiting:
                 what = f"{name} still holds {hold.order} after its time"
                 raise Violation(Promise.TRADING, what, hold.order)
 

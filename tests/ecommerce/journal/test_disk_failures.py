@@ -79,11 +79,11 @@ def test_a_damaged_journal_places_nothing_until_it_is_rebuilt(shops, damage):
 
     place()
     damage(path)
-    with pytest.raises(TiendasError, match="ecommerce reconcile") as refusal:
+    with pytest.raises(TiendasError, match=r"A lost journal|ecommerce reconcile") as refusal:
         place()
     assert damage in (empty, lose_the_last_decision) or f"{path} is damaged" in str(refusal.value)
     path.rename(path.with_suffix(".aside"))
     with Client(shops.folder, channel=name) as client:
-        client.reconcile()
+        client.reconcile(take_over=True)
     assert {(result.status, result.replayed) for result in place()} == {("confirmed", True)}
     assert shops.level(0, name.upper()) == (UNITS - 50, 0)

@@ -117,8 +117,8 @@ def test_a_channel_moves_from_sqlite_by_reconciling(database_server, web_shop):
     product, moved = web_shop.product(10), ("--journal", database_server.url)
     orders = web_shop.orders(("W1", product, 2))
     web_shop.ecommerce(orders, "--pickup", "later")
-    assert "reconcile" in web_shop.ecommerce(orders, *moved, status=1).stderr
-    assert web_shop.ecommerce("reconcile", *moved).line["learnt"] == 1
+    assert "another journal" in web_shop.ecommerce(orders, *moved, status=1).stderr
+    assert web_shop.ecommerce("reconcile", "--take-over", *moved).line["learnt"] == 1
     assert web_shop.ecommerce(orders, *moved).line["replayed"]
     assert web_shop.ecommerce("confirm", "W1", *moved).line["status"] == "confirmed"
     assert web_shop.levels(product)[0] == (8, 0)

@@ -120,7 +120,7 @@ def test_it_outlives_a_lost_disk_and_answers_to_its_first_and_present_lines(lost
         scene.settle("W1", Status.RESERVED)
     if "journal" in lost:
         scene.replace_journal(None)
-        scene.reconcile()
+        scene.reconcile(take_over=True)
     for lines in ({"A": 1}, {"B": 3}):
         again = scene.place("W1", lines, **LATER)
         assert (again.replayed, again.code, again.lines) == (True, code, {"B": 3})

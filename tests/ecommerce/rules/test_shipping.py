@@ -29,7 +29,7 @@ def test_a_parcel_waits_on_the_pick_list_until_it_has_left():
     scene.place("W1", {"A": 3}, **SHIP)
     scene.at_counter(0, MarkReady("W1"))
     scene.replace_journal(None)
-    scene.reconcile()
+    scene.reconcile(take_over=True)
     scene.wait(10)
     assert wish(scene, None, 1).expires_at is None
     assert [each.handling for each in to_pick(scene)] == [SHIP["handling"]]
@@ -115,7 +115,7 @@ def test_no_event_is_lost_while_the_feed_is_unread(overtaken_by, ending):
     assert wish(scene, Status.CANCELLED).status == "partial"
     if overtaken_by == "a rebuilt journal":
         scene.replace_journal(None)
-        scene.reconcile()
+        scene.reconcile(take_over=True)
     told = [("ready", 0, {"A": 3}), ("picked_up", 0, {"A": 1}), ("picked_up", 0, {"A": 1})]
     assert scene.events() == told + [("expired", 0, {"A": 1})] * (ending == "expiry")
 
