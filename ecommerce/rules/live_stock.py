@@ -90,7 +90,8 @@ class LiveStock:
             self._load()
         self.following.tick()
         if self._readers:
-            self._readers = [each for each in self._readers if not self._answer(each)]
+            silent = self.silent
+            self._readers = [each for each in self._readers if not self._answer(each, silent)]
 
     def _load(self) -> None:
         ring, following = self._health.ring.stores, self.following
@@ -129,14 +130,14 @@ class LiveStock:
     def _due(self, reader: _FeedReader) -> float:
         return reader.since + (reader.asked.wait_s if self.is_loaded else LOAD_WAIT_S)
 
-    def _answer(self, reader: _FeedReader) -> bool:
+    def _answer(self, reader: _FeedReader, silent: tuple[int, ...]) -> bool:
         """A half-loaded view tells nothing, as its reader would take missing levels for 0."""
         view, after = self.view, reader.asked.after
         is_due = self._context.now.steady >= self._due(reader)
-        if self.is_loaded and (is_due or after != view.cursor or self.silent != reader.silent):
+        if self.is_loaded and (is_due or after != view.cursor or silent != reader.silent):
             levels, cursor = view.changes(after, reader.asked.limit)
             more = cursor < view.cursor
-            page = LevelPage(levels, cursor, more, self.silent, from_start=not view.knows(after))
+            page = LevelPage(levels, cursor, more, silent, from_start=not view.knows(after))
         elif is_due:
             page = LevelPage([], after, more=True, silent=(), from_start=False)
         else:

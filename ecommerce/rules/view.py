@@ -4,7 +4,7 @@ Each level is stamped with the cursor of its last change. So the feed needs no q
 reader gets a level once, however often it has changed meanwhile.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import repeat
 from operator import attrgetter
 
@@ -18,6 +18,7 @@ from tiendas.model.ids import are_product_keys, product_key
 Numbers = NDArray[np.int64]
 
 MANY_LINES = 500
+WIDENING = 32
 _NOWHERE = 0  # the place of every product that no store knows
 
 
@@ -91,24 +92,24 @@ class StockView:
         A cursor that it does not know gets every level.
         """
         after = after if self.knows(after) else self._first_cursor
-        levels, span = list[Level](), most
-        # No two levels share a stamp, so a span of cursors bounds the work. Many may be outdated.
-        while 2 * len(levels) < most and after < self.cursor:
-            until = min(after + span, self.cursor)
-            found = sorted(self._between(after, until), key=attrgetter("cursor"))
-            room = most - len(levels)
-            levels += found[:room]
-            after = until if len(found) <= room else levels[-1].cursor
-            span *= 2
-        return levels, after
-
-    def _between(self, after: int, until: int) -> Iterable[Level]:
+        until, levels = self._end_of_page(after, most), list[Level]()
         for store, shelf in self._shelves.items():
-            if shelf.newest > after:
-                places = np.flatnonzero((shelf.stamps > after) & (shelf.stamps <= until))
-                products = map(self._products.__getitem__, places.tolist())
-                units, stamps = shelf.units[places].tolist(), shelf.stamps[places].tolist()
-                yield from map(Level, repeat(store), products, units, stamps)
+            places = shelf.changed(after, until)
+            products = map(self._products.__getitem__, places.tolist())
+            units, stamps = shelf.units[places].tolist(), shelf.stamps[places].tolist()
+            levels += map(Level, repeat(store), products, units, stamps)
+        return sorted(levels, key=attrgetter("cursor")), until
+
+    def _end_of_page(self, after: int, most: int) -> int:
+        """No two levels share a stamp, but later changes leave gaps. So the search widens."""
+        until, span = min(after + most, self.cursor), most
+        while until < self.cursor:
+            until, span = min(after + span, self.cursor), span * WIDENING
+            shelves = self._shelves.values()
+            stamps = np.concatenate([each.stamps[each.changed(after, until)] for each in shelves])
+            if len(stamps) >= most:
+                return int(np.partition(stamps, most - 1)[most - 1])
+        return until
 
     def _find(self, products: list[str]) -> Numbers:
         places = map(self._places.get, products, repeat(_NOWHERE))
@@ -146,6 +147,10 @@ class _Shelf:
         self.stamps: Numbers = np.zeros(room, np.int64)  # 0: the store does not know the product
         self.newest = 0
         self.unconfirmed: NDArray[np.bool_] | None = None
+
+    def changed(self, after: int, until: int) -> Numbers:
+        stamps = self.stamps if self.newest > after else self.stamps[:0]
+        return np.flatnonzero((stamps > after) & (stamps <= until))
 
     def grow(self, room: int) -> None:
         self.units = np.pad(self.units, (0, room - len(self.units)))

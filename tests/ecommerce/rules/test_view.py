@@ -170,3 +170,18 @@ def test_each_basket_is_dealt_to_the_first_store_that_holds_it_whole():
     assert view.deal(Baskets.of(baskets), [0, 1, 2]) == {0: [0, 3], 1: [1, 4], 2: [2]}
     assert view.deal(Baskets.of(baskets), [2, 0, 1]) == {}
     assert view.deal(Baskets.of([{"B": 1}] * 600), [0, 2]) == {2: list(range(600))}
+
+
+@pytest.mark.parametrize("most", [1, 7, 1_000])
+def test_pages_of_any_size_give_each_level_once(most):
+    view, chance, expected = StockView(5), Random(most), {}
+    for _ in range(300):
+        store, product, units = chance.randrange(3), f"P{chance.randrange(9)}", chance.randrange(50)
+        view.take(store, [product], [units])
+        expected[store, product] = units
+    cursor, read = 0, []
+    while cursor != view.cursor:
+        levels, cursor = view.changes(cursor, most)
+        assert len(levels) <= most
+        read += [((each.store, each.product), each.available) for each in levels]
+    assert sorted(read) == sorted(expected.items())
