@@ -188,8 +188,10 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
         summary="What has happened to orders at the stores, after a cursor.",
         responses=failing(503),
     )
-    async def events(after: After = 0, limit: PageSize = EVENTS_A_PAGE) -> EventPage:
-        return await shop.events(after, limit)
+    async def events(
+        after: After = 0, limit: PageSize = EVENTS_A_PAGE, wait: Wait = 0
+    ) -> EventPage:
+        return await shop.events(after, limit, wait)
 
     @get(
         "/orders",

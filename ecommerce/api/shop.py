@@ -102,8 +102,8 @@ class ShopOperations:
     def stock(self, after: int, limit: int, wait_s: float) -> Awaitable[LevelPage]:
         return self._client.stock_page(after, limit, wait=wait_s)
 
-    def events(self, after: int, limit: int) -> Awaitable[EventPage]:
-        return self._client.event_page(after, limit)
+    def events(self, after: int, limit: int, wait_s: float) -> Awaitable[EventPage]:
+        return self._client.event_page(after, limit, wait=wait_s)
 
     def orders(self, after: int, limit: int, status: Status | None) -> Awaitable[OrderPage]:
         return self._client.order_page(after, limit, status=status)

@@ -18,7 +18,7 @@ import msgspec
 from ecommerce.api.bookmark import BEAT_S, Bookmark, Lost
 from ecommerce.api.metrics import Metrics
 from ecommerce.client.asynchronous import AsyncClient
-from ecommerce.client.operations import EVENT_POLL_S
+from ecommerce.client.operations import FOLLOW_WAIT_S
 from ecommerce.model import Event, LevelPage
 from tiendas.model.backoff import backoff_s
 from tiendas.model.errors import TiendasError
@@ -26,6 +26,7 @@ from tiendas.serving.log import log
 from tiendas.system.webhooks import WebhookPoster, signed_headers
 
 RETRY_S = (0.5, 300.0)  # the first pause and the longest
+LOOK_S = 0.25  # at a bookmark that another server holds
 OUTAGE_PAUSE_S = 2.0
 RELEASE_S = 2.0
 LEVELS_A_POST = 1_000
@@ -99,7 +100,7 @@ class _Courier(ABC):
                     if complaint != str(error):
                         complaint = str(error)
                         log("webhook", f"webhook {self._name} waits: {error}", level=logging.ERROR)
-                await asyncio.sleep(EVENT_POLL_S if complaint is None else OUTAGE_PAUSE_S)
+                await asyncio.sleep(LOOK_S if complaint is None else OUTAGE_PAUSE_S)
         finally:
             with suppress(Lost, TiendasError, TimeoutError):
                 async with asyncio.timeout(RELEASE_S):
@@ -143,7 +144,10 @@ class _Courier(ABC):
 class _EventCourier(_Courier):
     async def _catch_up(self) -> None:
         bookmark = self._bookmark
-        while bookmark.is_free and (page := await self._client.event_page(bookmark.cursor)).events:
+        while bookmark.is_free:
+            page = await self._client.event_page(bookmark.cursor, wait=FOLLOW_WAIT_S)
+            if not page.events:
+                return
             await bookmark.hold()
             await self._while_holding(self._send(page.events))
             await bookmark.release()

@@ -1,6 +1,5 @@
 """Commands on an order that has been placed."""
 
-import time
 from typing import Annotated
 
 import typer
@@ -16,7 +15,7 @@ from ecommerce.cli.shared import (
     show_result,
 )
 from ecommerce.client.core import DEFAULT_CHANNEL
-from ecommerce.client.operations import EVENT_POLL_S, MAX_CURSOR
+from ecommerce.client.operations import FOLLOW_WAIT_S, MAX_CURSOR
 from ecommerce.rules.store_health import listing
 from tiendas.model.values import LIVE
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir
@@ -135,8 +134,9 @@ def events(
     out = Output(as_json)
     with one_shot(config, channel, journal) as client:
         silent: tuple[int, ...] = ()
+        wait_s = 0.0
         while True:
-            page = client.event_page(after)
+            page = client.event_page(after, wait=wait_s)
             for event in page.events:
                 what = f"{event.order} {event.kind} at store {event.store}: {shown(event.lines)}"
                 what += f" (tracking {event.tracking})" if event.tracking else ""
@@ -151,4 +151,4 @@ def events(
             silent = page.silent
             if not follow:
                 return
-            time.sleep(EVENT_POLL_S)
+            wait_s = FOLLOW_WAIT_S

@@ -12,7 +12,6 @@ from ecommerce.client.core import Core, Duration, Folder, Options
 from ecommerce.client.engine import Engine, Listener, unless_failed
 from ecommerce.client.mailbox import LoneOrders, Mailbox, resolve, when_quiet
 from ecommerce.client.operations import (
-    EVENT_POLL_S,
     EVENTS_A_PAGE,
     FOLLOW_WAIT_S,
     LEVELS_A_PAGE,
@@ -138,9 +137,11 @@ class AsyncClient:
         """The levels that changed after a cursor, or all of them. It can `wait` for a change."""
         return await self._ask(operations.stock_page(after, limit, wait))
 
-    async def event_page(self, after: int = 0, limit: int = EVENTS_A_PAGE) -> EventPage:
+    async def event_page(
+        self, after: int = 0, limit: int = EVENTS_A_PAGE, *, wait: Duration = 0
+    ) -> EventPage:
         """What has happened at the stores since the cursor `after`, and which were silent."""
-        return await self._ask(operations.event_page(after, limit))
+        return await self._ask(operations.event_page(after, limit, wait))
 
     async def order_page(
         self, after: int = 0, limit: int = ORDERS_A_PAGE, *, status: str | None = None
@@ -207,14 +208,13 @@ class AsyncClient:
 
     async def events(self, after: int = 0, *, follow: bool = False) -> AsyncGenerator[Event, None]:
         """What has happened at the stores since the cursor `after`; with `follow`, for ever."""
+        page = await self.event_page(after)
         while True:
-            page = await self.event_page(after)
             for event in page.events:
                 yield event
             if not (page.more or follow):
                 return
-            after = page.cursor
-            await asyncio.sleep(0 if page.more else EVENT_POLL_S)
+            page = await self.event_page(page.cursor, wait=0 if page.more else FOLLOW_WAIT_S)
 
     async def stock(self, after: int = 0, *, follow: bool = False) -> AsyncGenerator[Level, None]:
         """Every level, or those that changed after a cursor; with `follow`, then each change."""

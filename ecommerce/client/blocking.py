@@ -1,6 +1,5 @@
 """The client for programs. Any number of threads may share one, and they then share batches."""
 
-import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from functools import partial
 from queue import SimpleQueue
@@ -10,7 +9,6 @@ from ecommerce.client import operations
 from ecommerce.client.core import Core, Duration, Folder, Options
 from ecommerce.client.engine import Listener, unless_failed
 from ecommerce.client.operations import (
-    EVENT_POLL_S,
     EVENTS_A_PAGE,
     FOLLOW_WAIT_S,
     LEVELS_A_PAGE,
@@ -128,9 +126,11 @@ class Client:
         """The levels that changed after a cursor, or all of them. It can `wait` for a change."""
         return self._ask(operations.stock_page(after, limit, wait))
 
-    def event_page(self, after: int = 0, limit: int = EVENTS_A_PAGE) -> EventPage:
+    def event_page(
+        self, after: int = 0, limit: int = EVENTS_A_PAGE, *, wait: Duration = 0
+    ) -> EventPage:
         """What has happened at the stores since the cursor `after`, and which were silent."""
-        return self._ask(operations.event_page(after, limit))
+        return self._ask(operations.event_page(after, limit, wait))
 
     def order_page(
         self, after: int = 0, limit: int = ORDERS_A_PAGE, *, status: str | None = None
@@ -189,13 +189,12 @@ class Client:
 
     def events(self, after: int = 0, *, follow: bool = False) -> Iterator[Event]:
         """What has happened at the stores since the cursor `after`; with `follow`, for ever."""
+        page = self.event_page(after)
         while True:
-            page = self.event_page(after)
             yield from page.events
             if not (page.more or follow):
                 return
-            after = page.cursor
-            time.sleep(0 if page.more else EVENT_POLL_S)
+            page = self.event_page(page.cursor, wait=0 if page.more else FOLLOW_WAIT_S)
 
     def stock(self, after: int = 0, *, follow: bool = False) -> Generator[Level, None, None]:
         """Every level, or those that changed after a cursor; with `follow`, then each change."""

@@ -26,6 +26,7 @@ from ecommerce.rules import order_list, procedures
 from ecommerce.rules.intake import Checked, rejection_as_given
 from ecommerce.rules.requests import (
     AmendOrder,
+    AwaitEvents,
     ChangeOrders,
     LookUpOrders,
     PlaceOrders,
@@ -53,7 +54,6 @@ EVENTS_A_PAGE = 1_000
 ORDERS_A_PAGE = 1_000
 LEVELS_A_PAGE = 10_000
 FOLLOW_WAIT_S = 5.0
-EVENT_POLL_S = 0.25
 MAX_CURSOR = 2**62
 
 
@@ -142,8 +142,10 @@ def stock_page(after: int, limit: int, wait: Duration) -> ReadView:
     return ReadView(after, limit, seconds(wait, "wait") if wait else 0)
 
 
-def event_page(after: int, limit: int) -> RunProcedure[EventPage]:
+def event_page(after: int, limit: int, wait: Duration) -> TrackerRequest[EventPage]:
     _check_page(after, limit, EVENTS_A_PAGE, "events")
+    if wait:
+        return AwaitEvents(after, limit, seconds(wait, "wait"))
     return RunProcedure(partial(procedures.read_events, after=after, limit=limit))
 
 

@@ -85,10 +85,13 @@ def _responsive(health: StoreHealth) -> list[int]:
     return [store for store in stores if health.is_reachable(store)]
 
 
-def read_news(context: StepContext, health: StoreHealth) -> Procedure[tuple[int, ...]]:
+def read_news(
+    context: StepContext, health: StoreHealth, only: set[int] | None = None
+) -> Procedure[tuple[int, ...]]:
     """Brings in what happened at the counters. Returns the stores that could not be read."""
     journal, stores = context.journal, _responsive(health) if health.is_trusted else []
-    unread = set(health.ring.stores)
+    unread = {store for store in health.ring.stores if only is None or store in only}
+    stores = [store for store in stores if store in unread]
     while stores:
         replies = yield {store: ReadFeed(journal.standing(store).cursor) for store in stores}
         stores = []
@@ -111,10 +114,16 @@ def read_events(
     context: StepContext, health: StoreHealth, after: int, limit: int
 ) -> Procedure[EventPage]:
     """The stores are asked only if the journal cannot fill the page."""
-    events, silent = context.journal.events(after, limit), tuple[int, ...]()
-    if len(events) < limit:
-        silent = yield from read_news(context, health)
-        events = context.journal.events(after, limit)
+    if (page := page_of_events(context, after, limit, ())).more:
+        return page
+    silent = yield from read_news(context, health)
+    return page_of_events(context, after, limit, silent)
+
+
+def page_of_events(
+    context: StepContext, after: int, limit: int, silent: tuple[int, ...]
+) -> EventPage:
+    events = context.journal.events(after, limit)
     return EventPage(events, events[-1].cursor if events else after, len(events) == limit, silent)
 
 

@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from ecommerce.model import Availability, Change, LevelPage, Result, Terms
+from ecommerce.model import Availability, Change, EventPage, LevelPage, Result, Terms
 from ecommerce.rules.context import Caller, StepContext
 from ecommerce.rules.procedures import Procedure
 from ecommerce.rules.store_health import Ring, StoreHealth
@@ -66,6 +66,12 @@ class ReadView(TrackerRequest[LevelPage], frozen=True):
     after: int
     limit: int
     wait_s: float  # for a change, if there is none yet
+
+
+class AwaitEvents(TrackerRequest[EventPage], frozen=True):
+    after: int
+    limit: int
+    wait_s: float
 
 
 class RunProcedure(TrackerRequest[T], frozen=True):

@@ -10,6 +10,7 @@ from ecommerce.model import Result
 from ecommerce.rules import procedures
 from ecommerce.rules.context import Batch, Caller, StepContext
 from ecommerce.rules.decider import Decider
+from ecommerce.rules.event_watch import EventWatch
 from ecommerce.rules.intake import rejection
 from ecommerce.rules.live_stock import LiveStock
 from ecommerce.rules.offer_search import OfferSearch
@@ -18,6 +19,7 @@ from ecommerce.rules.replay import Replays
 from ecommerce.rules.requests import (
     AmendOrder,
     Asked,
+    AwaitEvents,
     ChainSettings,
     ChangeOrders,
     LookUpOrders,
@@ -69,6 +71,7 @@ class Tracker:
         self.sync = ReservationSync(context, self.health)
         self.offer_search = OfferSearch(context, self.health, Decider(context, self.sync))
         self.live = LiveStock(context, self.health, now.steady + live_after_s)
+        self.event_watch = EventWatch(context, self.health)
         self.queue = Queue(context, self.health, self.offer_search, self.sync, self.live)
         self.replays = Replays(context, self.health)
         self._early: list[Asked] = []  # they came before the stores had accepted the journal
@@ -92,6 +95,7 @@ class Tracker:
                     self.offer_search.take_no_stock(message)
                 case News():
                     self.live.take(store, message)
+                    self.event_watch.following.take(store, message)
                     self.health.notice_boot(store, message.mark.boot)
                 case Reply():
                     context.settle_query(store, message.number, message)
@@ -113,6 +117,7 @@ class Tracker:
         while self._early and self.health.ready:
             self._take(*self._early.pop(0))
         self.live.tick()
+        self.event_watch.tick()
         self.offer_search.tick()
         self.sync.tick()
         self.queue.tick()
@@ -129,6 +134,7 @@ class Tracker:
             self.context.link,
             self.health,
             self.live,
+            self.event_watch,
             self.offer_search,
             self.sync,
             self.queue,
@@ -145,6 +151,10 @@ class Tracker:
         if self._early or self.health.has_history:  # a store may be waiting for its orders
             is_idle &= self.health.ready
         return is_idle or self.context.now.steady >= self._leave_at
+
+    def stop_following(self) -> None:
+        self.live.stop()
+        self.event_watch.following.end(self.event_watch.following.followers)
 
     def _take(self, caller: Caller, request: TrackerRequest[Any]) -> None:
         context = self.context
@@ -166,6 +176,8 @@ class Tracker:
                     procedures.run(context, caller, asking)
             case ReadView():
                 self.live.read(caller, request)
+            case AwaitEvents():
+                self.event_watch.wait(caller, request)
             case RunProcedure(start):
                 procedures.run(context, caller, start(context, self.health))
             case WithdrawOrders():
@@ -175,7 +187,7 @@ class Tracker:
                 self.health.follow(chain.ring)
             case WindDown():
                 self.queue.withdraw(None)
-                self.live.stop()
+                self.stop_following()
                 self._leave_at = min(self._leave_at, context.now.steady + FAREWELL_S)
             case _:
                 raise TypeError(f"a tracker has no case for {type(request).__name__}")

@@ -1,7 +1,7 @@
 """Storefronts that mirror the live stock. Their shops have views, and the other shops have none."""
 
 from ecommerce.model import LevelPage
-from ecommerce.rules.requests import ReadView
+from ecommerce.rules.requests import AwaitEvents, ReadView
 from killer.simulator.checker.checker import Checker
 from killer.simulator.shop import SimulatedShop
 from killer.simulator.topology import Plugin, Topology
@@ -47,7 +47,7 @@ class Storefronts(Plugin):
                 if self.world.now > give_up_at:
                     raise Violation(Promise.HONEST, f"the live stock of {front.shop.name} {wrong}")
             self.world.counts["views.ended_equal"] += 1
-            front.shop.tracker.live.stop()  # its heartbeats would double the cost of a seed
+            front.shop.tracker.stop_following()  # heartbeats would double the cost of a seed
 
     def _mirror(self, front: Storefront) -> Script[None]:
         random = self.world.random
@@ -56,6 +56,8 @@ class Storefronts(Plugin):
             if page := (yield from front.read(random.choice((1, 3, 100)), 0.5)):
                 self.world.counts["views.levels_read"] += len(page.levels)
                 self.world.counts["views.told_of_silence"] += bool(page.silent)
+            if self.world.chance(0.3):
+                yield from front.shop.ask("wait for events", AwaitEvents(0, 100, 0.3))
             yield random.choice((0.05, 0.3, 1.0))
         self._reading -= 1
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from tiendas.model.values import Mark, Number, StoreId, Value
+from tiendas.model.values import Mark, Name, Number, StoreId, Value
 from tiendas.protocol.levels import LevelsPart, WebLevels
 
 HEARTBEAT_S = 1.0
@@ -16,6 +16,16 @@ Cursor = Annotated[tuple[Number, ...], Meta(max_length=8)]
 
 class Pulse(Value, frozen=True, tag="Pulse"):
     """A topic with no pages: only the store's position, each second."""
+
+
+class EventsOf(Value, frozen=True, tag="EventsOf"):
+    """Word that a channel has news, which only its journal may then read."""
+
+    channel: Name
+
+
+class NewEvents(Value, frozen=True, tag="NewEvents"):
+    pass
 
 
 class LedgerOf(Value, frozen=True, tag="LedgerOf"):
@@ -34,9 +44,9 @@ class Parted(Value, frozen=True, tag="Parted"):
     doubted_era: Number  # the store knows that it has lost part of the eras before this one
 
 
-OpenTopic = Pulse | WebLevels  # those that an ecommerce may follow
+OpenTopic = Pulse | WebLevels | EventsOf  # those that an ecommerce may follow
 Topic = OpenTopic | LedgerOf
-Page = LevelsPart | CopyPage | Parted
+Page = LevelsPart | NewEvents | CopyPage | Parted
 
 
 class Follow(Value, frozen=True, tag="Follow"):

@@ -13,7 +13,7 @@ from tiendas.protocol import commands
 from tiendas.protocol.cards import BetweenIndexes, EditCards, GiveCards, ReadCards
 from tiendas.protocol.commands import Answer, Command, Failure, Outcome
 from tiendas.protocol.copies import CopyState
-from tiendas.protocol.following import Follow
+from tiendas.protocol.following import EventsOf, Follow
 from tiendas.protocol.levels import WebLevels
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
@@ -23,6 +23,7 @@ from tiendas.stock.bookings import Bookings
 from tiendas.stock.books import Binding, Books
 from tiendas.stock.channels import Channels
 from tiendas.stock.counter import Counter
+from tiendas.stock.event_alerts import EventAlerts
 from tiendas.stock.followers import Followers
 from tiendas.stock.ledger import THE_STORE, Archive, Ledger, Receipt, Writes
 from tiendas.stock.locks import Locks
@@ -80,6 +81,7 @@ class Stockroom:
         self._recalls = Recalls(store, ledger, losses, self._notes)
         self._counter = Counter(ledger, self._reservations, self._shelf, self.reader, self._notes)
         self._transfers = Transfers(store, ledger, self._shelf, self.reader, self._notes)
+        self.followers.sources[EventsOf] = EventAlerts(books)
         self.followers.sources[WebLevels] = LevelSource(ledger, self.channels, self.reader)
 
     def start(self, boot: int, side_door: str = "") -> None:

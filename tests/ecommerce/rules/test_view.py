@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from ecommerce.model import Terms
-from ecommerce.rules.requests import ReadAvailability, ReadView
+from ecommerce.rules.requests import AwaitEvents, ReadAvailability, ReadView
 from ecommerce.rules.store_health import Ring
 from ecommerce.rules.view import StockView
 from killer.simulator.storefronts import Storefront
@@ -17,6 +17,7 @@ from tiendas.model.values import Status
 from tiendas.protocol import commands
 from tiendas.protocol.following import News
 from tiendas.protocol.levels import PART_PRODUCTS
+from tiendas.protocol.messages import ReadFeed
 from tiendas.stock.change_log import MAX_LINES
 
 HOLD = Terms(Status.HELD, 900)
@@ -185,3 +186,29 @@ def test_pages_of_any_size_give_each_level_once(most):
         assert len(levels) <= most
         read += [((each.store, each.product), each.available) for each in levels]
     assert sorted(read) == sorted(expected.items())
+
+
+def test_an_event_is_awaited_with_no_polling_and_comes_through_a_cut():
+    scene, reads = Scene({"A": 5}, {"A": 5}), []
+
+    def wait(after):
+        call = scene.play(scene.shop.ask("wait", AwaitEvents(after, 10, 30)))
+        return call.ending, scene.world.now - call.at
+
+    for order in ("W1", "W2"):
+        scene.place(order, {"A": 1}, wish=Status.RESERVED, hold_s=900, stores=(1,))
+    scene.stores[0].observers.append(
+        lambda _, requests, __: reads.extend(
+            m for _, m in requests if isinstance(getattr(m, "question", None), ReadFeed)
+        )
+    )
+    scene.world.after(10, partial(scene.stores[1].submit, commands.Pickup("W1"), "first"))
+    first, took_s = wait(0)
+    assert [each.order for each in first.events] == ["W1"] and took_s < 10.1 and len(reads) == 1
+    scene.stores[1].router.cut()
+    scene.at_counter(1, commands.Pickup("W2"))
+    page, took_s = wait(first.cursor)
+    assert (page.events, page.silent) == ([], (1,)) and took_s < 3
+    scene.stores[1].reconnect()
+    pages = [wait(first.cursor)[0] for _ in range(2)]  # the first may only say that it is back
+    assert [each.order for each in pages[-1].events] == ["W2"]
