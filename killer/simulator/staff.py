@@ -152,6 +152,8 @@ class Staff(Plugin):
             shelves = stock.shelves
             counted[product] = max(0, shelves.on_hand[product] + random.choice((0, 1, -1, -2, -9)))
             times[product] = Counting(self.world.now, shelves.moved[product], len(shelves.dated))
+        if self.world.chance(0.5):
+            self.world.spawn(self._sell(store))
         at = self.world.now
         earlier_s = {product: at - when.at for product, when in times.items()}
         yield random.uniform(0, 2)

@@ -14,7 +14,7 @@ from tiendas.tables.writer import write_table
 
 PRODUCTS = 100_000
 TARGET_S = 3.0
-ABOUT_TEN_TIMES = 13
+ABOUT_TEN_TIMES = 12
 READ_ORDERS = """
 import sys, time
 from pathlib import Path

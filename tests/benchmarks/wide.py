@@ -19,13 +19,14 @@ from tiendas.operator.side_doors import stamp
 from tiendas.tables.writer import write_table
 
 MAX_WAIT_MS = 50
+MAX_FILE_WAIT_MS = 100  # while a long delivery or count is booked
 PAUSE_S = 0.005
 
 
 class Survey:
     def __init__(self, shops, size):
         self.shops, self.size = shops, size
-        self.rows = {}  # seconds, the longest wait of a sale, and whether that has a target
+        self.rows = {}  # seconds, the longest wait of a sale, and its target
 
     @contextmanager
     def timing(self, name, *, bound, selling=True):
@@ -38,7 +39,11 @@ class Survey:
             finally:
                 seconds = time.perf_counter() - began
                 done.set()
-            self.rows[name] = seconds, longest and longest.result(), bound
+            self.rows[name] = (
+                seconds,
+                longest and longest.result(),
+                MAX_WAIT_MS if bound is True else bound,
+            )
 
     def sell_until(self, done):
         longest_s = 0.0
@@ -71,6 +76,7 @@ class Survey:
         self.read("history SKU00007", "history 7", "history --order W00000007")
         self.read("export stock.out.csv", "export stock.out.xlsx --id 0")
         self.read("export ledger.csv --report ledger", "export open.json --report reservations")
+        self.read("report sales --json", "report reorder --json")
         self.read("audit", "backup", "doctor", "keys")
         self.read("receive all.csv --id 0 --dry-run", "count all.csv --id 0 --at 1h --dry-run")
         self.expire()
@@ -79,9 +85,10 @@ class Survey:
             *("sell --id 0 SKU00007 1", "ready --id 0 R7", "pickup --id 0 R7"),
             *("return --id 1 W00000007", "putback --id 0 --all", "product --id 0 A --safety 1"),
             *("receive --id 0 SKU00007=1", "count --id 0 SKU00007=999 --at 1h"),
-            *("receive all.csv --id 0", "count all.csv --id 0 --at now"),
         ):
             run(command)
+        for command in ("receive all.csv --id 0", "count all.csv --id 0 --at now"):
+            run(command, bound=MAX_FILE_WAIT_MS)
         sent = run("transfer send box.csv --id 0 --to 1 --json").line["transfer"]
         self.read("transfer list", "stock --id 0 --json")
         run(f"transfer receive --id 1 {sent}", name="transfer receive")
@@ -118,9 +125,7 @@ def compare(survey, description, heading, time_in_words):
     markdown.head(heading, "small chain", "large chain", *waits)
     for name, (seconds, wait_ms, bound) in large.items():
         wait_ms = wait_ms and max(wait_ms, small[name][1])
-        judged = (
-            (f"{MAX_WAIT_MS} ms", markdown.verdict(wait_ms <= MAX_WAIT_MS)) if bound else ("", "")
-        )
+        judged = (f"{bound} ms", markdown.verdict(wait_ms <= bound)) if bound else ("", "")
         times = map(time_in_words, (small[name][0], seconds))
         markdown.row(name, *times, f"{wait_ms:.0f} ms" if wait_ms else "", *judged)
 

@@ -16,12 +16,14 @@ from killer.simulator.world import Promise
 from tiendas.model.values import Handling, Status, less
 from tiendas.protocol import commands
 from tiendas.stock import channels
+from tiendas.stock.books import Books
 from tiendas.stock.channels import Channels
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations
 from tiendas.stock.shelf import Shelf
 from tiendas.stock.stockroom import Stockroom
+from tiendas.stock.timeline import Timeline
 from tiendas.store.database import Database
 
 MOST_SEEDS = 1_000
@@ -113,7 +115,22 @@ def a_store_answers_before_it_commits(real, database, writes, books, **options):
 @breaks(Promise.DURABLE, Stockroom, "_write")
 def a_count_undoes_the_sales_since(real, room, action, *rest):
     is_count = isinstance(action, commands.Count)
-    return real(room, replace(action, age_s=0.0) if is_count else action, *rest)
+    return real(room, replace(action, age_s=0.0, earlier_s={}) if is_count else action, *rest)
+
+
+@breaks(Promise.DURABLE, Timeline, "read")
+def a_count_goes_by_the_times_as_they_were_written(real, timeline, position, at):
+    return at
+
+
+@breaks(Promise.DURABLE, Ledger, "counted_since")
+def a_late_delivery_is_added_to_a_count(real, ledger, product, utc):
+    return False
+
+
+@breaks(Promise.HONEST, Books, "_postpone")
+def a_step_of_the_clock_ends_a_hold(real, books, by_s):
+    return real(books, min(by_s, 0))
 
 
 @breaks(Promise.TRADING, Reservations, "expire")
