@@ -1,8 +1,10 @@
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 
 import pytest
 
+from tests.machines import Machines
 from tests.support import Shops
 from tests.web_shop import WebShop
 
@@ -15,9 +17,9 @@ def open_shops(tmp_path):
     with ExitStack() as stack:
         numbers = count()
 
-        def open_them(*stocks, start=True, max_quantity=256):
+        def open_them(*stocks, start=True, max_quantity=256, kind=Shops):
             folder = tmp_path / f"chain{next(numbers)}"
-            shops = stack.enter_context(Shops(folder, len(stocks), max_quantity))
+            shops = stack.enter_context(kind(folder, len(stocks), max_quantity))
             for store, stock in enumerate(stocks):
                 shops.write_stock(store, stock)
             if start:
@@ -25,6 +27,12 @@ def open_shops(tmp_path):
             return shops
 
         yield open_them
+
+
+@pytest.fixture
+def open_machines(open_shops):
+    """As `open_shops`, with a folder for each store."""
+    return partial(open_shops, kind=Machines)
 
 
 @pytest.fixture(scope="module")

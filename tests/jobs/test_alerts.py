@@ -107,7 +107,7 @@ def test_a_flow_files_schedule_needs_no_command_and_wakes_only_its_home(tmp_path
         assert not ScheduleProbe(shops.config, 0).exists()
         shops.start()
         backups.write_text(text.replace("30 2 * * *", "* * * * * *"))
-        wait_for(lambda: list(shops.folder.glob("data/backups/*.db")), "a backup")
+        wait_for(lambda: list(shops.folder.glob("backups/*.db")), "a backup")
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_the_sample_flow_rebalances_the_sample_chain(sample):
     assert [sample.level(store, "4")[0] for store in (0, 2)] == [5, 16]
     assert [sample.level(store, "6")[0] for store in (2, 1)] == [5, 49]
     assert len(list(sample.folder.glob("data/work?/stock-????????.csv"))) == 4
-    assert len(list(sample.folder.glob("data/backups/*.db"))) == 4
+    assert len(list(sample.folder.glob("backups/*.db"))) == 4
 
     last = tiendas(sample, "flow run nightly minimum=2 --wait").lines[-1]
     assert (last["status"], last["steps"]) == ("ok", steps | {"restock": "skipped"})

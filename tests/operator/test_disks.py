@@ -95,6 +95,7 @@ def test_a_store_that_starts_on_an_empty_disk_is_told_what_the_journal_knows(ope
         client.place(Order("W1", {"A": 4}))
     shops.kill(0)
     lose(shops, "store0.db*")
+    shops.config.forget_starts()
     shops.start()
     with Client(shops.folder) as client:
         assert client.place(Order("W2", {"A": 4})).status == "unavailable"

@@ -1,14 +1,20 @@
 """Commands for a store's data: `backup`, `restore` and `reset`."""
 
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tiendas.cli.options import Yes, confirm, connect
 from tiendas.model.errors import BadInput, Refused, TiendasError
+from tiendas.model.ids import printable
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, Author, ConfigDir, StoreOption
 from tiendas.system.output import Output, counted, local_time
+
+if TYPE_CHECKING:
+    from tiendas.operator.admin.restoring import Restored
 
 
 def backup(
@@ -49,7 +55,8 @@ def backup(
                 continue
             told = f"Backed up {chain.title(each)} to {it.file}, verified to entry {it.entries:,}."
             pruned = f" Deleted {counted(len(it.removed), 'older backup')}." if it.removed else ""
-            out.result(it, told + pruned)
+            exposed = " It is on the store's own disk." if it.same_disk else ""
+            out.result(it, told + pruned + exposed)
     if failures:
         raise TiendasError("\n".join(failures))
 
@@ -59,32 +66,70 @@ def restore(
     source: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[FILE]", help="Or a folder, for its newest. Default: data/backups."
+            metavar="[FILE]",
+            help="Or a folder, for its newest. Default: the furthest copy or backup.",
         ),
     ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="The shop did not trade after the copy ends.")
+    ] = False,
+    empty: Annotated[
+        bool, typer.Option("--empty", help="There is no copy or backup: begin with no stock.")
+    ] = False,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
 ) -> None:
-    """Bring a stopped store back from a backup. Its present files are moved aside."""
-    from tiendas.operator.admin import backups
+    """Bring a stopped store back from its copy or a backup. Its present files are moved aside."""
+    from tiendas.operator.admin import restoring
 
     out = Output(as_json)
+    ask = _ask_if_complete if sys.stdin and sys.stdin.isatty() and not as_json else None
     with connect(config) as chain:
         counter_file = chain.config.table(f"pedidos{store}")
-        it = backups.restore(chain, store, source)
-        told = (
-            f"Restored {chain.title(store)} from {it.file}, as of {local_time(it.last_entry_at)}."
-        )
+        it = restoring.restore(chain, store, source, complete=complete, empty=empty, ask=ask)
+        told = f"Restored {chain.title(store)} {_origin(it)}."
     out.result(it, told + (f" Its old files are in {it.set_aside}." if it.set_aside else ""))
-    out.say("What happened there since then is not in it. Next:")
-    out.say(f"  1. Start it: `tiendas local {store}`. It sells at the counter, but not online yet.")
-    out.say("  2. Run `ecommerce reconcile` for each channel, and settle what that lists.")
-    out.say(f"  3. Count its shelves: `tiendas count --id {store} FILE --at WHEN`.")
+    for remark in _remarks(it):
+        out.say(remark)
+    if it.complete:
+        out.say(f"Start it with `tiendas local {store}`, and everything carries on.")
+        return
+    if it.doubt:
+        out.say(f"It is not complete: {it.doubt}.")
+    out.say("Whatever the shop did after that is not in it. Next:")
+    out.say(f"  1. Start it: `tiendas local {store}`. Its counter opens at once.")
+    out.say(f"  2. Count its shelves: `tiendas count --id {store} FILE --at WHEN`.")
+    out.say("     Each product is off the web until it is counted, or `tiendas vouch` is run.")
+    out.say("  3. Settle the orders that `ecommerce reconcile` lists as unknown.")
     if counter_file:
         out.say(
-            f"On starting, it books the sales in {counter_file.name} that the backup lacks. If "
+            f"On starting, it books the sales in {counter_file.name} that it lacks. If "
             "those are not this store's real sales since then, move that file away first."
         )
+
+
+def _origin(it: "Restored") -> str:
+    if it.last_entry_at is None:
+        return "with no stock"
+    source = it.file or f"the copy at store {it.holder}"
+    return f"from {source}, which ends at {local_time(it.last_entry_at)}"
+
+
+def _remarks(it: "Restored") -> Iterator[str]:
+    for trouble in it.passed_over:
+        yield f"Passed over: {trouble}"
+    if it.further_at is not None:
+        yield f"Store {it.further_at} has a further copy, and it will catch up with that if it can."
+    if it.silent:
+        yield f"Stores that did not answer, and may know more: {', '.join(map(str, it.silent))}."
+
+
+def _ask_if_complete(it: "Restored") -> bool:
+    for line in (f"Store {it.store} will be restored {_origin(it)}.", *_remarks(it)):
+        print(printable(line), file=sys.stderr)
+    question = "Did the shop sell, hand over or take in anything after that? [Y/n] "
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("n", "no")
 
 
 def reset(yes: Yes = False, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False) -> None:

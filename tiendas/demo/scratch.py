@@ -41,6 +41,10 @@ class ScratchChain:
     def config(self) -> Config:
         return Config(self.folder, "orders", "admin")
 
+    def home(self, store: int) -> Path:
+        """The config folder that the store runs on."""
+        return self.folder
+
     def write_stock(self, store: int, stock: Mapping[str, int]) -> None:
         (self.folder / f"stock{store}.json").write_text(json.dumps(stock))
 
@@ -57,7 +61,7 @@ class ScratchChain:
         stores = list(stores)
         for store in stores:
             with self.log_file(store).open("ab") as log, uninterrupted():
-                command = child_command(self.folder, store)
+                command = child_command(self.home(store), store)
                 self.processes[store] = subprocess.Popen(command, stdout=log, stderr=log)
         if wait:
             self.wait_until_up(stores)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from tiendas.model.errors import BadInput, StorageError
 from tiendas.settings.keys import new_key, read_keys, write_keys
 from tiendas.settings.network import Network, read_network
-from tiendas.system.files import FileVersion, file_version
+from tiendas.system.files import FileVersion, file_version, inherit_owner
 from tiendas.transport.sealing import Keyring
 
 KeyKind = Literal["orders", "admin"]
@@ -50,9 +50,20 @@ class Config:
     def journal(self, channel: str) -> Path:
         return self.data / f"journal-{quote(channel, safe='')}.db"
 
+    def start_flag(self, store: int) -> Path:
+        """Made when the store first opens, and outside `data`, which may fail to be mounted."""
+        return self.folder / f".store{store}.started"
+
+    def forget_starts(self) -> None:
+        for flag in self.folder.glob(".store*.started"):
+            flag.unlink(missing_ok=True)
+
     def make_data_folder(self) -> None:
         try:
+            if not os.path.lexists(self.data):  # and so is no mount point
+                self.forget_starts()
             self.data.mkdir(mode=0o700, exist_ok=True)
+            inherit_owner(self.data, like=self.key_file("admin"))
         except OSError as error:
             raise StorageError(f"cannot create {self.data}: {error.strerror}") from None
 

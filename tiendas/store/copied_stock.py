@@ -146,7 +146,11 @@ class CopiedStock(Source[LedgerOf]):
             if not self._pages.contains(place):
                 return Part(Parted(books.doubted_era), PARTED)
             return self._pages.read(place, Summary(self._pages.end(books.era), books.bindings))
-        except (Damaged, apsw.CorruptError) as error:  # in a part that selling may never read
+        except (
+            Damaged,
+            apsw.CorruptError,
+            UnicodeDecodeError,
+        ) as error:  # selling may never read it
             self._is_damaged = True
             self._around.warn(f"the ledger cannot be copied, as it is damaged ({error})")
             return None

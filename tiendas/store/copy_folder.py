@@ -10,9 +10,10 @@ from tiendas.store.database import Database
 ENDINGS = ("-wal", "-shm", "")
 
 
-def copies_of(config: Config, store: int) -> list[Path]:
-    """Those in this folder, whoever holds them. One that was set aside is left out."""
-    return sorted((config.data / "copies").glob(f"store{store}-at*.db"))
+def copies_of(config: Config, store: int) -> dict[int, Path]:
+    """Those in this folder, by their holder. One that was set aside is left out."""
+    paths = {each.id: CopyFolder(config, each.id).path(store) for each in config.network.stores}
+    return {holder: path for holder, path in paths.items() if path.exists()}
 
 
 class CopyFolder:

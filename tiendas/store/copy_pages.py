@@ -93,16 +93,19 @@ class Pages:
     def read(self, after: Place, summary: Summary) -> Part:
         """What follows a place that this file contains, as far as the summary's end at most."""
         end = Place.at(summary.end)
-        query = "SELECT * FROM ledger WHERE position > ? AND position <= ? ORDER BY position"
+        query = """
+            SELECT position, at, subject, feed, CAST(entry AS BLOB) FROM ledger
+            WHERE position > ? AND position <= ? ORDER BY position
+        """
         with closing(self._sql.execute(query, (after.position, end.position))) as rows:
             entries = _a_page_of(rows)
         reached = after._replace(whole=0)
         if entries:
             reached = Place(entries[-1][0], int.from_bytes(entries[-1][-1][-4:]), after.receipts)
-        query = (
-            "SELECT rowid, ref, position, receipt FROM receipts WHERE rowid > ? AND rowid <= ? "
-            "ORDER BY rowid"
-        )
+        query = """
+            SELECT rowid, ref, position, CAST(receipt AS BLOB) FROM receipts
+            WHERE rowid > ? AND rowid <= ? ORDER BY rowid
+        """
         with closing(self._sql.execute(query, (after.receipts, end.receipts))) as rows:
             receipts = _a_page_of(takewhile(lambda row: row[2] <= reached.position, rows))
         if receipts:
@@ -164,7 +167,7 @@ class Pages:
         self.summary = summary
 
     def _checksum(self, position: int) -> int | None:
-        query = "SELECT substr(entry, -4) FROM ledger WHERE position = ?"
+        query = "SELECT substr(CAST(entry AS BLOB), -4) FROM ledger WHERE position = ?"
         ending = self._sql.execute(query, (position,)).get if position else b""
         return None if ending is None else int.from_bytes(ending)
 

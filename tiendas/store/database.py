@@ -149,10 +149,13 @@ class Database:
             if starting:
                 self.set_fact("backup", False)
             if self._unsnapped_bytes > max(SNAPSHOT_AFTER_BYTES, 2 * self._snapshot_bytes):
-                snapshot = pack(books)
-                self.set_fact("snapshot", snapshot)
-                self._unsnapped_bytes, self._snapshot_bytes = 0, len(snapshot)
+                self.save_snapshot(books)
         self.check_in_place()
+
+    def save_snapshot(self, books: Books) -> None:
+        snapshot = pack(books)
+        self.set_fact("snapshot", snapshot)
+        self._unsnapped_bytes, self._snapshot_bytes = 0, len(snapshot)
 
     def check_in_place(self) -> None:
         """The system goes on writing a deleted file, and drops it when the store stops."""

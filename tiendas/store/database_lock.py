@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from tiendas.model.errors import Refused, StorageError
 from tiendas.settings.config import Config
+from tiendas.system.files import inherit_owner
 
 
 class AlreadyRunning(Refused):
@@ -25,6 +27,7 @@ def lock_database(config: Config, store: int, *, wait_s: float = 0.5) -> Iterato
     except OSError as error:
         raise StorageError(f"cannot lock {lock.lock_file}: {error.strerror}") from None
     try:
+        inherit_owner(Path(lock.lock_file))
         yield
     finally:
         lock.release()

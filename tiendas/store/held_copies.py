@@ -199,7 +199,7 @@ class HeldCopies:
     def _guarded(self, store: int) -> Iterator[None]:
         try:
             yield
-        except (StorageError, Damaged, apsw.Error, OSError) as error:
+        except (StorageError, Damaged, apsw.Error, OSError, UnicodeDecodeError) as error:
             self._following.pop(store, None)
             self._close(store)
             self._warn(f"the copy of store {store} cannot be kept: {error}")

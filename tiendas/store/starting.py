@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from tiendas.model.errors import Refused
@@ -35,7 +36,7 @@ def open_stock(
 ) -> CopiedStock:
     path, copies = config.database(store), CopyFolder(config, store)
     is_new = not path.exists()
-    if is_new and high_water_mark.has_seen(path):
+    if is_new and (high_water_mark.has_seen(path) or config.start_flag(store).exists()):
         raise NoDatabase(no_database(store, "it has run here before"))
     around = Surroundings(copies, server.is_cut, partial(log.warn, "copies"))
     stock = CopiedStock(Database(path, store), store, secrets.randbits(62), around, clock.now())
@@ -65,6 +66,8 @@ def open_stock(
     furnish = partial(opening.furnish, config=config, log=log, options=options)
     inbox.deliver(stock.start(clock.now(), furnish))
     inbox.deliver(stock.step(stock.put_off, clock.now()))
+    with suppress(OSError):  # the folder may be read-only
+        config.start_flag(store).touch()
     opening.warn_if_edited(stock.room, config, log)
     return stock
 

@@ -23,6 +23,7 @@ def locked(path: Path, wait_s: float) -> Iterator[None]:
     lock = FileLock(path)
     try:
         lock.acquire(timeout=wait_s)
+        inherit_owner(path)
     except Timeout:
         raise Locked(f"another command is changing {path.parent}: try again") from None
     try:
@@ -65,6 +66,14 @@ def write_private(path: Path, text: str | bytes, *, replace: bool, mode: int = 0
     finally:
         if draft:
             Path(draft).unlink(missing_ok=True)
+
+
+def inherit_owner(path: Path, like: Path | None = None) -> None:
+    """What is made under sudo goes to the owner of its folder, or it would lock the store out."""
+    with suppress(OSError):
+        owner = (like or path.parent).stat()
+        if path.lstat().st_uid == 0 != owner.st_uid:
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 def sync(path: Path) -> None:

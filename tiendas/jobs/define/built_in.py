@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from tiendas.jobs.define.authoring import Result, job
 from tiendas.jobs.define.context import Context
-from tiendas.model.errors import Refused, TiendasError
+from tiendas.model.errors import BadInput, Refused, TiendasError
 from tiendas.model.lines import in_full
 
 PRODUCTS_A_TRANSFER = 50  # so that the longest ids still fit in a job's outputs
@@ -94,14 +94,19 @@ def export(
 
 @job(idempotent=True)
 def backup(
-    context: Context, keep: Annotated[int | None, "Delete all but this many backups."] = None
+    context: Context,
+    keep: Annotated[int | None, "Delete all but this many backups."] = None,
+    folder: Annotated[str, "On another disk. A relative one is in the config folder."] = "",
 ) -> Result:
     """Takes a verified copy of this store's database."""
     from tiendas.operator.admin import backups
 
     by = context.stamp(f"attempt {context.attempt}")  # each one notes a time of its own
-    taken = backups.backup(context.chain, context.store, by, keep=keep)
-    context.log(f"wrote {taken.file}")
+    to = context.config_folder / folder if folder else None
+    if to and backups.names_a_file(to):
+        raise BadInput(f"{folder} is not a folder")
+    taken = backups.backup(context.chain, context.store, by, to=to, keep=keep)
+    context.log(f"wrote {taken.file}" + ", on the store's own disk" * taken.same_disk)
     return Result(backup=taken.file, entries=taken.entries)
 
 

@@ -17,10 +17,10 @@ from tiendas.model.errors import BadInput, Forbidden
 from tiendas.settings.grants import ADMIN, JOBS, KINDS, SCHEDULES, STOCKROOM, Rights
 from tiendas.settings.users import Directory
 
-# These move stock or delete backups. A store's own [access] replaces them entry by entry.
+# These move stock or handle backups. A store's own [access] replaces them entry by entry.
 BUILT_IN = Access(
     jobs={"stock.rebalance": [STOCKROOM], "stock.send": [STOCKROOM]},
-    params={"backup": {"keep": [ADMIN]}},
+    params={"backup": {"keep": [ADMIN], "folder": [ADMIN]}},
 )
 
 

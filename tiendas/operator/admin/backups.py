@@ -1,4 +1,4 @@
-"""Verified copies of a store's database: taking one while it trades, and bringing one back."""
+"""Verified copies of a store's database: taking one while it trades, and setting data aside."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import apsw
 from msgspec import Struct
@@ -18,12 +19,15 @@ from tiendas.model.errors import BadInput, NoAnswer, Refused, StorageError
 from tiendas.model.packing import Damaged
 from tiendas.model.records import Remembered, Stamp
 from tiendas.operator.chain import Chain
-from tiendas.protocol.commands import Done, ReadStatus
+from tiendas.protocol.commands import Done
+from tiendas.protocol.copies import CopyEnd
 from tiendas.settings.config import Config
+from tiendas.stock.books import Books
+from tiendas.store.copy_pages import Pages
 from tiendas.store.database import FORMAT, Database
 from tiendas.store.database_lock import is_running, lock_database
 from tiendas.system import storage
-from tiendas.system.files import sync
+from tiendas.system.files import inherit_owner, sync
 
 BACKUPS = "backups"
 
@@ -53,6 +57,7 @@ def reset(chain: Chain) -> Path | None:
                 raise Refused(
                     f"{path} is in use: stop every ecommerce, job and console, then reset"
                 )
+        config.forget_starts()
         return set_aside(resettable(config), config.folder / "data")
 
 
@@ -69,6 +74,7 @@ def set_aside(paths: Sequence[Path], stem: Path) -> Path | None:
     names = (Path(f"{dated}-{number}" if number > 1 else dated) for number in count(1))
     folder = next(name for name in names if not name.exists())
     folder.mkdir(mode=0o700)
+    inherit_owner(folder)
     for path in paths:
         shutil.move(path, folder / path.name)  # the data folder may be a disk of its own
     sync(folder)
@@ -96,14 +102,13 @@ class Backup(Struct, frozen=True):
     last_entry_at: datetime
     bytes: int
     removed: list[str] = []  # older backups, beyond those to keep
+    same_disk: bool = False  # as the store's database, so that it would be lost with it
 
 
-class Restored(Struct, frozen=True):
-    store: int
-    file: str
-    entries: int
-    last_entry_at: datetime
-    set_aside: str | None  # the folder with the files that it replaced
+class Draft(NamedTuple):
+    path: Path
+    books: Books
+    end: CopyEnd
 
 
 def local_stores(config: Config) -> list[int]:
@@ -111,10 +116,11 @@ def local_stores(config: Config) -> list[int]:
 
 
 def backups_of(config: Config, store: int, folder: Path | None = None) -> list[Path]:
-    """Those that `backup` named itself, oldest first."""
+    """Those that `backup` named itself, oldest first: in this folder, or in the usual two."""
     own = re.compile(rf"store{store}-\d{{8}}T\d{{6}}\.\d{{6}}Z\.db")
-    found = (folder or config.data / BACKUPS).glob(f"store{store}-*.db")
-    return sorted(path for path in found if own.fullmatch(path.name))
+    folders = [folder] if folder else [config.data / BACKUPS, config.folder / BACKUPS]
+    found = [path for each in folders for path in each.glob(f"store{store}-*.db")]
+    return sorted((path for path in found if own.fullmatch(path.name)), key=lambda it: it.name)
 
 
 def taken_at(backup_file: Path) -> float:
@@ -140,8 +146,10 @@ def backup(
     if target.exists():
         raise Refused(f"{target} exists already: choose another name")
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _verified_copy(source, store, target.parent) as (draft, entries, last_at):
-        _put_in_place(draft, target)
+    if target.parent.absolute().parent in (config.data, config.folder):
+        inherit_owner(target.parent)
+    with verified_copy(source, store, target.parent) as draft:
+        put_in_place(draft.path, target)
     if is_running(config, store):
         with suppress(NoAnswer):  # the backup is good even so
             chain.write(store, Remembered(MEMO, f"{now.timestamp():.0f}"), by, Done)
@@ -149,54 +157,34 @@ def backup(
     removed = older[: max(0, len(older) + 1 - keep)] if keep else []
     for path in removed:
         path.unlink(missing_ok=True)
-    size = target.stat().st_size
-    return Backup(store, str(target), entries, last_at, size, list(map(str, removed)))
+    file, last_at = target.stat(), datetime.fromtimestamp(int(draft.end.at), UTC)
+    same_disk = file.st_dev == source.stat().st_dev
+    gone = list(map(str, removed))
+    return Backup(store, str(target), draft.end.position, last_at, file.st_size, gone, same_disk)
 
 
 def names_a_file(path: Path) -> bool:
     return not path.is_dir() and (path.exists() or path.suffix in (".db", ".sqlite", ".bak"))
 
 
-def restore(chain: Chain, store: int, source: Path | None = None) -> Restored:
-    """From a file, or the newest backup in a folder. The store freezes when it next starts."""
-    config = chain.config
-    target = config.database(config.network.store(store).id)
-    if source is None or source.is_dir():
-        if not (found := backups_of(config, store, source)):
-            where = source or config.data / BACKUPS
-            raise BadInput(f"{where} has no backup of store {store}: name the file to restore")
-        source = found[-1]
-    if not source.is_file():
-        raise BadInput(f"there is no file {source}")
-    running = Refused(f"{chain.title(store)} is running: stop it, then restore it")
-    if is_running(config, store):
-        raise running
-    with lock_database(config, store):
-        if chain.doors.ask_each({store: ReadStatus()}, silence_s=0.5):
-            raise running  # from another folder, or on another machine
-        with _verified_copy(source, store, config.data) as (draft, entries, last_at):
-            aside = set_aside(database_files(config, store), config.data / f"replaced-store{store}")
-            _put_in_place(draft, target)
-    return Restored(store, str(source), entries, last_at, str(aside) if aside else None)
-
-
 @contextmanager
-def _verified_copy(source: Path, store: int, folder: Path) -> Iterator[tuple[Path, int, datetime]]:
-    """A draft in `folder`, with its number of entries and the time of the last."""
+def verified_copy(source: Path, store: int, folder: Path) -> Iterator[Draft]:
+    """A draft in `folder`, of a store's database, a backup or a neighbour's copy."""
     descriptor, name = tempfile.mkstemp(".part", ".tiendas-", folder)  # mode 0600
     os.close(descriptor)
     draft = Path(name)
     try:
         with closing(Database(source, store, read_only=True)) as original:
             _copy(original, draft)
-        with closing(Database(draft, store, read_only=True)) as copy:
+        with closing(Database(draft, store)) as copy:
             try:
-                entries, last_at = _verify(copy)
+                books, end = _verify(copy)
+                copy.sql.pragma("journal_mode", "DELETE")  # one file, wherever it is opened
             except (apsw.Error, Damaged) as error:
                 raise StorageError(
                     f"{source} is damaged ({error}): use an earlier backup"
                 ) from None
-        yield draft, entries, datetime.fromtimestamp(int(last_at), UTC)
+        yield Draft(draft, books, end)
     finally:
         for ending in ("", "-journal", "-wal", "-shm"):
             Path(f"{draft}{ending}").unlink(missing_ok=True)
@@ -207,16 +195,17 @@ def _copy(original: Database, draft: Path) -> None:
         with closing(apsw.Connection(str(draft.absolute()))) as copy:
             with copy.backup("main", original.sql, "main") as copying:
                 copying.step()  # all in one read transaction, which no writer waits for
-            copy.pragma("journal_mode", "DELETE")  # so that it is one file, wherever it is opened
             copy.execute("REPLACE INTO facts VALUES ('backup', ?)", (time.time(),))
     except apsw.Error as error:
         at_fault = draft.parent if isinstance(error, apsw.FullError) else original.path
         raise storage.explain(error, at_fault, FORMAT) from None
 
 
-def _verify(copy: Database) -> tuple[int, float]:
+def _verify(copy: Database) -> tuple[Books, CopyEnd]:
     if (verdict := copy.sql.execute("PRAGMA integrity_check(1)").get) != "ok":
         raise Damaged(verdict)
+    pages = Pages(copy)
+    pages.finish()
     books = copy.load(from_the_start=True)
     if copy.fact("snapshot") and copy.load() != books:
         raise Damaged("its snapshot differs from its ledger")
@@ -224,12 +213,11 @@ def _verify(copy: Database) -> tuple[int, float]:
         raise Damaged("its ledger is empty")
     for (ref,) in copy.sql.execute("SELECT ref FROM receipts"):
         copy.receipt(ref)
-    return books.position, copy.sql.execute(
-        "SELECT at FROM ledger ORDER BY position DESC LIMIT 1"
-    ).get
+    return books, pages.end(books.era)
 
 
-def _put_in_place(draft: Path, target: Path) -> None:
+def put_in_place(draft: Path, target: Path) -> None:
     sync(draft)
     draft.replace(target)
+    inherit_owner(target)
     sync(target.parent)
