@@ -91,14 +91,14 @@ def test_a_store_is_added_paused_and_retired(open_shops, tmp_path):
 
     lose_the_journal()
     with Client(shops.folder) as client:
-        client.reconcile()
+        client.reconcile(take_over=True)
         for order in ("W1", "W2"):  # sold at once, and picked up; store 1 could fill them now
             again = client.place(Order(order, {"A": 1}))
             assert (again.status, again.stores, again.replayed) == ("confirmed", (2,), True)
     lose_the_journal()
     shops.config.database(2).unlink()
-    assert "retired store 2" in shops.run("ecommerce", "reconcile", status=1).stderr
-    shops.run("ecommerce", "reconcile", "--without-retired")
+    assert "retired store 2" in shops.run("ecommerce", "reconcile", "--take-over", status=1).stderr
+    shops.run("ecommerce", "reconcile", "--take-over", "--without-retired")
 
 
 def test_a_lost_stores_open_orders_are_unknown_and_goods_on_their_way_are_written_off(open_shops):

@@ -15,6 +15,7 @@ from tiendas.cli import (
     schedules,
     stores,
     transfers,
+    vouch,
     web,
 )
 from tiendas.system.commands import command_first, launch, new_app
@@ -49,7 +50,7 @@ app.add_typer(transfers.app, name="transfer", rich_help_panel="Stock")
 app.add_typer(report.app, name="report", rich_help_panel="The books")
 for command in (reports.history, reports.export, reports.audit):
     app.command(rich_help_panel="The books")(command)
-for command in (backups.backup, backups.restore, backups.reset):
+for command in (backups.backup, backups.restore, vouch.vouch, backups.reset):
     app.command(rich_help_panel="Disks")(command)
 for command in (chain.add_store, chain.pause, chain.resume, chain.retire, chain.keys, chain.doctor):
     app.command(rich_help_panel="The chain")(command)

@@ -18,7 +18,9 @@ _GAUGES: dict[str, tuple[str, Callable[[StoreStatus], float]]] = {
     "open_reservations": ("Orders that are held or reserved.", lambda s: s.reservations),
     "locked_orders": ("Orders that are offered and not yet decided.", lambda s: s.locked_orders),
     "undelivered_notes": ("News that another store has yet to get.", lambda s: s.undelivered_notes),
-    "awaited_channels": ("Channels that must reconcile.", lambda s: len(s.awaiting)),
+    "awaited_channels": ("Channels that must replay their orders.", lambda s: len(s.awaiting)),
+    "uncounted_products": ("Products off the web after a loss.", lambda s: s.doubts.uncounted or 0),
+    "unknown_orders": ("Orders for a person to settle.", lambda s: s.doubts.unknown),
 }
 # Each has a second label. A name that ends in _total is a counter.
 _TABLES: dict[str, tuple[str, str, Callable[[Traffic], Mapping[Any, float]]]] = {

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tiendas.operator.chain import Chain
+from tiendas.operator.losses import doubts
 from tiendas.operator.side_doors import SILENCE_S
 from tiendas.protocol.commands import ReadStatus, StoreStatus, Traffic
 from tiendas.settings.network import Store
@@ -21,10 +22,11 @@ class StoreState(Struct, frozen=True, omit_defaults=True):
     state: Literal["up", "cut", "down"]
     name: str
     address: str
+    web: str  # "open", or why it is not
     products: int | None = None
     reservations: int | None = None
     paused: bool = False
-    frozen: bool = False  # it lost data, and takes no web orders until `ecommerce reconcile`
+    frozen: bool = False  # it lost data, and waits for a channel to replay its orders
     remarks: list[str] = []
 
 
@@ -38,16 +40,20 @@ def state_of(store: Store, status: StoreStatus | None) -> StoreState:
     remarks = ["paused: takes no web orders"] if store.paused else []
     if status is None or status.traffic is None:
         who = store.name, store.address
-        return StoreState(store.id, "down", *who, paused=store.paused, remarks=remarks)
+        return StoreState(store.id, "down", *who, "is down", paused=store.paused, remarks=remarks)
     traffic = status.traffic
-    if status.awaiting:
-        remarks.append(f"frozen: run {reconcile_commands(status.awaiting)}")
+    found = list(doubts(store.id, status))
+    remarks += [each.what for each in found]
+    closed = [each.what for each in found if each.closes_web]
+    closed += ["is paused"] if store.paused else []
+    closed += ["is cut off"] if traffic.cut else []
     if traffic.loss or traffic.delay_s:
         remarks.append(f"bad link: {traffic.loss:.0%} loss, {traffic.delay_s * 1000:.0f} ms delay")
     if status.undelivered_notes:
         remarks.append(f"notes for other stores still to deliver: {status.undelivered_notes:,}")
     return StoreState(
         *(store.id, "cut" if traffic.cut else "up", store.name, store.address),
+        web="; ".join(closed) or "open",
         products=status.products,
         reservations=status.reservations,
         paused=store.paused,
@@ -57,8 +63,7 @@ def state_of(store: Store, status: StoreStatus | None) -> StoreState:
 
 
 def reconcile_commands(channels: list[str]) -> str:
-    options = [f" --channel {shlex.quote(channel)}" if channel else "" for channel in channels]
-    return " and ".join(f"`ecommerce reconcile{each}`" for each in options)
+    return " and ".join(f"`ecommerce reconcile --channel {shlex.quote(it)}`" for it in channels)
 
 
 def answering(chain: Chain) -> dict[int, StoreStatus]:

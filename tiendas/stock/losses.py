@@ -69,10 +69,11 @@ class Losses:
                 ReasonCode.NOT_AWAITED,
                 Facts(channels=tuple(sorted(books.awaiting))),
             )
-        products = sum(map(books.is_uncounted, books.on_hand))
+        products = 0
         for channel in action.without:
             self.thaw(channel, stamp)
-        if books.doubted:
+        if books.doubted and not action.without:
+            products = sum(map(books.is_uncounted, books.on_hand))
             self._end_doubt(stamp)
         return Vouching(products, sorted(books.awaiting))
 
@@ -94,6 +95,12 @@ class Losses:
             return stamp
         came_back_at = self._books.timeline.read(losses[-1].position, losses[-1].at)
         return replace(stamp, age_s=max(self._ledger.now.utc - came_back_at, 0.0) + 1e-5)
+
+    def forgotten(self, stamp: Stamp) -> Stamp:
+        """For this store's own work, of which it hears from another: so more may be missing."""
+        if not self._books.losses or self._books.losses[-1].complete:
+            self.record(complete=False, forked=True)
+        return self.dated(stamp)
 
     def make_up_for(self, leaving: dict[str, int], stamp: Stamp) -> None:
         """Books what a dated entry is about to take, where that has left the books already.

@@ -123,7 +123,7 @@ class Notes:
             changes = less(new.received, old.received)
             was_forgotten = bool(changes or damaged)
         if was_forgotten:
-            stamp = self._losses.dated(stamp)
+            stamp = self._losses.forgotten(stamp)
             changes = self._losses.unseen(changes, stamp)
         self._ledger.write(stamp, Shipped(new, changes, damaged))
         self._losses.mind([product for product, change in changes.items() if change < 0])

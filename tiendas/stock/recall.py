@@ -90,5 +90,5 @@ class Recalls:
         if not any(
             isinstance(e.record, Returned) and e.stamp.ref == credit.stamp.ref for e in past
         ):
-            stamp = self._losses.dated(credit.stamp)
+            stamp = self._losses.forgotten(credit.stamp)
             self._ledger.write(stamp, Returned(credit.sale, credit.lines, store))

@@ -36,11 +36,16 @@ def _log_entry(entry: Entry, log: Log) -> None:
             way = f"from store {transfer.source} to store {transfer.target}"
             left = in_words(transfer.in_transit) or "nothing"
             log.tell("transfer", f"transfer {transfer.id} {way}: {left} in transit")
-        case records.Frozen():
-            log.warn(
-                "frozen",
-                "part of the ledger is lost. The counter sells, but web orders and pickups "
-                "wait until `ecommerce reconcile` has run for each channel",
-            )
+        case records.Frozen(channels=channels, loss=loss):
+            if loss and not loss.complete:
+                log.warn(
+                    "frozen",
+                    "part of the ledger is lost. The counter sells, but each product is off the "
+                    "web until `tiendas count` or `tiendas vouch`",
+                )
+            if channels:
+                log.warn("frozen", f"the web waits for the orders of channel {', '.join(channels)}")
+        case records.Vouched():
+            log.say("vouched", "no product awaits a count any more")
         case records.Thawed():
-            log.say("reconciled", f"channel {record.channel} is reconciled")
+            log.say("reconciled", f"no longer waits for channel {record.channel}")

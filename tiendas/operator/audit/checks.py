@@ -12,7 +12,7 @@ from tiendas.model.values import Reservation, Status, tag_of
 from tiendas.operator.audit.balances import CrossCheck, return_gaps
 from tiendas.operator.audit.replay import MAX_FAULTS, Replay, Units
 from tiendas.operator.chain import Chain
-from tiendas.operator.status import reconcile_commands
+from tiendas.operator.losses import doubts
 from tiendas.protocol.commands import ReadStatus, StoreStatus
 
 
@@ -55,18 +55,14 @@ def audit(chain: Chain) -> Audit:
         try:
             for entry in chain.ledger(store, after=replay.position):
                 replay.apply(entry)
-            if awaiting := chain.read(store, ReadStatus(), StoreStatus).awaiting:
-                notes.append(
-                    f"{chain.title(store)} lost data, and its ledger may lack web orders until "
-                    f"{reconcile_commands(awaiting)}"
-                )
+            if store in stores:
+                found = doubts(store, chain.read(store, ReadStatus(), StoreStatus))
+                faults += [f"{chain.title(store)}: {it.what}. {it.remedy}" for it in found]
         except TiendasError as error:
             faults.append(f"{chain.title(store)} could not be read: {error}")
             del replays[store], claims[store]
         replay.finish()
         faults += replay.faults
-        if unknown := sum(each.status is Status.UNKNOWN for each in replay.open.values()):
-            notes.append(f"{chain.title(store)} has unknown orders to settle: {unknown:,}")
     gaps = [gap for each in claims.values() for gap in each.transfer_gaps(replays)]
     gaps += return_gaps(claims, replays, len(replays) == len(chain.config.network.stores))
     faults += [gap.text for gap in gaps if not gap.excused]

@@ -67,15 +67,15 @@ class Replay:
             self._fault(f"entry {expected} is missing")
         match record := entry.record:
             case records.Kept():
-                self._keep(record)
+                self._keep(record, is_late=entry.stamp.age_s > 0)
             case records.Changed():
                 self._change(record)
             case records.Moved():
                 self._move(record, entry)
             case records.Shipped():
-                self._ship(record)
+                self._ship(record, is_late=entry.stamp.age_s > 0)
             case records.Returned():
-                self._allow_return(record)
+                self._allow_return(record, is_late=entry.stamp.age_s > 0)
             case records.Staged():
                 self._parts[record.upload] += 1
             case records.PartBooked():
@@ -110,9 +110,9 @@ class Replay:
         for reservation in self.open.values():
             self.fills.add_if_filling(reservation)
 
-    def _keep(self, kept: records.Kept) -> None:
+    def _keep(self, kept: records.Kept, *, is_late: bool) -> None:
         if kept.status is Status.CONFIRMED and not kept.plan:
-            self._sell_batch(kept)
+            self._sell_batch(kept, is_late=is_late)
             return
         for new in kept.reservations(self.position):
             if new.key in self.open:
@@ -120,13 +120,13 @@ class Replay:
             self._take(self._replace(new))
             self._expect_covered(new.lines)
 
-    def _sell_batch(self, kept: records.Kept) -> None:
+    def _sell_batch(self, kept: records.Kept, *, is_late: bool) -> None:
         sold: dict[str, int] = {}
         so_far = sold.get
         for key, units in kept.baskets.items():
             sold[key] = so_far(key, 0) + units
         self._take(sold)
-        self._expect_covered(sold)
+        self._expect_covered({} if is_late else sold)
         self.fills.add(kept.channel, kept.ids)
         if token_subject(kept.token) in self._returned_tokens:
             for each in kept.reservations(self.position):
@@ -182,11 +182,12 @@ class Replay:
         elif moved.why is Why.RETURN and moved.caveat is not records.Caveat.OVERRIDE:
             self.returns_booked.update(moved.changes)
             self.returns_booked.update(moved.damaged)
+            self.returns_booked.update(moved.counted)
         elif moved.why is Why.COUNT:
             for products in self.unchecked.values():
                 products -= products & moved.changes.keys()
 
-    def _ship(self, shipped: records.Shipped) -> None:
+    def _ship(self, shipped: records.Shipped, *, is_late: bool) -> None:
         new = shipped.transfer
         old = self.transfers.get(new.id) or Transfer(new.id, new.source, new.target, {})
         self.transfers[new.id] = new
@@ -196,19 +197,21 @@ class Replay:
             if new.cancelled and not old.cancelled and old.lines:
                 due = dict(Counter(new.lines) - Counter(new.received) - Counter(new.damaged)), {}
             else:
-                self._expect_covered(shipped.changes)
+                self._expect_covered({} if is_late else shipped.changes)
                 due = _difference(old.lines, new.lines), {}
         else:
             due = _difference(new.received, old.received), _difference(new.damaged, old.damaged)
             if not new.lines:
                 self.unchecked.setdefault(new.id, set()).update(shipped.changes, shipped.damaged)
-        # A store that forgot a transfer hears of it again from the other end, and moves nothing.
-        relearnt = self.lost_data and not shipped.changes and not shipped.damaged
+        # Of a forgotten transfer, a count may have seen some. In format 1 it moved nothing.
+        relearnt = self.lost_data and (is_late or not (shipped.changes or shipped.damaged))
         if due != (shipped.changes, shipped.damaged) and not relearnt:
             self._fault(f"transfer {new.id} moved other units than it lists")
 
-    def _allow_return(self, returned: records.Returned) -> None:
+    def _allow_return(self, returned: records.Returned, *, is_late: bool) -> None:
         self.returns_allowed[returned.store].update(returned.lines)
+        if is_late and not self._returnable.get(returned.sale):
+            return  # the sale was lost too
         if (left := self._returnable.get(returned.sale)) is not None:
             left.subtract(returned.lines)
             for key in -left:
