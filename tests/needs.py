@@ -10,12 +10,14 @@ import pytest
 
 NAMESPACES = "user namespaces, with unshare, nsenter, ip and nft"
 CHROMIUM = "Chromium"
+SYSTEMD = "systemd-analyze"
 POSTGRES = "a PostgreSQL server, found through pg_config"
 
 _PROBES = {
     NAMESPACES: "command -v nsenter && PATH=$PATH:/usr/sbin:/sbin unshare --map-root-user --net "
     "--mount sh -c 'ip link add one type veth peer name two && nft add table ip faults'",
     CHROMIUM: "command -v chromium || command -v chromium-browser",
+    SYSTEMD: "command -v systemd-analyze",
     POSTGRES: 'test -x "$(pg_config --bindir)/initdb"',
 }
 _LEFT_OUT = pytest.StashKey[dict]()
@@ -27,6 +29,8 @@ def needs_of(test):
     named = {*test.fixturenames, *[each for each in parameters if isinstance(each, str)]}
     if test.get_closest_marker("namespaces"):
         yield NAMESPACES
+    if test.get_closest_marker("systemd"):
+        yield SYSTEMD
     if "browser" in test.fixturenames:
         yield CHROMIUM
     if named & {"database_server", "postgres"}:

@@ -1,1 +1,3 @@
 """The store, and what the store, the ecommerce and asesino share."""
+
+__version__ = "0.2.0"

@@ -8,18 +8,17 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from math import inf
 from random import Random
 from typing import Any
 
+from ecommerce.client.known_chain import KnownChain
 from ecommerce.client.watchdog import LOOK_S, PROCEDURE_S, WatchedSql
 from ecommerce.journal.journal import Journal
 from ecommerce.journal.sql import Sql
 from ecommerce.journal.sqlite import FORMAT
 from ecommerce.rules.requests import (
     Asked,
-    ChainSettings,
     ChangeOrders,
     LookUpOrders,
     PlaceOrders,
@@ -28,9 +27,9 @@ from ecommerce.rules.requests import (
     WindDown,
     WithdrawOrders,
 )
-from ecommerce.rules.store_health import Ring
+from ecommerce.rules.ring_news import Learnt
 from ecommerce.rules.tracker import Tracker
-from tiendas.model.errors import BadInput, TiendasError
+from tiendas.model.errors import TiendasError
 from tiendas.model.packing import Damaged
 from tiendas.settings.config import Config
 from tiendas.system import clock, storage, udp
@@ -70,7 +69,7 @@ def _patience_s(request: TrackerRequest[Any]) -> float:
 class Engine:
     def __init__(self, config: Config, channel: str, sql: Sql, *, live: bool) -> None:
         self.failure: Exception | None = None
-        self._config = config
+        self._chain = KnownChain(config)
         self._sql = sql = WatchedSql(sql)
         self._requests: deque[Asked] = deque()
         self._listeners: set[Listener] = set()
@@ -78,7 +77,7 @@ class Engine:
         self._turn = threading.Lock()
         with _forking, storage.explained(sql.name, FORMAT):
             try:
-                journal, chain = Journal(sql, secrets.randbits(62)), self._chain()
+                journal, chain = Journal(sql, secrets.randbits(62)), self._chain.settings
                 session = os.urandom(SESSION_BYTES)
                 self._tracker = Tracker(
                     channel,
@@ -145,15 +144,6 @@ class Engine:
             self._rung = True
             self._waker.ring()
 
-    def _chain(self) -> ChainSettings:
-        network = self._config.network
-        ring = Ring(
-            tuple(store.id for store in network.active),
-            frozenset(store.id for store in network.active if store.paused),
-            frozenset(store.id for store in network.stores if store.retired),
-        )
-        return ChainSettings(ring, network.addresses, self._config.keyring)
-
     def _run(self) -> None:
         try:
             with selectors.DefaultSelector() as selector:
@@ -190,9 +180,8 @@ class Engine:
             now = clock.now()
             if now.steady >= reload_at:
                 reload_at = now.steady + RELOAD_S
-                with suppress(BadInput):  # half saved, most likely; the stores' logs report it
-                    if self._config.reload():
-                        requests.appendleft((None, Reconfigure(self._chain())))
+                if self._chain.reload():
+                    requests.appendleft((None, Reconfigure(self._chain.settings)))
             asked = [requests.popleft() for _ in range(len(requests))]
             with self._turn:
                 try:
@@ -204,6 +193,9 @@ class Engine:
             for listener, news in (*output.results.items(), *output.endings):
                 if isinstance(listener, Listener):
                     listener.hear(news)
+                elif isinstance(news, Learnt):
+                    self._chain.learn(news)
+                    self._post(None, Reconfigure(self._chain.settings))
 
     def suspend(self) -> None:
         """A database connection that is open across a fork is unsafe on both sides."""

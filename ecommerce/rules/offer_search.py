@@ -11,6 +11,7 @@ from ecommerce.rules import procedures
 from ecommerce.rules.context import StepContext
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.parcels import fewest_stores, take_from
+from ecommerce.rules.ring_news import ASK_AGAIN_S, RingNews
 from ecommerce.rules.searches import Gathering, Lap, Search
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.backoff import backoff_s
@@ -26,14 +27,22 @@ MAX_HINTS = 300_000
 BUSY = Explanation(
     "busy: other orders have the units locked, or the stores are overloaded", ReasonCode.BUSY
 )
+RING_S = 3.0  # to learn a changed ring, before an order is `unavailable`
+RING_CHANGED = Explanation(
+    "the chain has changed, and the store that knows how did not answer", ReasonCode.NO_ANSWER
+)
 ALL_PAUSED = Explanation("every store is paused", ReasonCode.STORES_CLOSED)
 
 
 class OfferSearch:
-    def __init__(self, context: StepContext, health: StoreHealth, decider: Decider) -> None:
+    def __init__(
+        self, context: StepContext, health: StoreHealth, ring_news: RingNews, decider: Decider
+    ) -> None:
         self._context = context
         self._health = health
         self._decider = decider
+        self._ring_news = ring_news
+        self._awaiting_ring: list[tuple[float, Search]] = []  # each until that time
         self.load: Counter[int] = Counter()  # lines in flight, by entry store
         self.hints: dict[str, int] = {}  # where a product was found after another store said no
         self.paused_lines = 0
@@ -52,6 +61,7 @@ class OfferSearch:
         due = [lap.due for lap in self._laps.values()]
         due += [self._paused[0][0]] if self._paused else []
         due += [self._parked[0][0] + LAST_CHANCE_S] if self._parked else []
+        due += [self._context.now.steady + ASK_AGAIN_S] if self._awaiting_ring else []
         return min(due, default=inf)
 
     def launch(self, search: Search, among: list[int] | None = None) -> None:
@@ -106,6 +116,7 @@ class OfferSearch:
         search = search.narrowed(slots)
         if search.batch.ids:
             search.said_no = search.trail(answer.visited)[0]
+            search.networks = {**search.networks, **answer.networks}
             search.unsure = tuple(dict.fromkeys(search.unsure + answer.unsure))
             if search.unasked and (not answer.visited or {*search.unasked} <= {*answer.skipped}):
                 self._park(search)
@@ -133,6 +144,8 @@ class OfferSearch:
             waiting = [each for each in parked if not self._has_news(*each)]
             self._parked.extendleft(reversed(waiting))
         self._health_changes = self._health.changes
+        if self._awaiting_ring:
+            self._look_at_ring_again()
         while self._parked and self._parked[0][0] + LAST_CHANCE_S <= now:
             self._end(self._parked.popleft()[1])
 
@@ -211,13 +224,30 @@ class OfferSearch:
 
     def _end(self, search: Search) -> None:
         """No store that can be asked is left."""
-        if search.terms.split and not search.gathering and len(search.said_no) > 1:
+        open_ring = () if search.terms.stores else self._health.open_ring
+        if new := tuple(store for store in open_ring if store not in search.route):
+            self.launch(replace(search, route=search.route + new))
+        elif open_ring and not search.unasked and not self._ring_news.see_all(search.networks):
+            until = min(self._context.now.steady + RING_S, search.give_up_at)
+            self._awaiting_ring.append((until, search))
+        elif search.terms.split and not search.gathering and len(search.said_no) > 1:
             procedures.run(self._context, None, self._split(search))
         elif search.gathering and search.gathering.busy:
             self._pause(search)
         else:
             self._drop_parts(search)
             self._give_verdict(search)
+
+    def _look_at_ring_again(self) -> None:
+        waiting, self._awaiting_ring = self._awaiting_ring, []
+        for until, search in waiting:
+            if self._ring_news.see_all(search.networks):
+                self._end(search)
+            elif self._context.now.steady < until:
+                self._awaiting_ring.append((until, search))
+            else:
+                self._drop_parts(search)
+                self._decider.conclude(search, Status.UNAVAILABLE, RING_CHANGED)
 
     def _split(self, search: Search) -> procedures.Procedure[None]:
         """A glance at the shelves only sets the order of asking. The offers decide, as ever."""

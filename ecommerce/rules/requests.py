@@ -21,6 +21,7 @@ class ChainSettings(NamedTuple):
     ring: Ring
     addresses: Mapping[int, Address]
     keyring: Keyring
+    networks: frozenset[int] = frozenset()  # the stores' digests that all this has taken in
 
 
 class TrackerRequest(Struct, Generic[T], frozen=True):

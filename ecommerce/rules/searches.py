@@ -1,5 +1,6 @@
 """A batch of undecided orders, and how far the search for their stock has come."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ecommerce.journal.records import Part
@@ -31,6 +32,7 @@ class Search:
     setbacks: int = 0
     one_by_one: bool = False  # no delegation, as the answers of other stores may not reach us
     gathering: Gathering | None = None
+    networks: Mapping[int, int] = field(default_factory=dict)  # of the stores that said no
 
     @property
     def unasked(self) -> tuple[int, ...]:

@@ -160,6 +160,8 @@ class StoreHealth:
         reasons = [f"store {store} {closed[store]}" for store in stores if store in closed]
         if silent:
             reasons.insert(0, silence(silent))
+            wire_trouble = self._context.link.wire_trouble
+            reasons += filter(None, (wire_trouble(store, f"store {store}") for store in silent))
         code = ReasonCode.NO_ANSWER if silent else ReasonCode.STORES_CLOSED
         return Explanation("; ".join(reasons), code)
 

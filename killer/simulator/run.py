@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from killer.simulator import trace
+from killer.simulator.administrators import Administrators
 from killer.simulator.checker.checker import Checker
 from killer.simulator.customers import Customers
 from killer.simulator.disasters import Disasters
@@ -19,7 +20,7 @@ from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script, Violation, World
 
 Extension = Callable[[Topology, Checker], Plugin]
-EXTENSIONS: list[Extension] = [HeadOffice, Storefronts]
+EXTENSIONS: list[Extension] = [Administrators, HeadOffice, Storefronts]
 
 
 class SeedRun(NamedTuple):

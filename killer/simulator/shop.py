@@ -19,6 +19,7 @@ from ecommerce.rules.requests import (
     StartProcedure,
     TrackerRequest,
 )
+from ecommerce.rules.ring_news import Learnt
 from ecommerce.rules.tracker import Tracker
 from killer.simulator.journal_disk import JournalConnection, JournalDisk
 from killer.simulator.process import Process
@@ -65,6 +66,7 @@ class SimulatedShop(Process):
         super().__init__(world, wire, f"{channel.name} {len(channel.shops)}", (host, 40_000))
         self.channel = channel
         self.observers: list[Callable[[ShopCall, Result], None]] = []  # of what callers are told
+        self.on_learnt: Callable[[Learnt], None] = lambda _: None
         self._chain = chain
         self._waiting: list[Asked] = []
         self._calls: list[ShopCall] = []
@@ -90,6 +92,8 @@ class SimulatedShop(Process):
             if isinstance(call, ShopCall):
                 self.world.log(self.name, call.what, *call.ids, "ends with", ending)
                 call.ending, call.is_over = ending, True
+            elif isinstance(ending, Learnt):
+                self.on_learnt(ending)
         return self.tracker.deadline
 
     def forget(self) -> None:

@@ -23,6 +23,7 @@ class Promise(StrEnum):
     HONEST = "answers are honest"
     SETTLES = "nothing stays stuck"
     VOUCHED = "the web gets only what a store can vouch for"
+    SHARED = "what is said once holds for the whole chain"
     ONE_START = "no job starts or moves stock twice"
 
 

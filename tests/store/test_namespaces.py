@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import COMMANDS, wait_for
+from tiendas.settings.config import Config
 from tiendas.settings.scaffold import write_chain
+from tiendas.settings.users_file import UsersFile
 
 pytestmark = pytest.mark.namespaces
 
@@ -25,7 +27,7 @@ class Machine:
     """A network namespace, which lasts while its `cat` does."""
 
     def __init__(self, stack, folder, *unshare):
-        self._stack, self._folder = stack, folder
+        self._stack, self.folder = stack, folder
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         command = [*unshare, "sh", "-c", "echo ready; exec cat"]
         holder = stack.enter_context(subprocess.Popen(command, env=ENVIRONMENT, **pipes))
@@ -64,29 +66,106 @@ class Machine:
         return int(values.split()[names.split().index("FragCreates")])
 
     def _surroundings(self):
-        return {"cwd": self._folder, "env": ENVIRONMENT | {"TIENDAS_CONFIG": str(self._folder)}}
+        return {"cwd": self.folder, "env": ENVIRONMENT | {"TIENDAS_CONFIG": str(self.folder)}}
+
+
+def wire_up(stack, web_folder, folders):
+    """The web shop's machine, which is also the switch, and then each store's."""
+    web = Machine(stack, web_folder, "unshare", "--map-root-user", "--net")
+    switch = f"link add switch mtu 1280 type bridge\naddr add {WEB}/24 dev switch\n"
+    web.run("ip -batch -", switch + "link set switch up\n")
+    stores = [Machine(stack, folder, *web.enter, "unshare", "--net") for folder in folders]
+    for n, (host, store) in enumerate(zip(HOSTS, stores, strict=True)):
+        cable = f"link add to{n} mtu 1280 type veth peer name eth0 mtu 1280 netns {store.pid}\n"
+        web.run("ip -batch -", cable + f"link set to{n} master switch up\n")
+        plug = f"addr add {host}/24 dev eth0\nlink set eth0 up\nlink set lo up\n"
+        store.run("ip -batch -", plug)
+    return web, stores
 
 
 @pytest.fixture
 def machines(tmp_path):
-    """The web shop's machine, which is also the switch, and then each store's."""
     network = write_chain(tmp_path, len(HOSTS), 9000).network_file
+    for n, host in enumerate(HOSTS):
+        network.write_text(network.read_text().replace(f"127.0.0.1:900{n}", f"{host}:9000"))
+        (tmp_path / f"stock{n}.json").write_text(json.dumps({"ALL": UNITS, f"ONLY{n}": UNITS}))
     with ExitStack() as stack:
-        web = Machine(stack, tmp_path, "unshare", "--map-root-user", "--net")
-        switch = f"link add switch mtu 1280 type bridge\naddr add {WEB}/24 dev switch\n"
-        web.run("ip -batch -", switch + "link set switch up\n")
-        stores = [Machine(stack, tmp_path, *web.enter, "unshare", "--net") for _ in HOSTS]
-        for n, (host, store) in enumerate(zip(HOSTS, stores, strict=True)):
-            cable = f"link add to{n} mtu 1280 type veth peer name eth0 mtu 1280 netns {store.pid}\n"
-            web.run("ip -batch -", cable + f"link set to{n} master switch up\n")
-            plug = f"addr add {host}/24 dev eth0\nlink set eth0 up\nlink set lo up\n"
-            store.run("ip -batch -", plug)
-            network.write_text(network.read_text().replace(f"127.0.0.1:900{n}", f"{host}:9000"))
-            (tmp_path / f"stock{n}.json").write_text(json.dumps({"ALL": UNITS, f"ONLY{n}": UNITS}))
+        web, stores = wire_up(stack, tmp_path, [tmp_path] * len(HOSTS))
         for n, store in enumerate(stores):
             store.start(f"local {n}")
         wait_for(lambda: {each["state"] for each in web.lines("tiendas status", None)} == {"up"})
         yield web, stores
+
+
+@pytest.fixture
+def bare_machines(tmp_path):
+    """Each has an empty folder of its own."""
+    web_folder, *folders = (tmp_path / name for name in ("web", *HOSTS))
+    for folder in (web_folder, *folders):
+        folder.mkdir()
+    with ExitStack() as stack:
+        yield wire_up(stack, web_folder, folders)
+
+
+def test_a_chain_grows_by_codes_alone_and_changes_while_a_store_is_cut(bare_machines):
+    web, stores = bare_machines
+    centro, norte, sur = stores
+    names = ["Centro", "Norte", "Sur"]
+
+    def join(machine, host, invitation):
+        (invited,) = host.lines(f"tiendas invite {invitation}")
+        machine.run(f"tiendas join {invited['code']}")
+        if invited["store"] is not None:
+            open_store(machine, invited["store"])
+
+    def open_store(machine, store):
+        machine.start(f"local {store}")
+        wait_for(lambda: machine.lines(f"tiendas receive --id {store} ONLY{store} 5 --ref a", None))
+
+    def order(product):
+        rows = f"order,product,quantity\n{product},{product},1\n"
+        (web.folder / f"{product}.csv").write_text(rows)
+        return web.lines(f"ecommerce {product}.csv", None)[0]
+
+    def edit(machine, old, new):
+        path = machine.folder / "network.toml"
+        path.write_text(path.read_text().replace(old, new))
+
+    def users(machine):
+        return set(UsersFile(machine.folder).read().users)
+
+    def has_it_all(machine):
+        network = Config(machine.folder).network
+        said = network.max_quantity, network.pickup, list(network.names.values())
+        commented = "# Agreed in May" in (machine.folder / "network.toml").read_text()
+        return commented and users(machine) == {"bo"} and said == (99, "later", names)
+
+    centro.run(f"tiendas init --address {HOSTS[0]}:9000")
+    open_store(centro, 0)
+    centro.run("tiendas user add ana --no-password")
+    join(norte, centro, f"Norte --address {HOSTS[1]}:9000")
+    join(web, norte, "--web")
+    assert not (web.folder / "admin.key").exists()
+    old_copy = (centro.folder / "network.toml").read_text()
+
+    norte.drop(f"ip saddr != {HOSTS[1]}")
+    for machine in (centro, sur):
+        machine.drop(f"ip saddr {HOSTS[1]}")
+    centro.run("tiendas user remove ana")
+    join(sur, centro, f"Sur --address {HOSTS[2]}:9000")
+    edit(sur, "max_quantity = 256", "# Agreed in May\nmax_quantity = 99")
+    norte.run("tiendas user edit ana --grant admin")
+    norte.run("tiendas user add bo --no-password")
+    edit(norte, 'pickup = "now"', 'pickup = "later"')
+    assert order("ONLY2")["stores"] == [2]  # of which the web server has never been told
+    assert (users(centro), users(norte)) == (set(), {"ana", "bo"})
+
+    for machine in stores:
+        machine.drop()
+    (centro.folder / "network.toml").write_text(old_copy)
+    wait_for(lambda: all(map(has_it_all, stores)), "every folder to agree")
+    assert order("ONLY1")["stores"] == [1]
+    assert Config(web.folder).network == Config(norte.folder).network
 
 
 def test_orders_add_up_through_loss_and_partitions(machines, tmp_path):

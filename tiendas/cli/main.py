@@ -2,7 +2,11 @@
 
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
+import typer
+
+from tiendas import __version__
 from tiendas.cli import (
     back_room,
     backups,
@@ -10,6 +14,7 @@ from tiendas.cli import (
     counter,
     demo,
     jobs,
+    machines,
     report,
     reports,
     schedules,
@@ -21,6 +26,23 @@ from tiendas.cli import (
 from tiendas.system.commands import command_first, launch, new_app
 
 app = new_app("One stock for a chain of shops, sold at the counter and online.")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tiendas {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
 
 command: Callable[..., None]
 demo.register(app)
@@ -54,6 +76,8 @@ for command in (backups.backup, backups.restore, vouch.vouch, backups.reset):
     app.command(rich_help_panel="Disks")(command)
 for command in (chain.add_store, chain.pause, chain.resume, chain.retire, chain.keys, chain.doctor):
     app.command(rich_help_panel="The chain")(command)
+for command in (machines.invite, machines.join, machines.service):
+    app.command(rich_help_panel="More machines")(command)
 web.register(app)
 jobs.register(app)
 schedules.register(app)

@@ -32,6 +32,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show which stores are up, cut or down. Exit status 0 only if all are up."""
+    from tiendas.operator.admin import sharing
     from tiendas.operator.status import states
 
     out = Output(as_json)
@@ -41,10 +42,11 @@ def status(
 
             keep_watching(chain.config, out)
             return
+        sharing.catch_up_if_storeless(chain)
         found = states(chain)
     out.lines(found)
     if not as_json:
-        headings = "store", "name", "address", "state", "products", "reservations"
+        headings = "store", "name", "address", "state", "products", "reservations", "version"
         rows = [[*[getattr(it, h) for h in headings], "; ".join(it.remarks)] for it in found]
         out.table((*headings, "remarks"), rows, optional=["remarks"])
         if any(each.state == "down" for each in found):

@@ -69,9 +69,11 @@ class Chain:
         return ", ".join(network.store(store, retired_too=True).title for store in stores)
 
     def no_answer(self, stores: Sequence[int], consequence: str) -> NoAnswer:
+        advice = "; ".join(filter(None, map(self.doors.wire_trouble, stores))) or (
+            "Start what is down with `tiendas local ID`; `tiendas doctor` may tell more"
+        )
         return NoAnswer(
-            f"{self.title(*stores)} did not answer, so {consequence}. Start what is down with "
-            "`tiendas local ID`; `tiendas doctor` may tell more",
+            f"{self.title(*stores)} did not answer, so {consequence}. S{advice[1:]}",
             facts=Facts(stores=tuple(stores)),
         )
 

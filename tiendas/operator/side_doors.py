@@ -52,10 +52,17 @@ class SideDoors:
     def close(self) -> None:
         self._socket.close()
 
+    def wire_trouble(self, store: int) -> str:
+        """Why a store was silent, if it speaks another version of the wire."""
+        who = self.config.network.store(store, retired_too=True).title
+        return self._link.wire_trouble(side_door(store), who)
+
     def ask(
         self, store: int, action: Action, by: Stamp | None = None, shown: Shown = None
     ) -> Answer:
         answer = self.ask_each({store: action}, by, shown=shown).get(store)
+        if answer is None and (trouble := self.wire_trouble(store)):
+            raise NoAnswer(trouble, facts=Facts(stores=(store,)))
         if answer is None:
             who = self.config.network.store(store)
             host, port = who.side_address

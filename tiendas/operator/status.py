@@ -28,12 +28,17 @@ class StoreState(Struct, frozen=True, omit_defaults=True):
     paused: bool = False
     frozen: bool = False  # it lost data, and waits for a channel to replay its orders
     remarks: list[str] = []
+    version: str | None = None  # of tiendas
 
 
 def states(chain: Chain, silence_s: float = SILENCE_S) -> list[StoreState]:
     """In ring order. A retired store is no longer part of the chain, and is left out."""
     statuses = chain.statuses(silence_s)
-    return [state_of(store, statuses.get(store.id)) for store in chain.config.network.active]
+    found = [state_of(store, statuses.get(store.id)) for store in chain.config.network.active]
+    for state in found:
+        if trouble := chain.doors.wire_trouble(state.store):
+            state.remarks.append(trouble)
+    return found
 
 
 def state_of(store: Store, status: StoreStatus | None) -> StoreState:
@@ -59,6 +64,7 @@ def state_of(store: Store, status: StoreStatus | None) -> StoreState:
         paused=store.paused,
         frozen=bool(status.awaiting),
         remarks=remarks,
+        version=traffic.version,
     )
 
 

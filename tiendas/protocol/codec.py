@@ -14,6 +14,7 @@ from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.drops import BadDatagram, Drop
 from tiendas.protocol.following import Follow, OpenTopic
+from tiendas.protocol.joining import Join, Unwelcome, Welcome
 from tiendas.protocol.messages import (
     BetweenStores,
     FromEcommerce,
@@ -24,7 +25,7 @@ from tiendas.protocol.messages import (
     ToEcommerce,
     Want,
 )
-from tiendas.protocol.peers import Peer, is_ecommerce, is_operator, is_side_door, is_store
+from tiendas.protocol.peers import Peer, is_ecommerce, is_gate, is_operator, is_side_door, is_store
 
 T = TypeVar("T")
 
@@ -63,6 +64,8 @@ _ROUTES: list[tuple[Any, Any, Parser[object]]] = [
     (is_store, is_store, Parser(BetweenStores)),
     (is_operator, is_side_door, Parser(Command)),
     (is_side_door, is_operator, Parser(Answer)),
+    (is_operator, is_gate, Parser(Join)),
+    (is_gate, is_operator, Parser(Welcome | Unwelcome)),
 ]
 
 

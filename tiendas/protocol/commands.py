@@ -75,6 +75,7 @@ class Traffic(Value, frozen=True):
     delegated: dict[int, int]  # orders, by the store that they went to
     dropped: dict[str, int]
     counts: dict[str, int]
+    version: str  # of tiendas
 
 
 class Doubts(Value, frozen=True):

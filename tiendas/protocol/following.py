@@ -66,3 +66,4 @@ class News(Value, frozen=True, tag="News"):
     mark: Mark
     page: Page | None = None
     more: bool = False  # the store has more already
+    network: Number = 0  # as in a `Reply`

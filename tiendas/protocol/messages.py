@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from tiendas.model.baskets import Baskets
+from tiendas.model.limits import MAX_STORES
 from tiendas.model.records import Entry, Kept, Note
 from tiendas.model.tenure import Holder, Incarnation, Loss
 from tiendas.model.values import (
@@ -21,6 +22,7 @@ from tiendas.model.values import (
     Seconds,
     Split,
     Status,
+    StoreId,
     StoreIds,
     Text,
     Token,
@@ -35,6 +37,8 @@ from tiendas.protocol.mail import Mail
 from tiendas.protocol.recall import Recall, Recollection
 
 _Batch = Meta(min_length=1, max_length=MAX_BATCH_ORDERS)
+# The digests of the network, as the stores on a lap knew it, and one store that had each.
+Networks = Annotated[dict[Number, StoreId], Meta(max_length=MAX_STORES)]
 
 
 class Origin(Value, frozen=True):
@@ -62,6 +66,7 @@ class OrderBatch(Value, frozen=True, tag="Order"):
     origin: Origin | None = None
     shunned: StoreIds = ()  # on the route, but known to the ecommerce as silent or closed
     unsure: StoreIds = ()  # visited, but with no count of these products since they lost data
+    networks: Networks = {}
 
     def all_slots(self) -> list[int]:
         return list(range(len(self.ids))) if self.slots is None else self.slots
@@ -86,6 +91,7 @@ class NoStock(Value, frozen=True, tag="NoStock"):
     skipped: StoreIds
     busy: Places
     unsure: StoreIds = ()
+    networks: Networks = {}
 
 
 class Release(Value, frozen=True, tag="Release"):
@@ -236,6 +242,7 @@ class Reply(Value, frozen=True, tag="Reply"):
     mark: Mark
     at: Utc  # the store's clock, to turn its deadlines into durations
     response: Response
+    network: Number = 0  # the digest of the store's cards of that kind
 
 
 FromEcommerce = Follow | OrderBatch | Release | Query

@@ -7,6 +7,8 @@ Address = tuple[str, int]
 Datagram = tuple[bytes, Address]
 
 _SIDE_DOOR = 1 << 16
+_GATE = 2 << 16
+GATES = 1 << 16
 _OPERATOR = 1 << 60
 _ECOMMERCE = 1 << 61
 
@@ -14,6 +16,15 @@ _ECOMMERCE = 1 << 61
 def side_door(store: int) -> Peer:
     """A store's network socket goes by the store's id; this names its other socket."""
     return _SIDE_DOOR | store
+
+
+def gate_peer(number: int) -> Peer:
+    """The part of a side door that answers one invitation."""
+    return _GATE | number
+
+
+def gate_number(peer: Peer) -> int:
+    return peer - _GATE
 
 
 def ecommerce_peer(session: bytes) -> Peer:
@@ -30,6 +41,10 @@ def is_store(peer: Peer) -> bool:
 
 def is_side_door(peer: Peer) -> bool:
     return peer >> 16 == 1
+
+
+def is_gate(peer: Peer) -> bool:
+    return peer >> 16 == 2
 
 
 def is_operator(peer: Peer) -> bool:

@@ -29,7 +29,9 @@ def end_lap(order: OrderBatch) -> NoStock:
     """The stores that the lap never reached count as skipped, not as having said no."""
     unasked = tuple(store for store in order.route if store not in order.visited)
     skipped = order.skipped + unasked
-    return NoStock(order.lap, order.slots, order.visited, skipped, order.busy, order.unsure)
+    return NoStock(
+        order.lap, order.slots, order.visited, skipped, order.busy, order.unsure, order.networks
+    )
 
 
 def shed(order: OrderBatch) -> NoStock:

@@ -68,7 +68,7 @@ class Followers:
         if source := self.sources.get(type(follow.topic)):
             source.reached(follower, follow.topic, follow.cursor, now)
 
-    def serve(self, mark: Mark, now: float) -> list[tuple[Peer, object]]:
+    def serve(self, mark: Mark, network: int, now: float) -> list[tuple[Peer, object]]:
         """Call it after each commit. Those who are behind take turns, one page a step."""
         sends: list[tuple[Peer, object]] = []
         self.deadline, has_read_long = inf, False
@@ -84,7 +84,10 @@ class Followers:
                 lease.beat_at = now + HEARTBEAT_S
                 page = part.page if part else None
                 sends.append(
-                    (follower, News(lease.number, after, lease.sent, mark, page, lease.more))
+                    (
+                        follower,
+                        News(lease.number, after, lease.sent, mark, page, lease.more, network),
+                    )
                 )
             if part and part.more:
                 has_read_long = True

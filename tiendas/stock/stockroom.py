@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tiendas.cards.spread import Spread
+from tiendas.model.cards import CardKind
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.records import CameBack, Note, Remembered, Stamp, Started
 from tiendas.model.values import Now
@@ -121,17 +122,25 @@ class Stockroom:
         self.locks.lapse(now.steady)
         self._reservations.expire_due()
         sends: list[tuple[Peer, object]] = []
-        answers, onward = [], []
+        answers: list[tuple[Peer, Answer]] = []
+        onward: list[OrderBatch] = []
         idle, customers = True, False
         for sender, message in requests:
             idle = False
             match message:
                 case OrderBatch():
-                    onward += self._consider(message, sends)
+                    onward += map(self._with_network, self._consider(message, sends))
                 case Query():
                     response = self.channels.answer(message)
                     mark = self.books.mark
-                    reply = Reply(message.number, message.generation, mark, now.utc, response)
+                    reply = Reply(
+                        message.number,
+                        message.generation,
+                        mark,
+                        now.utc,
+                        response,
+                        network=self.network_digest,
+                    )
                     sends.append((sender, reply))
                 case Follow():
                     self.followers.take(sender, message, now.steady)
@@ -171,6 +180,16 @@ class Stockroom:
             expiry_in_s = min(self._reservations.deadline_utc - now.utc, MAX_SLEEP_S)
             deadline = min(deadline, now.steady + expiry_in_s)
         return deadline
+
+    @property
+    def network_digest(self) -> int:
+        return self.cards.digests.get(CardKind.NETWORK, 0)
+
+    def _with_network(self, order: OrderBatch) -> OrderBatch:
+        """So that the ecommerce finds out if this store knows of one that the route lacks."""
+        if not self.network_digest or self.network_digest in order.networks:
+            return order
+        return replace(order, networks=order.networks | {self.network_digest: self.store})
 
     def _consider(self, order: OrderBatch, sends: list[tuple[Peer, object]]) -> list[OrderBatch]:
         assert order.origin

@@ -54,7 +54,11 @@ class DurableStock:
             with self.database.explained():
                 step = self.stockroom.step(requests, now)
                 self.database.commit(step.writes, self.stockroom.books)
-                step.sends.extend(followers.serve(self.stockroom.books.mark, now.steady))
+                step.sends.extend(
+                    followers.serve(
+                        self.stockroom.books.mark, self.stockroom.network_digest, now.steady
+                    )
+                )
         except BaseException as error:
             self._failure = error
             raise

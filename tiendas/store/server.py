@@ -71,7 +71,7 @@ class Server:
         self._selector = selectors.DefaultSelector()
         self._network = NetworkSocket(config, store, self._selector, messenger, log)
         self._router = self._network.router
-        self._side = SideDoor(config, store, self._selector)
+        self._side = SideDoor(config, store, self._selector, log)
         self._selector.register(inbox.waker, selectors.EVENT_READ)
         self._jobs = JobsSupervisor(config, self._router, self._selector, self._side.answer, log)
         self._traffic = TrafficReport(config, self._network, self._side, log)
@@ -129,7 +129,7 @@ class Server:
             self._network.socket.close()
 
     def _wait(self) -> list[object]:
-        deadline = min(self._network.deadline, self._side.link.deadline, self._guardian_at)
+        deadline = min(self._network.deadline, self._side.deadline, self._guardian_at)
         deadline = min(deadline, self._housekeeping_at, self._jobs.deadline)
         deadline = 0 if self._side.commands else deadline
         events = self._selector.select(udp.timeout(deadline, time.monotonic()))

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from tiendas.protocol.commands import Answer, Command, CounterAction, NetworkAction
 from tiendas.protocol.drops import Drop
 from tiendas.protocol.mail import AskJobs
-from tiendas.protocol.peers import Peer, side_door
+from tiendas.protocol.peers import Peer, is_gate, side_door
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Request
+from tiendas.store.gates import Gates
+from tiendas.store.log import Log
 from tiendas.system import udp
 from tiendas.transport.link import Link
-from tiendas.transport.sealing import SESSION_BYTES
+from tiendas.transport.sealing import SESSION_BYTES, recipient_of
 
 MAX_WAITING_COMMANDS = 1_000
 MAX_WAITING_COMMAND_BYTES = 4 * 2**20  # as they came, before the one that is being added
@@ -48,17 +50,27 @@ class CommandQueue:
 class SideDoor:
     """Only the server's thread uses this."""
 
-    def __init__(self, config: Config, store: int, selector: selectors.BaseSelector) -> None:
+    def __init__(
+        self, config: Config, store: int, selector: selectors.BaseSelector, log: Log
+    ) -> None:
         self.socket = udp.bind(config.network.store(store).side_address)
         self.link = Link(side_door(store), os.urandom(SESSION_BYTES), config.keyring, {})
+        self._gates = Gates(config, store, log)
         self.commands = CommandQueue()  # for the Guardian
         self.customers = CommandQueue()  # the Employee has them, and has not answered yet
         selector.register(self.socket, selectors.EVENT_READ)
+
+    @property
+    def deadline(self) -> float:
+        return min(self.link.deadline, self._gates.deadline)
 
     def read(self, now: float, obey: Callable[[Peer, Command, float], None]) -> list[Request]:
         """Returns the customers who have come. What needs no actor is given to `obey`."""
         customers: list[Request] = []
         for datagram, source in udp.read(self.socket):
+            if is_gate(gate := recipient_of(datagram)):
+                self._gates.receive(gate, datagram, source, now)
+                continue
             before = self.link.received_bytes
             for operator, command in self.link.receive(datagram, source, now):
                 size = self.link.received_bytes - before
@@ -79,7 +91,7 @@ class SideDoor:
     def flush(self) -> None:
         now = time.monotonic()
         self.link.take_undelivered(now)  # an operator that gets no answer asks again
-        udp.write(self.socket, self.link.flush(now))
+        udp.write(self.socket, self.link.flush(now) + self._gates.flush(now))
 
     def close(self) -> None:
         self.socket.close()

@@ -2,13 +2,16 @@
 
 from collections import Counter
 
+from tiendas import __version__
 from tiendas.protocol.commands import Traffic
 from tiendas.protocol.drops import Drop
+from tiendas.protocol.peers import is_ecommerce, is_store
 from tiendas.settings.config import Config
 from tiendas.settings.keys import key_digest
 from tiendas.store.log import Log
 from tiendas.store.network_socket import NetworkSocket
 from tiendas.store.side_door import SideDoor
+from tiendas.transport.link import other_wire_text
 
 DROP_REPORT_S = 10.0
 
@@ -22,6 +25,7 @@ class TrafficReport:
         self._drop_report_at = 0.0
         self._logged_drops: Counter[Drop] = Counter()
         self._logged_suspects: set[int] = set()
+        self._logged_wires: set[str] = set()
 
     def for_status(self) -> Traffic:
         router, link = self._network.router, self._network.router.link
@@ -38,6 +42,7 @@ class TrafficReport:
             delegated=dict(router.delegated),
             dropped={str(reason): count for reason, count in self._drops().items()},
             counts={str(key): n for key, n in (self._log.totals() | router.counts).items()},
+            version=__version__,
         )
 
     def log_changes(self, now: float) -> None:
@@ -46,11 +51,25 @@ class TrafficReport:
             news = "does not answer, and is skipped" if store in suspects else "answers again"
             self._log.tell("neighbour", f"store {store} {news}")
         self._logged_suspects = suspects
+        self._log_other_wires()
         if now >= self._drop_report_at and (fresh := self._drops() - self._logged_drops):
             self._drop_report_at = now + DROP_REPORT_S
             self._logged_drops += fresh
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in fresh.items())
             self._log.warn("dropped", f"datagrams dropped: {reasons}")
 
+    def _log_other_wires(self) -> None:
+        wires = self._network.router.link.other_wires | self._side.link.other_wires
+        texts = {other_wire_text(_who(peer), version) for peer, version in wires.items()}
+        for text in sorted(texts - self._logged_wires):
+            self._log.warn("version", text)
+        self._logged_wires = texts
+
     def _drops(self) -> Counter[Drop]:
         return self._network.router.link.dropped + self._side.link.dropped
+
+
+def _who(peer: int) -> str:
+    if is_store(peer):
+        return f"store {peer}"
+    return "a web server" if is_ecommerce(peer) else "a command or a console"

@@ -27,7 +27,15 @@ from tiendas.transport.fragments import (
     split,
 )
 from tiendas.transport.resends import Outbox, Window
-from tiendas.transport.sealing import MAX_PLAIN_BYTES, Header, Keyring, Opener, Sealer, read_header
+from tiendas.transport.sealing import (
+    MAX_PLAIN_BYTES,
+    VERSION,
+    Header,
+    Keyring,
+    Opener,
+    Sealer,
+    read_header,
+)
 
 MAX_PEERS = 1024
 MAX_QUEUED_BYTES = 8 * 2**20  # for one peer, before the message that is being added
@@ -53,6 +61,9 @@ class Packet(Struct, array_like=True, gc=False):
 
 
 _packets = codec.Parser[Packet](Packet, MAX_PLAIN_BYTES)
+
+# Wire 1 says nothing to another version. This asks it for a ticket, which it does answer.
+_KNOCK_AT_WIRE_1 = codec.encode([1, 0.0, 0, None, 0, [], []])
 
 
 class _Sender:
@@ -80,6 +91,14 @@ class _Recipient:
         self.ack_by = inf
 
 
+def other_wire_text(who: str, version: int) -> str:
+    age, older = ("an older", "its") if version < VERSION else ("a newer", "this")
+    return (
+        f"{who} runs {age} tiendas, with wire version {version} where this one has {VERSION}: "
+        f"upgrade {older} machine"
+    )
+
+
 def _about(session: bytes) -> int:
     return int.from_bytes(session[-4:])
 
@@ -95,6 +114,7 @@ class Link:
         self.me = me
         self.dropped: Counter[Drop] = Counter()
         self.suspects: set[Peer] = set()  # listed peers that we gave up on and have not heard since
+        self.other_wires: dict[Peer, int] = {}  # the versions of peers that speak another
         self._about = _about(session)
         self._last_ticket = int.from_bytes(session[5:12])
         self.received_bytes = 0  # in whole messages, for queues that are bounded in bytes
@@ -144,6 +164,11 @@ class Link:
     def round_trip_s(self, peer: Peer) -> float | None:
         return self._recipients[peer].outbox.round_trip.mean_s if peer in self._recipients else None
 
+    def wire_trouble(self, peer: Peer, who: str) -> str:
+        """What to tell a person, if the peer is silent because it speaks another version."""
+        version = self.other_wires.get(peer)
+        return other_wire_text(who, version) if version else ""
+
     def send(self, peer: Peer, message: object) -> None:
         """A client asks again by itself, so only a listed peer's message is kept to be reported."""
         self._post(peer, message if peer in self._listed else None, codec.encode(message))
@@ -164,10 +189,15 @@ class Link:
         messages: list[tuple[Peer, object]] = []
         try:
             header = read_header(datagram, self.me)
+            if header.version != VERSION:
+                self._meet_other_wire(header, datagram, source)
+                return messages
             sender, packet = self._open(header, datagram)
         except BadDatagram as bad:
             self.dropped[bad.reason] += 1
             return messages
+        if self.other_wires:
+            self.other_wires.pop(header.sender, None)
         if not self._take_answers(header, sender, packet, source, now) or not packet.pieces:
             return messages
         self._owe_acks(header, packet, now)
@@ -192,6 +222,8 @@ class Link:
                 self._undelivered += [(peer, each) for each in recipient.outbox.abandon()]
                 if peer in self._listed:
                     self.suspects.add(peer)
+                    knock = self._sealer.seal(peer, _KNOCK_AT_WIRE_1, version=1)
+                    self._welcomes.append((knock, recipient.address))
         undelivered, self._undelivered = self._undelivered, []
         return [each for each in undelivered if each[1] is not None]
 
@@ -268,6 +300,21 @@ class Link:
             packets[-1].pieces.append(piece)
             room -= size
         return packets
+
+    def _meet_other_wire(self, header: Header, datagram: bytes, source: Address) -> None:
+        """Answers with an empty datagram, which shows our version and is never answered."""
+        try:
+            plain = Opener(header, self._sealer.keyring).open(datagram)
+        except BadDatagram:  # anybody with a wrong key knocks in wire 1
+            raise BadDatagram(Drop.SEAL if header.version == 1 else Drop.VERSION) from None
+        if plain == _KNOCK_AT_WIRE_1:
+            return
+        self.dropped[Drop.VERSION] += 1
+        if len(self.other_wires) == MAX_PEERS:
+            self.other_wires.clear()
+        self.other_wires[header.sender] = header.version
+        if plain:
+            self._welcomes.append((self._sealer.seal(header.sender, b""), source))
 
     def _open(self, header: Header, datagram: bytes) -> tuple[_Sender, Packet]:
         key, keyring = (header.sender, header.session), self._sealer.keyring

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from tiendas.protocol.drops import BadDatagram, Drop
 from tiendas.protocol.peers import Peer, is_ecommerce
 
-VERSION = 1
+VERSION = 2  # of the wire. Every version seals alike, so each can tell another that they differ
 MAX_DATAGRAM_BYTES = 1200
 SESSION_BYTES = 16
 
@@ -54,23 +54,26 @@ class Sealer:
         self._ciphers: dict[bytes, AESGCM] = {}
         self.keyring = keyring
 
-    def seal(self, recipient: Peer, plain: bytes) -> bytes:
+    def seal(self, recipient: Peer, plain: bytes, version: int = VERSION) -> bytes:
         key = self.keyring.between(self._me, recipient)[0]
         if key not in self._ciphers:
             if len(self._ciphers) > len(self.keyring):  # keys have changed
                 self._ciphers.clear()
             self._ciphers[key] = _cipher(key, self._me, self._session)
         self._counter += 1
-        header = _HEADER.pack(VERSION, self._me, recipient, self._session, self._counter)
+        header = _HEADER.pack(version, self._me, recipient, self._session, self._counter)
         return header + self._ciphers[key].encrypt(header[_NONCE], plain, header)
+
+
+def recipient_of(datagram: bytes) -> Peer:
+    """Unchecked: it only picks who is to open the datagram."""
+    return int.from_bytes(datagram[9:17])
 
 
 def read_header(datagram: bytes, me: Peer) -> Header:
     if not _HEADER.size + _TAG_BYTES <= len(datagram) <= MAX_DATAGRAM_BYTES:
         raise BadDatagram(Drop.SIZE)
     header = Header._make(_HEADER.unpack_from(datagram))
-    if header.version != VERSION:
-        raise BadDatagram(Drop.VERSION)
     if header.recipient != me:
         raise BadDatagram(Drop.RECIPIENT)
     return header

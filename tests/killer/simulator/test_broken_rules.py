@@ -11,10 +11,13 @@ from ecommerce.rules import store_health
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.offer_search import OfferSearch
 from ecommerce.rules.reservation_sync import ReservationSync
+from ecommerce.rules.ring_news import RingNews
 from killer.simulator.run import run_seed
 from killer.simulator.world import Promise
+from tiendas.cards.spread import Spread
 from tiendas.model.values import Handling, Status, less
 from tiendas.protocol import commands
+from tiendas.settings import user_cards
 from tiendas.stock import channels
 from tiendas.stock.books import Books
 from tiendas.stock.channels import Channels
@@ -205,6 +208,22 @@ def an_answer_that_overtakes_the_feed_hides_its_events(real, ledger, token, pres
 @breaks(Promise.DURABLE, states, "_news_in")
 def a_shipped_event_has_no_tracking(real, state, part, report):
     return real(state, part, replace(report, tracking=""))
+
+
+@breaks(Promise.SHARED, Spread, "_fetch_next")
+def what_a_store_missed_is_never_fetched(real, spread, now):
+    spread._heard = {store: dict(spread._index.digests) for store in spread._heard}
+
+
+@breaks(Promise.SHARED, user_cards, "next_card")
+def a_removal_is_an_edit_like_any_other(real, *arguments):
+    card = real(*arguments)
+    return card and replace(card, life=0, edits=1)
+
+
+@breaks(Promise.HONEST, RingNews, "see")
+def a_web_shop_keeps_its_outdated_ring(real, news, store, digest):
+    return True
 
 
 @pytest.mark.parametrize(("promise", "owner", "name", "broken"), CASES)

@@ -19,6 +19,7 @@ REACHED = {
     "told": "held reserved confirmed partial cancelled expired out_of_stock rejected unavailable "
     "pending unknown",
     "views": "levels_read told_of_silence ended_equal",
+    "cards": "user_added user_edited user_removed while_cut ring_learnt",
     "events": "picked_up expired short ready unknown",
 }
 

@@ -57,6 +57,14 @@ def catch_up(chain: Chain, stores: Iterable[int]) -> bool:
     return False
 
 
+def catch_up_if_storeless(chain: Chain) -> None:
+    """For a folder that no store has ever kept in step, as on an operator's own machine."""
+    config = chain.config
+    if not config.network.on_loopback and not any(config.data.glob("store*.db")):
+        with suppress(TiendasError, OSError):  # it may be read-only
+            catch_up(chain, in_touch(chain))
+
+
 def hand_out(chain: Chain, cards: Iterable[Card], stores: Iterable[int]) -> list[int]:
     """Returns the stores that took them. What was only found in this folder's files stays here."""
     news = GiveCards(bundle([card for card in cards if card.edits or card.kind is CardKind.FILE]))
