@@ -23,7 +23,8 @@ def open_chain(products, stores=4, *, spread=False, max_quantity=256):
         for store in range(stores):
             mine = products[store::stores] if spread else products
             shops.write_stock(store, dict.fromkeys(mine, PLENTY))
-        shops.start()
+        for first in range(0, stores, 4):  # more at once could take too long over a large stock
+            shops.start(range(stores)[first : first + 4])
         yield shops
 
 

@@ -109,6 +109,8 @@ def measure(stores, count):
             markdown.row(str(stores), what, figure, markdown.verdict(is_met))
 
         wan.set_links(LOSS)
+        first = wan.checkout(wan.take(1)[0])
+        markdown.row(str(stores), "a process's first checkout", f"{first:.2f}", "none")
         median, p95 = wan.checkouts(count)
         row("a checkout, 1% loss", f"median {median:.2f}, p95 {p95:.2f}", median <= 2.3)
         wan.set_links(0)

@@ -121,14 +121,11 @@ class StockRow(Value, frozen=True):
     damaged: int
     in_transit: int  # sent from here, and not yet arrived
     uncounted: bool = False  # off the web since the store lost data
+    available_online: int = 0  # what the web may take
 
     @property
     def available(self) -> int:
         return max(0, self.on_hand - self.reserved - self.locked)
-
-    @property
-    def available_online(self) -> int:
-        return 0 if self.uncounted else max(0, self.available - self.safety)
 
 
 class StockPage(Value, frozen=True, tag="StockPage"):

@@ -77,6 +77,11 @@ class Channels:
             ]
         return [units if units > 0 else 0 for units in map(books.unpromised, products)]
 
+    def free_for_web(self, products: list[str]) -> list[int]:
+        """The same just now, without what offers have locked."""
+        locked = map(self._locks.locked, products)
+        return [max(0, units) for units in map(sub, self.for_web(products), locked)]
+
     def admits(self, channel: str, journal: int) -> bool:
         """Whether this journal may be offered stock."""
         binding = self._books.bindings.get(channel)
@@ -105,9 +110,7 @@ class Channels:
             case ReadCards():
                 return self._ledger.cards.page(question)
             case ReadLevels(products):
-                units = self.for_web(products)
-                locked = map(self._locks.locked, products)
-                return LevelsNow([max(0, free) for free in map(sub, units, locked)], self.closed)
+                return LevelsNow(self.free_for_web(products), self.closed)
             case messages.ReadFeed() if binding is None:
                 return messages.Feed([], question.after, more=False)
             case messages.Settle(displaced=True) if binding:

@@ -1,6 +1,7 @@
 """Answers to questions about the books. Each is a page, small enough not to hold up a sale."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from itertools import islice
 from operator import attrgetter
 
@@ -21,6 +22,8 @@ PAGE_RESERVATIONS = 500
 
 
 class Reader:
+    free_for_web: Callable[[list[str]], list[int]]  # set by the stockroom, from its channels
+
     def __init__(self, store: int, ledger: Ledger, locks: Locks, open_: Reservations) -> None:
         self._store = store
         self._ledger = ledger
@@ -83,7 +86,8 @@ class Reader:
         columns = [[table.get(key, 0) for key in keys] for table in (*figures, in_transit)]
         labels = [books.labels.get(key, key) for key in keys]
         names = [books.names.get(key, "") for key in keys]
-        rows = list(map(StockRow, keys, labels, names, *columns, map(books.is_uncounted, keys)))
+        online = map(books.is_uncounted, keys), self.free_for_web(keys)
+        rows = list(map(StockRow, keys, labels, names, *columns, *online))
         return commands.StockPage(rows, books.position, after)
 
     def feed(self, channel: str, question: ReadFeed) -> Feed:

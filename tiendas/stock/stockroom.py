@@ -74,6 +74,7 @@ class Stockroom:
         self.channels = Channels(
             ledger, self.locks, self._reservations, self.reader, losses, self._copied_bindings
         )
+        self.reader.free_for_web = self.channels.free_for_web
         self._others: list[int] = []
         self._is_starting = True
         self._shelf = Shelf(ledger, self.locks, self._reservations)

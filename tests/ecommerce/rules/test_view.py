@@ -134,6 +134,7 @@ def test_a_paused_or_retired_store_offers_nothing():
         scene.set_ring(ring)
         scene.wait(2)
         assert [mirror(scene, front).levels[store, "A"] for store in (0, 1)] == units
+        assert scene.at_counter(0, commands.ReadStock()).rows[0].available_online == units[0]
 
 
 def test_a_half_loaded_view_tells_nothing_and_a_large_one_comes_whole():
