@@ -97,9 +97,14 @@ def _show(
         result = {"report": report, "file": str(file), "rows": len(rows)}
         out.result(result, f"Wrote {counted(len(rows), 'row')} to {file}.")
     elif out.as_json:
-        cells = (zip(headings, row, strict=True) for row in rows)
-        out.lines({key: cell for key, cell in row if key != "name"} for row in cells)
+        out.lines(_as_object(headings, row) for row in rows)
     elif rows or not unread:
         out.table(headings, rows, if_empty, optional=("name", "move", "move_from"))
     if unread:
         raise unread_error(chain, unread, "this is not the whole picture")
+
+
+def _as_object(headings: tuple[str, ...], row: tuple[object, ...]) -> dict[str, object]:
+    cells = dict(zip(headings, row, strict=True))
+    del cells["name"]  # programs go by the id
+    return cells

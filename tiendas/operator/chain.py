@@ -1,13 +1,13 @@
 """The chain as an operator sees it: typed calls to its stores, with long reads paged."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec.structs import replace
 
-from tiendas.model.errors import Facts, NoAnswer, Refused
+from tiendas.model.errors import Facts, NoAnswer, Refused, StorageError
 from tiendas.model.records import Entry, Stamp
 from tiendas.model.values import Reservation
 from tiendas.operator.side_doors import SILENCE_S, SideDoors
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from tiendas.store.stopped import StoppedStore
 
 T = TypeVar("T")
+
+READINGS_AT_ONCE = 8
 
 
 class Chain:
@@ -63,6 +65,22 @@ class Chain:
         here = [each for each in retired if only in (None, each) and self._is_stopped_here(each)]
         stores, silent = ([], []) if only in here else self.readable(only)
         return stores + here, silent
+
+    def read_each(
+        self, stores: Sequence[int], reading: "Callable[[Chain, int], T]"
+    ) -> tuple[dict[int, T], list[int]]:
+        """Does a long reading at several stores at once. Also returns those where it failed."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        def read_one(store: int) -> T | None:
+            with suppress(NoAnswer, StorageError), Chain(self.config, self._from_files) as own:
+                return reading(own, store)
+            return None
+
+        with ThreadPoolExecutor(READINGS_AT_ONCE) as pool:
+            found = dict(zip(stores, pool.map(read_one, stores), strict=True))
+        read = {store: each for store, each in found.items() if each is not None}
+        return read, [store for store in stores if store not in read]
 
     def title(self, *stores: int) -> str:
         network = self.config.network

@@ -1,11 +1,14 @@
 """What each store will run out of, and whether to move it from another store or to buy it."""
 
 import time
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import Counter
+from functools import partial
 from math import ceil, inf
+from typing import NamedTuple
 
-from tiendas.model.errors import BadInput, NoAnswer, StorageError
+from msgspec import Struct
+
+from tiendas.model.errors import BadInput
 from tiendas.model.values import Transfer, less, total
 from tiendas.operator.chain import Chain
 from tiendas.operator.reports import Figures, Row
@@ -20,22 +23,25 @@ HEADINGS = (
 DAY_S = 86400
 RATE_DAYS = 28
 COVER_DAYS = 14
+ROUNDING = 1e-6  # so that 3.0000001 units are not 4
 
 
-@dataclass(slots=True)
-class _Position:
+class _Position(Struct, gc=False):
     """Of one product at one store."""
 
     store: int
     stock: StockRow
-    per_day: float
-    on_the_way: int = 0
+    per_day: float = 0.0
+    days_of_cover: float = inf
     needed: int = 0  # negative for what it can spare
-    moves: dict[int, int] = field(default_factory=dict)  # by the store that they come from
+    on_the_way: int = 0
+    move: int = 0
+    move_from: str = ""
 
-    @property
-    def days_of_cover(self) -> float:
-        return self.stock.available / self.per_day if self.per_day else inf
+
+class _StoreReading(NamedTuple):
+    positions: dict[str, _Position]
+    transfers: list[Transfer]
 
 
 def reorder_report(
@@ -57,69 +63,71 @@ def reorder_report(
     if start >= end:
         raise BadInput("the period ends before it starts")
     stores, unread = chain.readable()
-    by_product: defaultdict[str, dict[int, _Position]] = defaultdict(dict)
-    transfers: dict[str, Transfer] = {}
-    for each in stores:
-        try:
-            positions = _read(chain, each, [start, inf if until is None else until], end)
-            moving = chain.read(each, commands.ReadTransfers(), commands.TransferList).transfers
-        except (NoAnswer, StorageError):
-            unread.append(each)
-            continue
-        for position in positions:
-            by_product[position.stock.key][each] = position
-        # The receiver knows best what has arrived, once it has heard what was sent.
-        news = (it for it in moving if it.id not in transfers or (it.target == each and it.lines))
-        transfers.update({it.id: it for it in news if it.lines})
-    for it in transfers.values():
-        for key, units in it.in_transit.items() if it.target not in unread else ():
-            if it.target not in by_product[key]:
-                nothing = StockRow(key, key, "", 0, 0, 0, 0, 0, 0)
-                by_product[key][it.target] = _Position(it.target, nothing, 0.0)
-            by_product[key][it.target].on_the_way += 0 if it.called_back else units
-    listed = []
-    for at_stores in by_product.values():
-        _plan(list(at_stores.values()), cover_days)
-        listed += [it for it in at_stores.values() if store in (None, it.store) and _matters(it)]
-    listed.sort(key=lambda it: (it.needed <= 0, it.days_of_cover, it.store, it.stock.key))
-    return Figures(HEADINGS, list(map(_row, listed)), sorted(unread))
+    edges = [start, inf if until is None else until]
+    read, failed = chain.read_each(stores, partial(_read, edges=edges, cover_days=cover_days))
+    _add_transfers(read)
+    everywhere = [each.positions for each in read.values()]
+    for key in {key for each in everywhere for key, it in each.items() if it.needed > 0}:
+        _plan_moves([each[key] for each in everywhere if key in each])
+    listed = [
+        it
+        for at, each in read.items()
+        for it in (each.positions.values() if store in (None, at) else ())
+        if it.per_day or it.on_the_way or it.needed > 0
+    ]
+    listed.sort(key=lambda it: it.days_of_cover if it.stock.available else 0.0)
+    return Figures(HEADINGS, list(map(_row, listed)), sorted(unread + failed))
 
 
-def _read(chain: Chain, store: int, edges: list[float], end: float) -> list[_Position]:
+def _read(chain: Chain, store: int, edges: list[float], cover_days: float) -> _StoreReading:
     sales = read_sales(chain, store, edges)
     sold: dict[str, int] = {}
     if sums := sales.periods.get(0):
         sold = less(total(sums.counter, sums.web), sums.returned)
     # A new store has sold for less than the period, and its first hours say little.
-    days = max(1.0, (end - max(edges[0], sales.opened_at)) / DAY_S)
-    return [_Position(store, row, sold.get(row.key, 0) / days) for row in chain.stock(store)]
+    days = max(1.0, (min(edges[1], time.time()) - max(edges[0], sales.opened_at)) / DAY_S)
+    positions = {}
+    for row in chain.stock(store):
+        per_day = sold.get(row.key, 0) / days
+        cover = row.available / per_day if per_day else inf
+        wanted = ceil(per_day * cover_days - ROUNDING) + row.safety + row.reserved
+        positions[row.key] = _Position(store, row, per_day, cover, wanted - row.on_hand)
+    moving = chain.read(store, commands.ReadTransfers(), commands.TransferList)
+    return _StoreReading(positions, moving.transfers)
 
 
-def _plan(positions: list[_Position], cover_days: float) -> None:
-    spare = Counter[int]()
-    for it in positions:
-        stock = it.stock
-        wanted = ceil(round(it.per_day * cover_days, 6)) + stock.safety + stock.reserved
-        it.needed = wanted - stock.on_hand - it.on_the_way
-        if it.needed < 0:
-            spare[it.store] = min(-it.needed, stock.available)
-    short = [it for it in positions if it.needed > 0]
-    for it in sorted(short, key=lambda it: it.days_of_cover) if spare else ():
-        for donor, units in spare.most_common():
-            if moved := min(units, it.needed - sum(it.moves.values())):
-                it.moves[donor] = moved
+def _add_transfers(read: dict[int, _StoreReading]) -> None:
+    transfers: dict[str, Transfer] = {}
+    for store, each in read.items():
+        for it in each.transfers:
+            # The receiver knows best what has arrived, once it has heard what was sent.
+            if it.lines and (it.id not in transfers or it.target == store):
+                transfers[it.id] = it
+    for it in transfers.values():
+        if it.target in read and not it.called_back:
+            positions = read[it.target].positions
+            for key, units in it.in_transit.items():
+                if key not in positions:
+                    positions[key] = _Position(it.target, StockRow(key, key, "", 0, 0, 0, 0, 0, 0))
+                positions[key].on_the_way += units
+                positions[key].needed -= units
+
+
+def _plan_moves(positions: list[_Position]) -> None:
+    """The store that runs out first is served first, by those that can spare the most."""
+    spare = Counter({it.store: min(-it.needed, it.stock.available) for it in positions})
+    for it in sorted(positions, key=lambda it: it.days_of_cover):
+        donors = []
+        for donor, units in spare.most_common() if it.needed > 0 else ():
+            if (moved := min(units, it.needed - it.move)) > 0:
+                it.move += moved
                 spare[donor] -= moved
-
-
-def _matters(it: _Position) -> bool:
-    return bool(it.per_day or it.on_the_way or it.needed > 0)
+                donors.append(f"{moved} from store {donor}")
+        it.move_from = ", ".join(donors)
 
 
 def _row(it: _Position) -> Row:
-    stock, move = it.stock, sum(it.moves.values())
-    cover = round(it.days_of_cover, 1) if it.per_day else None
-    donors = ", ".join(f"{units} from store {donor}" for donor, units in it.moves.items())
-    return (
-        *(it.store, stock.product, stock.name, round(it.per_day, 2), cover, stock.on_hand),
-        *(stock.available, it.on_the_way, move, donors, max(0, it.needed - move)),
-    )
+    stock, cover = it.stock, round(it.days_of_cover, 1) if it.per_day else None
+    named = it.store, stock.product, stock.name
+    level = round(it.per_day, 2), cover, stock.on_hand, stock.available, it.on_the_way
+    return (*named, *level, it.move, it.move_from, max(0, it.needed - it.move))

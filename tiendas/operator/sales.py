@@ -3,11 +3,12 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
 from tiendas.model.days import Days
-from tiendas.model.errors import BadInput, NoAnswer, StorageError
+from tiendas.model.errors import BadInput
 from tiendas.model.values import tally
 from tiendas.operator.chain import Chain
 from tiendas.operator.reports import Figures, Row
@@ -49,23 +50,28 @@ def sales_report(
     stores, unread = chain.with_ledgers(store)
     retired = [each.id for each in chain.config.network.stores if each.retired]
     unread += [each for each in retired if store is None and each not in stores]
-    rows: defaultdict[int, list[Row]] = defaultdict(list)
-    for each in sorted(stores):
-        try:
-            periods = read_sales(chain, each, edges).periods
-            keys = {key for sums in periods.values() for key in _products(sums)}
-            known = {row.key: (row.product, row.name) for row in chain.stock(each, list(keys))}
-        except (NoAnswer, StorageError):
-            unread.append(each)
-            continue
-        for period, sums in periods.items():
-            counter, web, returned, label = sums.counter, sums.web, sums.returned, labels[period]
-            for key in sorted(_products(sums)):
-                units = counter.get(key, 0), web.get(key, 0), returned.get(key, 0)
-                if any(units):
-                    rows[period].append((*label, each, *known.get(key, (key, "")), *units))
-    ordered = [row for period in sorted(rows) for row in rows[period]]
-    return Figures(("day", *HEADINGS) if by_day else HEADINGS, ordered, sorted(unread))
+    read, failed = chain.read_each(sorted(stores), partial(_rows, edges=edges, labels=labels))
+    rows = [row for period in range(len(labels)) for each in read.values() for row in each[period]]
+    return Figures(("day", *HEADINGS) if by_day else HEADINGS, rows, sorted(unread + failed))
+
+
+def _rows(
+    chain: Chain, store: int, edges: list[float], labels: list[tuple[str, ...]]
+) -> list[list[Row]]:
+    """Of each period, which has a label."""
+    periods = read_sales(chain, store, edges).periods
+    keys = {key for sums in periods.values() for key in _products(sums)}
+    known = {row.key: row for row in chain.stock(store, list(keys))}
+    rows: list[list[Row]] = [[] for _ in labels]
+    for period, sums in periods.items():
+        counter, web, returned = sums.counter.get, sums.web.get, sums.returned.get
+        start = (*labels[period], store)
+        for key in sorted(_products(sums)):
+            it, units = known.get(key), (counter(key, 0), web(key, 0), returned(key, 0))
+            if any(units):
+                label, name = (it.product, it.name) if it else (key, "")
+                rows[period].append((*start, label, name, *units))
+    return rows
 
 
 def read_sales(chain: Chain, store: int, edges: Sequence[float]) -> StoreSales:

@@ -9,10 +9,11 @@ CHUNKS = [range(first, first + 50) for first in range(0, 200, 50)]
 REACHED = {
     "datagrams": "lost repeated overtaken seconds_late",
     "faults": "crash crash_before_commit crash_after_commit stall cut partition one_way_partition "
-    "clock_jump pause power_cut unsynced_commit_lost",
+    "clock_jump clock_put_right pause power_cut unsynced_commit_lost",
     "disks": "store_restored store_started_empty journal_lost journal_restored reconciled "
     "orders_learnt_from_ledgers settled_as_confirmed settled_as_reserved settled_as_cancelled",
     "counter": "sold insufficient_stock no_product override pickup partial_pickup return receive "
+    "write_off return_unreceipted stage book delivery_in_a_count call_back transfer_cancelled "
     "count send_transfer receive_transfer repeated refused while_cut",
     "stores": "kept kept_part_of_a_split flagged_short",
     "orders": "confirmed partial cancelled expired out_of_stock filled_by_several_stores",
