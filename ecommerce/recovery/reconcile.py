@@ -10,7 +10,7 @@ from ecommerce.model import UnknownOrder
 from ecommerce.recovery.rebuild import Rebuilder, Retired
 from ecommerce.rules import replay, tenure
 from ecommerce.rules.context import StepContext
-from ecommerce.rules.procedures import TRIES, Procedure, insist, read_news
+from ecommerce.rules.procedures import TRIES, Procedure, insist, on_current_ring, read_news
 from ecommerce.rules.store_health import PHASE, REBUILDING, TRUSTED, StoreHealth, listing, silence
 from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.lines import in_words
@@ -46,8 +46,8 @@ def reconcile(
     take_over: bool = False,
 ) -> Procedure[Reconciled]:
     """Safe to interrupt and to repeat."""
+    greetings = yield from on_current_ring(health, lambda: _greet(health.ring.stores))
     journal, stores = context.journal, health.ring.stores
-    greetings = yield from _greet(stores)
     silent = tuple(store for store in stores if store not in greetings)
     holders = [it for each in greetings.values() for it in (each.holder, *each.copied) if it]
     unknown = [each for each in holders if tenure.is_unknown(each, journal)]

@@ -11,7 +11,7 @@ from ecommerce.rules import procedures
 from ecommerce.rules.context import StepContext
 from ecommerce.rules.decider import Decider
 from ecommerce.rules.parcels import fewest_stores, take_from
-from ecommerce.rules.ring_news import ASK_AGAIN_S, RingNews
+from ecommerce.rules.ring_news import ASK_AGAIN_S, LEARN_S
 from ecommerce.rules.searches import Gathering, Lap, Search
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.backoff import backoff_s
@@ -27,7 +27,6 @@ MAX_HINTS = 300_000
 BUSY = Explanation(
     "busy: other orders have the units locked, or the stores are overloaded", ReasonCode.BUSY
 )
-RING_S = 3.0  # to learn a changed ring, before an order is `unavailable`
 RING_CHANGED = Explanation(
     "the chain has changed, and the store that knows how did not answer", ReasonCode.NO_ANSWER
 )
@@ -35,13 +34,10 @@ ALL_PAUSED = Explanation("every store is paused", ReasonCode.STORES_CLOSED)
 
 
 class OfferSearch:
-    def __init__(
-        self, context: StepContext, health: StoreHealth, ring_news: RingNews, decider: Decider
-    ) -> None:
+    def __init__(self, context: StepContext, health: StoreHealth, decider: Decider) -> None:
         self._context = context
         self._health = health
         self._decider = decider
-        self._ring_news = ring_news
         self._awaiting_ring: list[tuple[float, Search]] = []  # each until that time
         self.load: Counter[int] = Counter()  # lines in flight, by entry store
         self.hints: dict[str, int] = {}  # where a product was found after another store said no
@@ -227,8 +223,10 @@ class OfferSearch:
         open_ring = () if search.terms.stores else self._health.open_ring
         if new := tuple(store for store in open_ring if store not in search.route):
             self.launch(replace(search, route=search.route + new))
-        elif open_ring and not search.unasked and not self._ring_news.see_all(search.networks):
-            until = min(self._context.now.steady + RING_S, search.give_up_at)
+        elif (
+            open_ring and not search.unasked and not self._health.ring_news.see_all(search.networks)
+        ):
+            until = min(self._context.now.steady + LEARN_S, search.give_up_at)
             self._awaiting_ring.append((until, search))
         elif search.terms.split and not search.gathering and len(search.said_no) > 1:
             procedures.run(self._context, None, self._split(search))
@@ -241,7 +239,7 @@ class OfferSearch:
     def _look_at_ring_again(self) -> None:
         waiting, self._awaiting_ring = self._awaiting_ring, []
         for until, search in waiting:
-            if self._ring_news.see_all(search.networks):
+            if self._health.ring_news.see_all(search.networks):
                 self._end(search)
             elif self._context.now.steady < until:
                 self._awaiting_ring.append((until, search))

@@ -4,7 +4,7 @@ A procedure yields its questions by store, and is sent the replies of those that
 it yields the seconds.
 """
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
@@ -21,6 +21,7 @@ T = TypeVar("T")
 Procedure = Generator[Mapping[int, Question] | float, dict[int, Reply], T]
 
 TRIES = 4
+RING_POLL_S = 0.005
 
 
 def run(context: StepContext, caller: Caller, procedure: Procedure[object]) -> None:
@@ -59,6 +60,17 @@ def at_once(value: T) -> Procedure[T]:
     """A procedure that needs no store."""
     yield {}
     return value
+
+
+def on_current_ring(health: StoreHealth, attempt: Callable[[], Procedure[T]]) -> Procedure[T]:
+    """Makes the attempt again if the stores' answers to it showed that the ring had changed."""
+    while True:
+        ring = health.ring
+        value = yield from attempt()
+        while health.ring_news.is_learning:
+            yield RING_POLL_S
+        if health.ring == ring:
+            return value
 
 
 def insist(store: int, question: Question, expected: type[T]) -> Procedure[tuple[Reply, T]]:
@@ -130,7 +142,7 @@ def page_of_events(
 def read_availability(
     context: StepContext, health: StoreHealth, keys: Mapping[str, str]
 ) -> Procedure[Availability]:
-    answers = yield from _read_levels(health, list(keys.values()))
+    answers = yield from on_current_ring(health, partial(_read_levels, health, [*keys.values()]))
     found = {store: dict(zip(keys, each.units, strict=True)) for store, each in answers.items()}
     silent = tuple(store for store in health.open_ring if store not in found)
     return Availability(found, silent, datetime.fromtimestamp(context.now.utc, UTC))
@@ -139,7 +151,7 @@ def read_availability(
 def read_stores(
     _: StepContext, health: StoreHealth, names: Mapping[int, str]
 ) -> Procedure[list[StoreSummary]]:
-    answers = yield from _read_levels(health, [])
+    answers = yield from on_current_ring(health, partial(_read_levels, health, []))
 
     def summary(store: int) -> StoreSummary:
         name = names.get(store, "")

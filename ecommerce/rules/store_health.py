@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ecommerce.model import Explanation
 from ecommerce.rules.context import StepContext
+from ecommerce.rules.ring_news import RingNews
 from ecommerce.rules.tenure import BEAT_S, Tenure
 from tiendas.model.errors import NoAnswer, ReasonCode, Refused, TiendasError
 from tiendas.protocol.messages import Greeting, Hello, Reply
@@ -40,6 +41,7 @@ def silence(stores: Iterable[int]) -> str:
 class StoreHealth:
     def __init__(self, context: StepContext, ring: Ring) -> None:
         self._context = context
+        self.ring_news = RingNews(context)
         self.tenure = Tenure(context, self._take_greeting)
         self.greeted_at: dict[int, float] = {}
         self.changes = 0  # counts the greetings, for those who wait for one

@@ -33,7 +33,6 @@ from ecommerce.rules.requests import (
     WithdrawOrders,
 )
 from ecommerce.rules.reservation_sync import ReservationSync
-from ecommerce.rules.ring_news import RingNews
 from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Now
@@ -70,10 +69,8 @@ class Tracker:
         self.context = context = StepContext(channel, link, journal, random, now)
         self.health = StoreHealth(context, chain.ring)
         self.sync = ReservationSync(context, self.health)
-        self._ring_news = RingNews(context, chain.networks)
-        self.offer_search = OfferSearch(
-            context, self.health, self._ring_news, Decider(context, self.sync)
-        )
+        self.health.ring_news.follow(chain.networks)
+        self.offer_search = OfferSearch(context, self.health, Decider(context, self.sync))
         self.live = LiveStock(context, self.health, now.steady + live_after_s)
         self.event_watch = EventWatch(context, self.health)
         self.queue = Queue(context, self.health, self.offer_search, self.sync, self.live)
@@ -98,12 +95,12 @@ class Tracker:
                 case NoStock():
                     self.offer_search.take_no_stock(message)
                 case News():
-                    self._ring_news.see(store, message.network)
+                    self.health.ring_news.see(store, message.network)
                     self.live.take(store, message)
                     self.event_watch.following.take(store, message)
                     self.health.notice_boot(store, message.mark.boot)
                 case Reply():
-                    self._ring_news.see(store, message.network)
+                    self.health.ring_news.see(store, message.network)
                     context.settle_query(store, message.number, message)
         for store, message in link.take_undelivered(now.steady):
             if isinstance(message, OrderBatch):
@@ -191,7 +188,7 @@ class Tracker:
             case Reconfigure(chain):
                 context.link.configure(chain.keyring, chain.addresses)
                 self.health.follow(chain.ring)
-                self._ring_news.follow(chain.networks)
+                self.health.ring_news.follow(chain.networks)
             case WindDown():
                 self.queue.withdraw(None)
                 self.stop_following()

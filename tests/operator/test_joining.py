@@ -99,6 +99,14 @@ def test_a_new_store_is_found_by_an_old_web_server_and_shares_users(shops, tmp_p
             with Client(web) as client:
                 assert client.place(Order(order, {"A": 1})).stores == (1,)
             assert Config(web).network.names[1] == "Puerto"
+        (web / "network.toml").write_text(outdated)
+        with Client(web) as client:
+            assert client.availability(["A"]).stores[1] == {"A": 3}
+        (web / "network.toml").write_text(outdated)
+        for path in web.glob("data/*"):
+            path.unlink()
+        with Client(web) as client:
+            assert client.reconcile(take_over=True).learnt == 2
 
         machine(new).says("user", "remove", "ana")
         wait_for(lambda: "ana" not in UsersFile(shops.folder).read().users, "the removal")

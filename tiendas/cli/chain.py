@@ -135,7 +135,9 @@ def keys(
         ("key", "seals", "also_opens", "next_step"), rows, optional=("also_opens", "next_step")
     )
     if step is not KeyStep.SHOW:
-        out.note("Copy the key files to every other machine that has them, web servers included.")
+        out.note(
+            "Every other machine, web servers too, gets the keys by `tiendas invite` and `join`."
+        )
 
 
 def doctor(

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from tiendas.model.errors import BadInput, StorageError
 from tiendas.settings.keys import new_key, read_keys, write_keys
 from tiendas.settings.network import Network, read_network
-from tiendas.system.files import FileVersion, file_version, inherit_owner
+from tiendas.system.files import FileVersion, file_version, inherit_owner, own_like, sync
 from tiendas.transport.sealing import Keyring
 
 KeyKind = Literal["orders", "admin"]
@@ -62,7 +62,10 @@ class Config:
         try:
             if not os.path.lexists(self.data):  # and so is no mount point
                 self.forget_starts()
-            self.data.mkdir(mode=0o700, exist_ok=True)
+            if not self.data.is_dir():
+                self.data.mkdir(mode=0o700, exist_ok=True)
+                own_like(self.data, self.folder)
+                sync(self.folder)
             inherit_owner(self.data, like=self.key_file("admin"))
         except OSError as error:
             raise StorageError(f"cannot create {self.data}: {error.strerror}") from None

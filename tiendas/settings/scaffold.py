@@ -23,7 +23,7 @@ id = {id}
 name = {name}
 address = {address}
 """
-_IGNORED = "*.key\ndata*/\n"
+_IGNORED = "*.key\nservice.env\ndata*/\n"
 
 
 def write_chain(

@@ -27,9 +27,17 @@ def locked(path: Path, wait_s: float) -> Iterator[None]:
     except Timeout:
         raise Locked(f"another command is changing {path.parent}: try again") from None
     try:
+        own_like(path, path.parent)
         yield
     finally:
         lock.release()
+
+
+def own_like(path: Path, model: Path) -> None:
+    """What is made under sudo must not lock the store out."""
+    if hasattr(os, "chown"):
+        with suppress(FileNotFoundError, PermissionError):
+            os.chown(path, model.stat().st_uid, model.stat().st_gid)
 
 
 def file_version(path: Path) -> FileVersion:
@@ -51,10 +59,7 @@ def write_private(path: Path, text: str | bytes, *, replace: bool, mode: int = 0
             file.flush()
             os.fsync(descriptor)
         os.chmod(draft, mode)
-        if hasattr(os, "chown"):  # a change made under sudo must not lock the store out
-            with suppress(FileNotFoundError, PermissionError):
-                owner = (target if target.exists() else target.parent).stat()
-                os.chown(draft, owner.st_uid, owner.st_gid)
+        own_like(Path(draft), target if target.exists() else target.parent)
         if not replace:
             with suppress(FileExistsError):
                 os.link(draft, target)

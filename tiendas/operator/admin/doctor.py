@@ -8,13 +8,17 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from tiendas import __version__
+from tiendas.model.cards import CardKind
 from tiendas.model.errors import BadInput
-from tiendas.operator.admin import backups
+from tiendas.operator.admin import backups, sharing
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import reconcile_commands
 from tiendas.protocol.commands import Probe, StoreStatus, Traffic
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import key_digest, read_keys
+from tiendas.settings.network_cards import network_clashes
+from tiendas.settings.user_cards import user_clashes
 from tiendas.store.database_lock import is_running
 from tiendas.system import udp
 
@@ -43,7 +47,7 @@ def diagnose(chain: Chain, max_backup_age_s: float = MAX_BACKUP_AGE_S) -> list[F
     statuses = chain.statuses() if alive else {}
     answered_at = time.time()
     traffics = {store: each.traffic for store, each in statuses.items() if each.traffic}
-    found = list(_this_folder(config))
+    found = [*_this_folder(config), *_clashes(chain, sharing.least_cut(statuses))]
     for store in (each.id for each in config.network.active):
         if store not in traffics:
             found.append(_silent(chain, store, alone=not traffics))
@@ -73,8 +77,20 @@ def _this_folder(config: Config) -> Iterator[Finding]:
         yield Finding("warning", "disk", None, text)
 
 
+def _clashes(chain: Chain, stores: list[int]) -> Iterator[Finding]:
+    """Edits that met after a cut. They resolve alike at every store, so one is asked."""
+    for kind, find in ((CardKind.NETWORK, network_clashes), (CardKind.USER, user_clashes)):
+        cards = {
+            it.key: it for store in stores[:1] for it in sharing.read_cards(chain, store, kind)
+        }
+        for text in find(cards) if cards else ():
+            yield Finding("fault", "clash", None, text)
+
+
 def _silent(chain: Chain, store: int, alone: bool) -> Finding:
     host, port = address = chain.config.network.store(store).side_address
+    if trouble := chain.doors.wire_trouble(store):
+        return Finding("fault", "version", store, f"S{trouble[1:]}.")
     running = is_running(chain.config, store)
     if udp.is_closed(address, REFUSAL_S):
         if running:
@@ -113,8 +129,14 @@ def _links(chain: Chain, store: int, traffics: dict[int, Traffic]) -> Iterator[F
 
 
 def _settings(config: Config, store: int, traffic: Traffic) -> Iterator[Finding]:
+    if traffic.version != __version__:
+        text = f"It runs tiendas {traffic.version}, and this machine has {__version__}."
+        yield Finding("warning", "version", store, text)
     if traffic.network_digest != config.network.digest:
-        text = "Its network.toml differs from this one. Copy the right file to every machine."
+        text = (
+            "Its network.toml differs from this one. Edits spread from a running store's machine, "
+            "to the stores that are not cut; its log tells of a file that it cannot read."
+        )
         yield Finding("fault", "network file", store, text)
     for kind in get_args(KeyKind):
         try:
@@ -123,7 +145,7 @@ def _settings(config: Config, store: int, traffic: Traffic) -> Iterator[Finding]
             continue
         theirs = traffic.key_digests[kind]
         if ours[0] not in theirs or theirs[0] not in ours:
-            text = f"Wrong key: its {kind}.key differs from this one. Copy the right file over."
+            text = f"Wrong key: its {kind}.key differs from this one. Use `tiendas join` again."
             yield Finding("fault", "key", store, text)
         elif len(ours) > 1 or len(theirs) > 1:
             text = f"A change of {kind}.key is not finished. `tiendas keys` shows the next step."

@@ -59,8 +59,9 @@ def rotate(chain: Chain, kinds: Sequence[KeyKind]) -> None:
     config = chain.config
     if away := [each.id for each in config.network.active if not _lives_here(config, each.id)]:
         raise Refused(
-            f"{chain.title(*away)} would not see this folder's keys change. Go by steps, copying "
-            "the key files to every machine after each: `tiendas keys add`, `promote`, `drop`"
+            f"{chain.title(*away)} would not see this folder's keys change. Go by steps, with "
+            "`invite` and `join` for every other machine after each: `tiendas keys add`, "
+            "`promote`, `drop`"
         )
     for step in (add, promote, drop):
         due = [kind for kind in kinds if next_step(read(config, kind)) == step.__name__]
@@ -99,7 +100,7 @@ def _step(
         if not force and (behind := without_these_keys(chain, kinds)):
             raise Refused(
                 f"{chain.title(*behind)} may not have the key files as they are here, and could be "
-                "locked out. Copy the files there first; --force goes on regardless"
+                "locked out. Have it `tiendas join` again first; --force goes on regardless"
             )
         for kind, keys in after.items():
             write_keys(config.key_file(kind), keys, replace=True)
