@@ -27,7 +27,7 @@ def web(
 ) -> None:
     """Serve the staff's console, the till API and the stores' metrics, until Ctrl-C.
 
-    It needs the extra `web`: pip install 'tiendas[web]'
+    It needs the extra `web`: pip install '.[web]'
     """
     from tiendas.system.extras import require_extra
 
