@@ -37,7 +37,11 @@ Row = Sequence[object]
 
 def shown(value: object) -> str:
     """A value as a table cell. It stays text, whatever it holds."""
+    if type(value) in (int, float):  # most cells of a long report
+        return str(value)
     match value:
+        case str():
+            return printable(str(value))
         case None:
             return ""
         case bool():
