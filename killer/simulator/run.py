@@ -8,10 +8,11 @@ from typing import NamedTuple
 from killer.simulator import trace
 from killer.simulator.administrators import Administrators
 from killer.simulator.checker.checker import Checker
+from killer.simulator.copy_check import CopyCheck
 from killer.simulator.customers import Customers
-from killer.simulator.disasters import Disasters
 from killer.simulator.faults import Faults
 from killer.simulator.head_office import HeadOffice
+from killer.simulator.lost_disks import LostDisks
 from killer.simulator.quiet import fall_quiet
 from killer.simulator.second_thoughts import SecondThoughts
 from killer.simulator.staff import Staff
@@ -41,11 +42,11 @@ def run_seed(
     plugins = [
         *(
             Faults(topology, checker),
-            Disasters(topology, checker, customers),
+            LostDisks(topology, checker, customers),
             staff,
             SecondThoughts(topology, checker, customers, staff),
         ),
-        *(customers, *[extend(topology, checker) for extend in extensions]),
+        *(customers, CopyCheck(topology), *[extend(topology, checker) for extend in extensions]),
     ]
     failure, about, stack = None, "", []
     try:

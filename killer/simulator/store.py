@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any, NamedTuple
 
-from killer.simulator.process import KEYRING, Process
+from killer.simulator.process import KEYRING, Crash, Process
 from killer.simulator.wire import Wire
 from killer.simulator.world import Script, World
 from tiendas.model.records import Remembered, Stamp
@@ -48,11 +48,11 @@ class SimulatedCopies:
         return store in self._images or store in self._open
 
     def open(self, store: int) -> Database:
-        assert store not in self._open, "a copy failed"
-        self._open[store] = database = Database(None, store)
-        if store in self._images:
-            database.sql.deserialize("main", self._images.pop(store))
-        return database
+        if store not in self._open:
+            self._open[store] = Database(None, store)
+            if store in self._images:
+                self._open[store].sql.deserialize("main", self._images.pop(store))
+        return self._open[store]
 
     def set_aside(self, store: int) -> str:
         del self._open[store]
@@ -78,9 +78,13 @@ class SimulatedStore(Process):
         self.on_mail: Callable[[], None] = lambda: None  # for its jobs process
         self.disks = 0  # how many it has lost
         self.is_paused = False
-        self._ring = ring
+        self.ring = ring
         self._disk = Disk()  # while the store is down
+        self._copies = SimulatedCopies({})
         self._can_ask = False  # whether its next start waits for the other stores
+        self.before_opening: Callable[[], None] = lambda: None
+        self.is_deaf_to_shops = False
+        self._is_gone = False
         self.is_open = False  # it is up, and past the check at its start
         self.listeners: list[Callable[[Answer], None]] = []  # told of each answer as it leaves
         self._commands: list[Request] = []
@@ -99,13 +103,12 @@ class SimulatedStore(Process):
     def boot(self) -> None:
         random = self.world.random
         session = random.randbytes(SESSION_BYTES)
-        self.router = Router(self.id, session, KEYRING, self._ring)
-        self._copies = SimulatedCopies(self._disk.copies)
+        self.router = Router(self.id, session, KEYRING, self.ring)
         around = Surroundings(self._copies, lambda: self.router.is_cut, self._warn)
         database = _MortalDatabase(self, self._disk.database)
         self.stock = CopiedStock(database, self.id, random.getrandbits(62), around, self.now)
-        self.stock.set_ring(dict(self._ring))
-        self.stock.checking.absent.update(() if self._can_ask else self._ring)
+        self.stock.set_ring(dict(self.ring))
+        self.stock.checking.absent.update(() if self._can_ask else self.ring)
         self._check([])
 
     def step(self, datagrams: list[Datagram]) -> float:
@@ -126,7 +129,32 @@ class SimulatedStore(Process):
     def forget(self) -> None:
         self._disk = self._image_disk()
         self.stock.close()
+        self._copies = SimulatedCopies(self._disk.copies)
         self._commands, self.is_open = [], False
+
+    def start(self) -> None:
+        if not self._is_gone:
+            try:
+                super().start()
+            except Crash:
+                self.wire.listeners[self.address] = self._receive
+                self.crash()
+
+    def switch_off(self) -> None:
+        self._is_gone = True
+        self.crash()
+
+    def set_ring(self, ring: Mapping[int, Address]) -> None:
+        self.ring = ring
+        if self.is_up:
+            self.router.configure(KEYRING, ring)
+            self.stock.set_ring(dict(ring))
+            self.room.set_others(store for store in ring if store != self.id)
+            self._guardian_at = -inf
+            self.wake()
+
+    def copy_of(self, store: int) -> Database | None:
+        return self._copies.open(store) if self._copies.has(store) else None
 
     def snapshot(self) -> Disk:
         return self._image_disk() if self.is_up else self._disk
@@ -156,6 +184,7 @@ class SimulatedStore(Process):
     def mount(self, disk: Disk, *, can_ask: bool = True) -> None:
         self.crash()
         self._disk, self._can_ask = disk, can_ask
+        self._copies = SimulatedCopies(disk.copies)
         self.disks += 1
 
     def submit(self, action: Action, ref: str) -> int:
@@ -178,6 +207,10 @@ class SimulatedStore(Process):
                     return answer.outcome
         return None
 
+    def _receive(self, datagram: bytes, source: Address) -> None:
+        if not self.is_deaf_to_shops or source in self.ring.values():
+            super()._receive(datagram, source)
+
     def _image_disk(self) -> Disk:
         return Disk(self.stock.database.sql.serialize("main"), self._copies.images())
 
@@ -190,8 +223,9 @@ class SimulatedStore(Process):
         self.router.dispatch(step)
         self._guardian_at = step.deadline
         if stock.checking.is_over:
+            self.before_opening()
             self.pause(self.is_paused)
-            self.room.set_others(store for store in self._ring if store != self.id)
+            self.set_ring(self.ring)
             started = stock.start(self.now, self._furnish)
             self.is_open = self._can_ask = True
             self._finish([], started)

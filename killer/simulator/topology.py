@@ -23,6 +23,7 @@ class Topology:
         self.chain = ChainSettings(Ring(tuple(ring)), ring, KEYRING)
         self.plenty = random.choice((4, 12, 30))  # the most of a product that a store opens with
         self.stores = [SimulatedStore(world, self.wire, each, ring, self._stock()) for each in ring]
+        self.spares: list[SimulatedStore] = []  # that have no stock, and only hold copies
         self.channels = [Channel(name) for name in ("web", "app")[: random.choice((1, 1, 2))]]
         self.shops = [
             SimulatedShop(world, self.wire, channel, f"10.1.{number}.{each}", self.chain)

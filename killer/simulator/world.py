@@ -24,6 +24,7 @@ class Promise(StrEnum):
     SETTLES = "nothing stays stuck"
     VOUCHED = "the web gets only what a store can vouch for"
     SHARED = "what is said once holds for the whole chain"
+    COPIED = "a lost disk loses nothing"
     ONE_START = "no job starts or moves stock twice"
 
 

@@ -102,6 +102,7 @@ def test_the_store_tells_of_each_change_once():
     for news in (
         *(Low({"A": 1}), Low({"A": 0, "B": 2}), Low({}), Low({"A": 3})),
         *(Contact(False, [2]), Contact(True, [1, 2]), Contact()),
+        *[Contact(copied=each) for each in (True, False, None, False, True)],
     ):
         stage.configure(news)
         stage.crash(0)
@@ -110,6 +111,7 @@ def test_the_store_tells_of_each_change_once():
     assert [it.text or (it.kind, it.store) for it in events] == [
         *("product A: 1 left", "product B: 2 left", "product A: 3 left"),
         *(("store_silent", 2), ("store_cut", 0), ("store_restored", 0), ("store_answers", 2)),
+        *(("store_uncopied", 0), ("store_copied", 0)),
     ]
 
 

@@ -36,7 +36,8 @@ def test_backups_a_stopped_store_and_a_frozen_one(open_shops, tmp_path, no_probi
     assert "no backup" in findings(shops)["backup", 0]
     till.says("doctor", "--strict", status=1)
     till.says("backup", tmp_path)
-    assert "0 faults, 0 warnings" in till.says("doctor", "--strict")
+    assert "there is no other store" in findings(shops)["copy", 0]
+    assert "0 faults, 1 warning" in till.says("doctor")
     wait_for(lambda: "old" in findings(shops, "--backup-age", "1ms").get(("backup", 0), ""))
     shops.stop(0)
     monkeypatch.setattr(doctor, "MIN_FREE_BYTES", 2**62)

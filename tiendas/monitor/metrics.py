@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tiendas.monitor.sampler import State, Vitals
+from tiendas.operator.status import copy_trouble
 from tiendas.protocol.commands import StoreStatus, Traffic
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -18,6 +19,11 @@ _GAUGES: dict[str, tuple[str, Callable[[StoreStatus], float]]] = {
     "open_reservations": ("Orders that are held or reserved.", lambda s: s.reservations),
     "locked_orders": ("Orders that are offered and not yet decided.", lambda s: s.locked_orders),
     "undelivered_notes": ("News that another store has yet to get.", lambda s: s.undelivered_notes),
+    "copied": ("1 while a neighbour has every answered write.", lambda s: not copy_trouble(s)),
+    "uncopied_entries": (
+        "Ledger entries that its copy is not known to have.",
+        lambda s: s.position - (s.copy.position if s.copy else 0),
+    ),
     "awaited_channels": ("Channels that must replay their orders.", lambda s: len(s.awaiting)),
     "uncounted_products": ("Products off the web after a loss.", lambda s: s.doubts.uncounted or 0),
     "unknown_orders": ("Orders for a person to settle.", lambda s: s.doubts.unknown),

@@ -27,6 +27,7 @@ class StoreState(Struct, frozen=True, omit_defaults=True):
     reservations: int | None = None
     paused: bool = False
     frozen: bool = False  # it lost data, and waits for a channel to replay its orders
+    copied: bool | None = None  # whether a neighbour has every write that it has answered
     remarks: list[str] = []
     version: str | None = None  # of tiendas
 
@@ -52,6 +53,8 @@ def state_of(store: Store, status: StoreStatus | None) -> StoreState:
     closed = [each.what for each in found if each.closes_web]
     closed += ["is paused"] if store.paused else []
     closed += ["is cut off"] if traffic.cut else []
+    if trouble := copy_trouble(status):
+        remarks.append(f"not copied: {trouble}")
     if traffic.loss or traffic.delay_s:
         remarks.append(f"bad link: {traffic.loss:.0%} loss, {traffic.delay_s * 1000:.0f} ms delay")
     if status.undelivered_notes:
@@ -65,11 +68,22 @@ def state_of(store: Store, status: StoreStatus | None) -> StoreState:
         frozen=bool(status.awaiting),
         remarks=remarks,
         version=traffic.version,
+        copied=not trouble,
     )
 
 
 def reconcile_commands(channels: list[str]) -> str:
     return " and ".join(f"`ecommerce reconcile --channel {shlex.quote(it)}`" for it in channels)
+
+
+def copy_trouble(status: StoreStatus) -> str | None:
+    """Why a running store's latest writes may be on its own disk alone."""
+    copy = status.copy
+    if copy is None or copy.holder is None:
+        return "there is no other store"
+    if status.traffic and status.traffic.cut:
+        return "it is cut"
+    return None if copy.copied else f"store {copy.holder} is silent, or has yet to catch up"
 
 
 def answering(chain: Chain) -> dict[int, StoreStatus]:

@@ -44,6 +44,7 @@ class InTouch(Value, frozen=True, tag="InTouch"):
 
     is_cut: bool
     silent: list[int]
+    copied: bool | None = None  # None just after a start
 
 
 class Said(Value, frozen=True, tag="Said"):

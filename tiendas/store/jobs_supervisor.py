@@ -54,6 +54,7 @@ class JobsSupervisor:
         self._standing_work = ScheduleProbe(config, router.store)
         self._look_at = time.monotonic() + LOOK_S
         self._roll_call_at = -inf
+        self.copied: bool | None = None
         self._told: InTouch | None = None
         self.deadline = -inf  # to look for work that an earlier start left
 
@@ -110,7 +111,7 @@ class JobsSupervisor:
                     self._router.link.probe(store)
 
     def _tell_of_contact(self, frames: Frames) -> None:
-        contact = InTouch(self._router.is_cut, sorted(self._router.link.suspects))
+        contact = InTouch(self._router.is_cut, sorted(self._router.link.suspects), self.copied)
         if contact != self._told:
             self._told = contact
             frames.send(encode(contact))

@@ -14,6 +14,7 @@ from tiendas.model.errors import BadInput, Refused
 from tiendas.protocol import commands
 from tiendas.protocol.cards import GiveCards, bundle
 from tiendas.protocol.commands import Answer, Command
+from tiendas.protocol.copies import CopyState
 from tiendas.protocol.mail import AskJobs
 from tiendas.protocol.peers import Peer, is_operator
 from tiendas.settings.config import Config
@@ -78,6 +79,7 @@ class Server:
         self._folder = FolderKeeper(config, log)
         self._guardian_at = inf
         self._housekeeping_at = 0.0
+        self._copy = CopyState(False, None, 0)
 
     def is_cut(self) -> bool:
         return self._router.is_cut
@@ -140,6 +142,7 @@ class Server:
         self._router.dispatch(step)
         if step.writes.cards and self._folder.hear(step.writes.cards.cards):
             self._housekeeping_at = 0.0
+        self._copy = step.copy or self._copy
         for operator, answer in step.released:
             if isinstance(answer.outcome, commands.StoreStatus):
                 status = replace(answer.outcome, traffic=self._traffic.for_status(), copy=step.copy)
@@ -185,6 +188,8 @@ class Server:
         self._log.sum_up()
         self._follow_config(guardian)
         self._traffic.log_changes(now)
+        self._traffic.hear_of_copy(self._copy, now)
+        self._jobs.copied = self._traffic.copied
 
     def _follow_config(self, guardian: pykka.ActorRef[Guardian]) -> None:
         config = self._config

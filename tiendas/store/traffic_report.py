@@ -4,6 +4,7 @@ from collections import Counter
 
 from tiendas import __version__
 from tiendas.protocol.commands import Traffic
+from tiendas.protocol.copies import CopyState
 from tiendas.protocol.drops import Drop
 from tiendas.protocol.peers import is_ecommerce, is_store
 from tiendas.settings.config import Config
@@ -14,6 +15,7 @@ from tiendas.store.side_door import SideDoor
 from tiendas.transport.link import other_wire_text
 
 DROP_REPORT_S = 10.0
+UNCOPIED_S = 2.0  # a shorter spell, as at a start, is not worth an alarm
 
 
 class TrafficReport:
@@ -25,6 +27,8 @@ class TrafficReport:
         self._drop_report_at = 0.0
         self._logged_drops: Counter[Drop] = Counter()
         self._logged_suspects: set[int] = set()
+        self._copied_at: float | None = None
+        self.copied: bool | None = None
         self._logged_wires: set[str] = set()
 
     def for_status(self) -> Traffic:
@@ -44,6 +48,16 @@ class TrafficReport:
             counts={str(key): n for key, n in (self._log.totals() | router.counts).items()},
             version=__version__,
         )
+
+    def hear_of_copy(self, copy: CopyState, now: float) -> None:
+        if copy.copied or self._copied_at is None:
+            self._copied_at = now
+        if copy.copied and not self.copied:
+            self.copied = True
+            self._log.say("copied", f"its ledger is copied to store {copy.holder}")
+        elif now > self._copied_at + UNCOPIED_S and self.copied is not False:
+            self.copied = False
+            self._log.warn("uncopied", "its latest writes may be on this disk alone")
 
     def log_changes(self, now: float) -> None:
         suspects = set(self._network.router.link.suspects)

@@ -10,6 +10,7 @@ RENEW_S = 3.0
 ASK_AGAIN_S = 1.3  # with no heartbeat, as the store may have restarted
 SILENT_S = 2.3
 GAP_S = 0.9  # a page that is still missing after this long was lost
+LIVE_GAP_S = 0.12  # the same, once the newest page is here, for which a sale may be waiting
 MAX_EARLY_PAGES = 32
 
 
@@ -43,7 +44,8 @@ class Follower:
             return
         self.heard_at, self.mark = now, news.mark
         if news.after != self.cursor:
-            self._gap_until = min(self._gap_until, now + GAP_S)
+            is_live = news.page is not None and not news.more
+            self._gap_until = min(self._gap_until, now + (LIVE_GAP_S if is_live else GAP_S))
             if news.page is not None and len(self._early) < MAX_EARLY_PAGES:
                 self._early[news.after] = news
             return

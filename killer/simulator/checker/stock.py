@@ -193,6 +193,9 @@ class StockCheck:
             share.whole = share.lines = hold.lines
         if old and not is_hearsay:
             share.happenings += happenings(old, hold, new.tracking)
+        if share.awaits_replay and story.final is None:  # a sale that nobody was told of is undone
+            share.handed = share.handed & (hold.handed if is_hearsay or not old else old.handed)
+        share.awaits_replay = False
         share.is_waiting = hold.status in WAITING
         share.closed_at = inf if hold.status in OPEN else self._world.now
         if not is_hearsay:

@@ -15,6 +15,8 @@ from ecommerce.rules.ring_news import RingNews
 from killer.simulator.run import run_seed
 from killer.simulator.world import Promise
 from tiendas.cards.spread import Spread
+from tiendas.copies.holders import Holders
+from tiendas.copies.waiting_room import WaitingRoom
 from tiendas.model.values import Handling, Status, less
 from tiendas.protocol import commands
 from tiendas.settings import user_cards
@@ -27,7 +29,10 @@ from tiendas.stock.reservations import Reservations
 from tiendas.stock.shelf import Shelf
 from tiendas.stock.stockroom import Stockroom
 from tiendas.stock.timeline import Timeline
+from tiendas.store.copied_stock import CopiedStock
+from tiendas.store.copy_pages import Pages
 from tiendas.store.database import Database
+from tiendas.store.held_copies import HeldCopies
 
 MOST_SEEDS = 1_000
 CASES = []
@@ -224,6 +229,34 @@ def a_removal_is_an_edit_like_any_other(real, *arguments):
 @breaks(Promise.HONEST, RingNews, "see")
 def a_web_shop_keeps_its_outdated_ring(real, news, store, digest):
     return True
+
+
+@breaks(Promise.COPIED, WaitingRoom, "release")
+def a_store_answers_before_its_copy_has_the_write(real, room, now):
+    going = [message for each in room._waiting for message in each.messages]
+    room._waiting.clear()
+    return going
+
+
+@breaks(Promise.COPIED, Pages, "add")
+def a_copy_misses_its_refs(real, pages, page, through):
+    real(pages, page, through)
+    pages.database.sql.execute("UPDATE receipts SET ref = 'lost ' || rowid")
+
+
+@breaks(Promise.COPIED, Holders, "take_place")
+def a_store_takes_its_holders_word_for_more_than_it_said(real, holders, store, place, now):
+    real(holders, store, holders._ledger.head(), now)
+
+
+@breaks(Promise.SETTLES, HeldCopies, "take_sighting")
+def nobody_holds_a_copy(real, held, store, sighting, now):
+    return real(held, store, replace(sighting, hold=False), now)
+
+
+@breaks(Promise.SETTLES, CopiedStock, "_take_known")
+def a_store_that_could_ask_nobody_never_checks(real, stock, sender, known):
+    stock._holders.take_known(sender, known)
 
 
 @pytest.mark.parametrize(("promise", "owner", "name", "broken"), CASES)

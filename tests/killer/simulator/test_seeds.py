@@ -10,8 +10,11 @@ REACHED = {
     "datagrams": "lost repeated overtaken seconds_late",
     "faults": "crash crash_before_commit crash_after_commit stall cut partition one_way_partition "
     "clock_jump clock_put_right pause power_cut unsynced_commit_lost",
-    "disks": "store_restored store_started_empty journal_lost journal_restored reconciled "
+    "disks": "restored_from_its_copy rolled_back caught_up_with_its_copy came_back_complete "
+    "fork_found_late twin_started holder_retired "
+    "store_restored store_started_empty journal_lost journal_restored reconciled "
     "orders_learnt_from_ledgers settled_as_confirmed settled_as_reserved settled_as_cancelled",
+    "copies": "answered_with_a_copy answered_without_a_copy",
     "counter": "sold insufficient_stock no_product override pickup partial_pickup return receive "
     "write_off return_unreceipted stage book delivery_in_a_count call_back transfer_cancelled "
     "count send_transfer receive_transfer repeated refused while_cut",

@@ -25,6 +25,8 @@ EventKind = Literal[
     "store_restored",
     "store_silent",  # another one, that this store has asked something
     "store_answers",
+    "store_uncopied",
+    "store_copied",
 ]
 
 

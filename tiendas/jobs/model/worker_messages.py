@@ -117,6 +117,7 @@ class EventsSent(Message, tag="Delivered"):
 class Contact(Message, tag="Contact"):
     is_cut: bool = False
     silent: list[int] = []
+    copied: bool | None = None  # None while that is not known
 
 
 class Low(Message, tag="Low"):

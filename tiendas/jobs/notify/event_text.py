@@ -41,6 +41,10 @@ def event_text(it: JobEvent) -> EventText:
             return EventText(f"A turn of {it.flow} (schedule {it.data['id']}) was {outcome}")
         case "stock_low":
             return EventText(f"Stock is low in store {it.store}")
+        case "store_uncopied":
+            return EventText(f"Store {it.store} has no up-to-date copy")
+        case "store_copied":
+            return EventText(f"Store {it.store} is copied again")
         case "store_answers":
             return EventText(f"Store {it.store} answers again")
         case "store_cut" | "store_restored" | "store_silent":

@@ -1,5 +1,7 @@
 """Turns how the store stands into events: one when something changes, restarts or not."""
 
+from msgspec.structs import replace
+
 from tiendas.jobs.model.records import JobEvent
 from tiendas.jobs.model.worker_messages import Contact, Low
 from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
@@ -17,12 +19,17 @@ class StoreEvents(EnginePart):
     def _compare_contact(self, now: Contact) -> None:
         before, me = self._contact.get("") or Contact(), self.context.store
         if now.is_cut:  # the others' silence is then its own doing
-            now = Contact(True, before.silent)
+            now = replace(now, silent=before.silent)
+        if now.copied is None:
+            now = replace(now, copied=before.copied)
         if now.is_cut != before.is_cut:
             self.context.emit(JobEvent("store_cut" if now.is_cut else "store_restored", store=me))
         for store in sorted(set(now.silent) ^ set(before.silent)):
             kind = "store_silent" if store in now.silent else "store_answers"
             self.context.emit(JobEvent(kind, store=store))
+        if (now.copied is False) != (before.copied is False):
+            kind = "store_copied" if now.copied else "store_uncopied"
+            self.context.emit(JobEvent(kind, store=me))
         if now != before:
             self._contact.put("", now)
 

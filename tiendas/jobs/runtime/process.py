@@ -80,7 +80,8 @@ class JobsProcess:
             is_asked = any(isinstance(each, Call) for each in came)
             inputs += self._look_at_config() if is_asked else self._look_at_jobs()
             inputs += [
-                Contact(it.is_cut, it.silent) if isinstance(it, InTouch) else it for it in came
+                Contact(it.is_cut, it.silent, it.copied) if isinstance(it, InTouch) else it
+                for it in came
             ]
         for news in self._notifier.read() if self._notifier.waker in readable else ():
             inputs.append(news)

@@ -13,7 +13,7 @@ from tiendas.model.cards import CardKind
 from tiendas.model.errors import BadInput
 from tiendas.operator.admin import backups, sharing
 from tiendas.operator.chain import Chain
-from tiendas.operator.status import reconcile_commands
+from tiendas.operator.status import copy_trouble, reconcile_commands
 from tiendas.protocol.commands import Probe, StoreStatus, Traffic
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import key_digest, read_keys
@@ -56,6 +56,7 @@ def diagnose(chain: Chain, max_backup_age_s: float = MAX_BACKUP_AGE_S) -> list[F
         found += _links(chain, store, traffics)
         found += _settings(config, store, traffic)
         found += _books(store, status)
+        found += _copy(store, status)
         found += _backup(config, store, status, max_backup_age_s)
         skew_s = status.at - min(max(status.at, asked_at), answered_at)
         if abs(skew_s) > MAX_SKEW_S:
@@ -159,6 +160,13 @@ def _books(store: int, status: StoreStatus) -> Iterator[Finding]:
     if status.undelivered_notes:
         text = f"Transfers or returns yet to reach another store: {status.undelivered_notes}."
         yield Finding("warning", "notes", store, text)
+
+
+def _copy(store: int, status: StoreStatus) -> Iterator[Finding]:
+    if trouble := copy_trouble(status):
+        has_neighbour = status.copy is not None and status.copy.holder is not None
+        text = f"It is not copied, as {trouble}. If its disk died, its latest work would be lost."
+        yield Finding("fault" if has_neighbour else "warning", "copy", store, text)
 
 
 def _backup(config: Config, store: int, status: StoreStatus, most_s: float) -> Iterator[Finding]:

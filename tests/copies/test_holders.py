@@ -1,0 +1,96 @@
+"""Who holds a copy and when an answer waits for it, on the simulator's processes."""
+
+import pytest
+
+from tests.scene import Scene
+from tiendas.copies.holders import MOVE_ON_S, holders_in_order
+from tiendas.copies.waiting_room import PATIENCE_S
+from tiendas.protocol.commands import Receive, Sell
+from tiendas.store import copy_pages
+from tiendas.store.copy_pages import Pages
+
+
+def copy_state(scene, store=0):
+    return scene.stores[store].stock.step([], scene.stores[store].now).copy
+
+
+def time_sale(scene, ref):
+    store, answered_at = scene.stores[0], []
+    store.listeners[:] = [lambda _: answered_at.append(scene.world.now)]
+    asked_at = scene.world.now
+    store.submit(Sell({"A": 1}), ref)
+    scene.wait(0.5)
+    return answered_at[0] - asked_at
+
+
+def test_a_store_at_another_address_is_preferred():
+    ring = {4: ("a", 1), 0: ("b", 1), 1: ("b", 2), 2: ("c", 1)}
+    assert holders_in_order(0, ring) == [2, 4, 1]
+
+
+def test_only_the_first_sale_waits_for_a_silent_holder_and_the_copy_moves_on_and_back():
+    scene = Scene({"A": 9}, {}, {})
+    assert time_sale(scene, "copied") < 0.1 and scene.stores[1].copy_of(0).receipt("copied")
+    scene.stores[1].stall(2 * MOVE_ON_S)
+    assert time_sale(scene, "first") == pytest.approx(PATIENCE_S, abs=0.02)
+    assert time_sale(scene, "second") < 0.01 and not copy_state(scene).copied
+    scene.wait(MOVE_ON_S - 5)
+    assert scene.stores[2].copy_of(0) is None
+    scene.wait(6)
+    assert (copy_state(scene).copied, copy_state(scene).holder) == (True, 2)
+    scene.stores[0].crash()
+    scene.wait(8)
+    assert (copy_state(scene).copied, copy_state(scene).holder) == (True, 2)
+    scene.wait(MOVE_ON_S)
+    assert (copy_state(scene).copied, copy_state(scene).holder) == (True, 1)
+    time_sale(scene, "back")
+    assert [bool(scene.stores[each].copy_of(0).receipt("back")) for each in (1, 2)] == [True, False]
+
+
+def test_a_repeat_waits_for_the_copy_as_the_write_does():
+    scene = Scene({"A": 9}, {})
+    store, answers = scene.stores[0], []
+    store.listeners.append(answers.append)
+    scene.stores[1].stall(0.2)
+    for _ in range(2):
+        store.submit(Sell({"A": 1}), "r")
+        scene.wait(0.05)
+    assert answers == []
+    scene.wait(0.14)
+    assert [each.replayed for each in answers] == [False, True] and copy_state(scene).copied
+
+
+def test_a_cut_store_waits_for_nobody_and_catches_up_afterwards():
+    scene = Scene({"A": 9}, {})
+    scene.stores[0].router.cut()
+    assert time_sale(scene, "cut") < 0.01 and not copy_state(scene).copied
+    scene.stores[0].reconnect()
+    scene.wait(0.5)
+    assert copy_state(scene).copied and scene.stores[1].copy_of(0).receipt("cut")
+
+
+def test_an_old_folder_is_not_complete_if_the_store_was_heard_to_answer_alone():
+    scene = Scene({"A": 9}, {}, {})
+    store, old = scene.stores[0], scene.stores[0].snapshot()
+    time_sale(scene, "copied")
+    scene.wire.blocked["10.0.0.0", "10.0.0.1"] += 1
+    time_sale(scene, "alone")
+    store.mount(old)
+    scene.wire.heal()
+    scene.wait(6)
+    assert scene.on_hand("A")[0] == 8 and store.room.books.is_uncounted("A")
+
+
+def test_half_a_commit_is_no_part_of_a_copy(monkeypatch):
+    monkeypatch.setattr(copy_pages, "PAGE_BYTES", 1)
+    scene = Scene({"A": 9}, {})
+    store, holder, old = *scene.stores, scene.stores[0].snapshot()
+    whole = Pages(holder.copy_of(0)).head()
+    store.submit(Receive({f"P{number}": 1 for number in range(30_000)}), "long")
+    while Pages(holder.copy_of(0)).head() == whole:
+        scene.wait(0.001)
+    store.mount(old)
+    assert not Pages(holder.copy_of(0)).head().whole
+    scene.wait(6)
+    assert scene.on_hand("P0") == [0, 0] and not store.room.books.losses
+    assert Pages(holder.copy_of(0)).head() == Pages(store.stock.database).head()
