@@ -65,7 +65,7 @@ class Bulk(NamedTuple, Generic[T]):
 
 
 def place(core: Core, terms: Terms, orders: Sequence[Order]) -> Prepared:
-    return place_checked(terms, core.intake.check(orders, core.config.network.max_quantity))
+    return place_checked(terms, core.intake.check(orders))
 
 
 def place_checked(terms: Terms, orders: Checked) -> Prepared:
@@ -106,7 +106,7 @@ def reserve(
 def amend(core: Core, order: str, lines: Typed, timeout: Duration | None) -> AmendOrder:
     if not lines:
         raise BadInput("give the order's whole new lines; to drop them all, cancel it")
-    basket = check_basket(lines, core.config.network.max_quantity)
+    basket = check_basket(lines)
     return AmendOrder(clean_id(order), basket, _timeout_s(timeout, WISH_TIMEOUT_S))
 
 

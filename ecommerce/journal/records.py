@@ -5,7 +5,16 @@ from msgspec import Struct
 from tiendas.model.baskets import Baskets
 from tiendas.model.errors import ReasonCode
 from tiendas.model.tenure import Loss
-from tiendas.model.values import PLAIN_PICKUP, Amendment, Handling, Mark, Status, Token
+from tiendas.model.values import (
+    PLAIN_PICKUP,
+    Amendment,
+    Draws,
+    Handling,
+    Mark,
+    Status,
+    Token,
+    draws_for,
+)
 
 
 class Part(Struct, array_like=True, gc=False):
@@ -24,6 +33,7 @@ class Part(Struct, array_like=True, gc=False):
     ready: bool = False
     tracking: str = ""
     amendment: Amendment | None = None
+    draws: Draws = {}  # for a store that loses its disk, and with it the catalogue
 
 
 class OrderState(Struct, array_like=True, gc=False):
@@ -68,11 +78,13 @@ class Decision(Struct, frozen=True, array_like=True, gc=False):
     reason: str = ""
     reason_code: ReasonCode = ReasonCode.UNSPECIFIED
     handling: Handling = PLAIN_PICKUP
+    draws: Draws = {}
 
     def state(self, order: str, number: int, slot: int, *, pending: bool) -> OrderState:
         lines, parts = self.baskets[slot], []
         if self.store is not None:
             part = Part(self.store, self.token, self.places[slot] if self.places else slot, lines)
+            part.draws = draws_for(lines, self.draws)
             if not pending:
                 part.status, part.sequence, part.expires_at = self.wish, 1, self.at + self.hold_s
                 part.handed = lines if self.wish is Status.CONFIRMED else {}

@@ -149,7 +149,7 @@ def take_report(
         part.tracking = report.tracking or part.tracking
         if report.amendment and is_as_late(report.amendment, part.amendment):
             state.lines = part.lines = report.lines
-            part.amendment = report.amendment
+            part.amendment, part.draws = report.amendment, report.draws
         if report.sequence >= state.sequence:
             state.handling, state.amending = report.handling, False
         # It only grows, or a ledger that is read again would tell of each pickup again.

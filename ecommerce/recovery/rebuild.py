@@ -106,7 +106,9 @@ class Rebuilder:
             hold_s, at = kept.expires_at - at, at + self._context.now.utc - reply.at
             chosen = store, kept.token, pick(places, new)
             baskets, how = kept.baskets.pick(new), kept.handling
-            decision = Decision(at, baskets, kept.status, hold_s, *chosen, handling=how)
+            decision = Decision(
+                at, baskets, kept.status, hold_s, *chosen, handling=how, draws=kept.draws
+            )
             self._journal.add_decision(ids, decision, kept=True)
             self.learnt += len(ids)
         return pick(places, list(known))
@@ -132,7 +134,10 @@ class Rebuilder:
         reports = [past[-1] for _, past in attempt.values()]
         plan, utc = reports[0].plan, self._context.now.utc
         lines = plan.lines if plan else reports[0].lines
-        parts = [Part(store, *it.key, it.lines) for store, it in zip(attempt, reports, strict=True)]
+        parts = [
+            Part(store, *it.key, it.lines, draws=it.draws)
+            for store, it in zip(attempt, reports, strict=True)
+        ]
         missing = less(lines, total(*[part.lines for part in parts]))
         if missing:
             parts.append(Part(parts[0].store, (0, 0), 0, missing, Status.GONE))

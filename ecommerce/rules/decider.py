@@ -41,7 +41,9 @@ class Decider:
         if batch.ids:
             utc = self._context.now.utc
             chosen = terms.wish, terms.hold_s, store, offer.token, places
-            decision = Decision(utc, batch.baskets, *chosen, handling=terms.handling)
+            decision = Decision(
+                utc, batch.baskets, *chosen, handling=terms.handling, draws=offer.draws
+            )
             number = self._journal.add_decision(batch.ids, decision)
             self._remember(offer.token, places or range(len(batch.ids)))
             trail = search.trail(offer.visited)
@@ -73,7 +75,8 @@ class Decider:
             decision = Decision(self._context.now.utc, batch.baskets, *wanted, verdict=verdict)
             if why:
                 decision = replace(decision, reason=why.text, reason_code=why.code)
-            self._journal.add_decision(batch.ids, decision)
+            if verdict is not Status.REJECTED:  # that leaves the id free
+                self._journal.add_decision(batch.ids, decision)
             same = map(repeat, (verdict, (), *search.trail(), False, *(why or ())))
             self._context.tell(batch.callers, list(map(Result, batch.ids, *same)))
 

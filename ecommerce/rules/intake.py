@@ -9,7 +9,7 @@ from ecommerce.model import Order, Result
 from tiendas.model.baskets import Baskets
 from tiendas.model.errors import BadInput, ReasonCode
 from tiendas.model.ids import are_clean_ids, are_product_keys, clean_id, printable
-from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
+from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES, MAX_UNITS
 from tiendas.model.lines import check_basket
 from tiendas.model.values import Status
 
@@ -44,7 +44,7 @@ class Intake:
     def __init__(self) -> None:
         self._keys: set[str] = set()  # products that are already spelt as their key
 
-    def check(self, orders: Sequence[Order], max_quantity: int) -> Checked:
+    def check(self, orders: Sequence[Order]) -> Checked:
         try:
             ids = [order.id for order in orders]
             lines: list[Any] = [order.lines for order in orders]
@@ -52,25 +52,25 @@ class Intake:
             raise TypeError('an order must be an Order, such as Order("W1", {"A": 2})') from None
         if _are_all(str, ids) and are_clean_ids(ids) and _are_all(dict, lines):
             baskets = Baskets.of(lines)
-            if self._are_clean(baskets, max_quantity):
+            if self._are_clean(baskets):
                 return Checked(ids, baskets, [])
         good_ids, good_lines, rejected = [], [], []
         for order, given in zip(ids, lines, strict=True):
             try:
                 order = clean_id(order)
                 given = given if isinstance(given, Mapping) else {}
-                good_lines.append(check_basket(given, max_quantity))
+                good_lines.append(check_basket(given))
                 good_ids.append(order)
             except BadInput as error:
                 rejected.append(rejection_as_given(order, error))
         return Checked(good_ids, Baskets.of(good_lines), rejected)
 
-    def _are_clean(self, baskets: Baskets, max_quantity: int) -> bool:
+    def _are_clean(self, baskets: Baskets) -> bool:
         if baskets.ends and not all(0 < size <= MAX_ORDER_LINES for size in baskets.sizes()):
             return False
         if not _are_all(int, baskets.units):
             return False
-        if min(distinct := set(baskets.units)) < 1 or max(distinct) > max_quantity:
+        if min(distinct := set(baskets.units)) < 1 or max(distinct) > MAX_UNITS:
             return False
         if self._keys.issuperset(baskets.products):
             return True

@@ -1,7 +1,7 @@
 """Sends undecided orders round the ring until a store offers, all say no, or some stay silent."""
 
 import heapq
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import replace
 from math import inf
 
@@ -17,6 +17,7 @@ from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.backoff import backoff_s
 from tiendas.model.errors import ReasonCode, Refused
 from tiendas.model.limits import MAX_ORDER_LINES
+from tiendas.model.products import Objection
 from tiendas.model.values import Status, less
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch
@@ -102,6 +103,8 @@ class OfferSearch:
         if (lap := self._laps.get(answer.lap)) is None:
             return
         slots, search = self._close(answer.lap, answer.slots), lap.search
+        if answer.objections and not search.gathering:
+            slots = self._heed(answer, search, slots)
         if answer.busy and search.gathering and answer.visited:
             search.gathering.busy = True
         elif answer.busy:
@@ -144,6 +147,26 @@ class OfferSearch:
             self._look_at_ring_again()
         while self._parked and self._parked[0][0] + LAST_CHANCE_S <= now:
             self._end(self._parked.popleft()[1])
+
+    def _heed(self, answer: NoStock, search: Search, slots: list[int] | None) -> list[int]:
+        """Ends the orders that no stock would fill, and returns the slots of the others."""
+        search = replace(search, said_no=search.trail(answer.visited)[0])
+        is_sure = not (search.unasked or search.unsure or answer.unsure or answer.busy)
+        ended: defaultdict[Objection, list[int]] = defaultdict(list)
+        rest = []
+        for slot in range(len(search.batch.ids)) if slots is None else slots:
+            objection = answer.objections.get(slot)
+            # A store that was not asked may have just received a new product.
+            if objection and (is_sure or objection.code is not ReasonCode.UNKNOWN_PRODUCT):
+                ended[objection].append(slot)
+            else:
+                rest.append(slot)
+        for objection, alike in ended.items():
+            verdict, why = Status.OUT_OF_STOCK, Explanation(objection.text, objection.code)
+            if objection.code is ReasonCode.OVER_MAX_QUANTITY:
+                verdict, why = Status.REJECTED, Explanation(objection.text, ReasonCode.BAD_INPUT)
+            self._decider.conclude(search.narrowed(alike), verdict, why)
+        return rest
 
     def _send(self, search: Search, route: list[int]) -> None:
         context = self._context
@@ -283,7 +306,7 @@ class OfferSearch:
             self._decider.release(store, offer.token, offer.places)
             self._pause(search)
             return
-        gathering.parts.append(Part(store, offer.token, 0, offer.part))
+        gathering.parts.append(Part(store, offer.token, 0, offer.part, draws=offer.draws))
         gathering.busy |= offer.busy
         search.said_no += (store,)
         if search.wanted.lines:

@@ -116,6 +116,7 @@ def as_told(
         handling=state.handling,
         tracking=part.tracking,
         amendment=part.amendment,
+        draws=part.draws,
     )
 
 
@@ -205,6 +206,7 @@ class _Story:
             sequence=1,
             decision=0 if self.displaced else number,
             handling=decision.handling,
+            draws=decision.draws,
         )
 
 

@@ -35,9 +35,13 @@ def result_of(
     if status is Status.UNAVAILABLE:
         stored = Explanation(state.reason, state.reason_code) if state.reason else _LAPSED
         parts, why = [], why or stored
+    elif status is Status.OUT_OF_STOCK and state.reason:
+        why = Explanation(state.reason, state.reason_code)
     stores = tuple([part.store for part in parts])
     ship, is_amended = state.handling.ship, any(part.amendment for part in parts)
-    if status in (Status.CONFIRMED, Status.OUT_OF_STOCK) and not (state.plan or ship or is_amended):
+    if status in (Status.CONFIRMED, Status.OUT_OF_STOCK) and not (
+        state.plan or ship or is_amended or why
+    ):
         return Result(state.order, status, stores, *trail, replayed)
     live = [part for part in parts if part.status in LIVE] if status in LIVE else []
     handed = total(*[part.handed for part in parts]) if status is not Status.CONFIRMED else None

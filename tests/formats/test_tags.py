@@ -18,11 +18,15 @@ STORED = {
         "Remembered CameBack",
     ),
     "notes": (records.Note.__annotations__["news"], "Credit Shipment"),
-    "answers": (commands.Outcome, "Reservations Transfers Sale ReturnTaken Adjusted Booking Done"),
+    "answers": (
+        commands.Outcome,
+        "Reservations Transfers Sale ReturnTaken Adjusted Booking Done ProductsEdited",
+    ),
     "commands": (
         commands.Action,
         "Sell Pickup Return MarkReady MarkPutBack Receive Count Describe SendTransfer "
-        "WriteOff ReturnUnreceipted CallBack ReceiveTransfer Deliver Remembered",
+        "WriteOff ReturnUnreceipted CallBack ReceiveTransfer Deliver Remembered "
+        "EditProduct LoadProducts",
     ),
     "attempts": (StartAttempt | None, "Start"),
 }

@@ -48,7 +48,7 @@ def test_a_ref_sells_once_and_only_for_the_same_basket(web_shop, till):
         (["receive", "--id", 0, "missing.csv"], "missing.csv"),
         (["count", "--id", 0, "A=1", "--at", "tuesday"], "--at"),
         (["count", "--id", 0, "A=1", "--at", "40d"], "31 days"),
-        (["product", "--id", 0, "A"], "--name"),
+        (["product", "A", "--safety", 1], "--id"),
         (["product", "--id", 0, "A", "--safety", 10**13], "over the limit"),
         (["transfer", "send", "--id", 0, "--to", 0, "A=1"], "another store"),
         (["transfer", "send", "--id", 0, "--to", 1], "what goes"),

@@ -133,9 +133,7 @@ def test_a_long_file_is_tried_counted_and_searched_in_pages(web_shop, till):
     file = web_shop.file("long.json", {f"{stem}-{number}": 2 for number in range(size)})
     assert till.lines("count", "--id", 2, file, "--dry-run")[-1]["changed"] == size
     assert till.line("count", "--id", 2, file)["changed"] == size
-    pages = list(web_shop.chain.stock_pages(2, f"{stem}-"))
-    assert max(len(page.rows) for page in pages) == PAGE_PRODUCTS
-    found = [row.key for page in pages for row in page.rows]
+    found = [row["product"] for row in till.lines("stock", "--id", 2, "--search", f"{stem}-")]
     assert found == [f"{stem}-{number}" for number in range(size)]
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 import typer
 
 from tiendas.cli.options import LISTED, connect, now_short, repeated
+from tiendas.cli.products import say_new, tell_of_load
 from tiendas.model.errors import BadInput, TiendasError
 from tiendas.system.commands import (
     DEFAULT_CONFIG,
@@ -127,30 +128,6 @@ def write_off(
     Output(as_json).result(result | more, told + now_short(it.short) + repeated(it.replayed))
 
 
-def product(
-    store: StoreOption,
-    key: Annotated[str, typer.Argument(metavar="PRODUCT")],
-    name: Annotated[str | None, typer.Option(metavar="TEXT", help="What people call it.")] = None,
-    safety: Annotated[
-        int | None, typer.Option(min=0, metavar="QTY", help="Units that the web cannot take.")
-    ] = None,
-    reason: Reason = None,
-    ref: Ref = None,
-    author: Author = None,
-    config: ConfigDir = DEFAULT_CONFIG,
-    as_json: AsJson = False,
-) -> None:
-    """Set a product's name or its safety stock. For many, add those columns to a file."""
-    from tiendas.operator.back_room import describe
-    from tiendas.operator.reports import STOCK_HEADINGS, stock_rows
-    from tiendas.operator.side_doors import stamp
-
-    with connect(config) as chain:
-        describe(chain, store, key, stamp(author, reason, ref), name=name, safety=safety)
-        rows = list(stock_rows(chain, [store], [key]))
-    Output(as_json).table(STOCK_HEADINGS, rows, optional=("damaged", "in_transit"))
-
-
 def file_among(words: list[str]) -> Path | None:
     is_file = len(words) == 1 and ("=" not in words[0] or os.path.exists(words[0]))
     return Path(words[0]) if is_file else None
@@ -190,9 +167,9 @@ def _book(
                 out.note(note)
             read = {"file": file.account}
             if not file.tables:
-                out.say(f"{path} has no stock in it, so nothing changed.")
+                out.say(f"{path} has no stock in it, so no stock changed.")
             author, reason, ref = signed
-            booked, failures = stock_files.book(
+            booked, failures, described = stock_files.book(
                 *(chain, file, kind),
                 author=author,
                 reason=reason,
@@ -202,6 +179,7 @@ def _book(
                 again=again,
                 confirmed=confirmed,
             )
+            tell_of_load(out, described)
         elif store is None:
             raise BadInput("say which store, with --id ID")
         elif columns or skip_invalid or again:
@@ -255,8 +233,8 @@ def _sum_up(
         told += "."
     if it.superseded:
         told += f" Left alone, as counted since: {shown(it.superseded[:LISTED])}."
-    told += now_short(it.short)
+    told += ("" if it.replayed else say_new(it.new)) + now_short(it.short)
     figures = {"products": it.products, "units": it.units, "changed": len(it.levels)}
     more = {"superseded": it.superseded, "short": it.short, "ref": it.ref, "replayed": it.replayed}
     status = "dry_run" if dry_run else done
-    return {"store": it.store, "status": status, **figures, **more}, told
+    return {"store": it.store, "status": status, **figures, **more, "new": it.new}, told

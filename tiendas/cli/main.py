@@ -15,6 +15,7 @@ from tiendas.cli import (
     demo,
     jobs,
     machines,
+    products,
     report,
     reports,
     schedules,
@@ -65,7 +66,8 @@ for command in (
     back_room.receive,
     back_room.count,
     back_room.write_off,
-    back_room.product,
+    products.product,
+    products.products,
 ):
     app.command(rich_help_panel="Stock")(command)
 app.add_typer(transfers.app, name="transfer", rich_help_panel="Stock")

@@ -6,7 +6,7 @@ from itertools import accumulate, chain, pairwise, repeat
 from operator import getitem
 
 from tiendas.model.limits import MAX_ORDER_LINES
-from tiendas.model.values import Number, Product, Units, Value, pick
+from tiendas.model.values import Draws, Number, Product, Units, Value, drawn, pick
 
 BYTES_A_LINE = 64  # queues and windows count long ids and products as more lines
 
@@ -85,6 +85,10 @@ class Baskets(Value, frozen=True):
         if self.ends is None:
             return Baskets(pick(self.products, indexes), pick(self.units, indexes))
         return Baskets.joined([self.cut(index, index + 1) for index in indexes])
+
+    def drawn(self, draws: Draws) -> "Baskets":
+        """The stock that each takes. A basket of untracked products becomes empty."""
+        return Baskets.of([drawn(lines, draws) for lines in self]) if draws else self
 
     def is_sound(self) -> bool:
         """Whether the columns agree, and each basket has a few lines, of different products."""

@@ -23,7 +23,9 @@ class CardKind(StrEnum):
     NETWORK = auto()  # a setting of the chain, or of one store
     USER = auto()  # a user, a group, or something that one of them holds
     FILE = auto()  # a comment in network.toml, or what that file once said
-    PRODUCT = auto()
+    PRODUCT = auto()  # its first id and its name
+    ALIAS = auto()  # a barcode, or a later id
+    TRAIT = auto()  # such as its unit, or that it is discontinued
 
 
 FOLDER_KINDS = CardKind.NETWORK, CardKind.USER, CardKind.FILE  # the config folder shows these
@@ -47,6 +49,11 @@ def next_card(old: Card | None, kind: CardKind, key: str, body: bytes, utc: floa
         return None
     life = old.life + (bool(body) != bool(old.body)) if old else 0
     return Card(kind, key, life, 1 + (old.edits if old else 0), max(0, int(utc * 1000)), body)
+
+
+def found_card(kind: CardKind, key: str, body: bytes, at: int = 0) -> Card:
+    """For what a file says and no card does. It loses to any edit."""
+    return Card(kind, key, 0, 0, at, body)
 
 
 def merge_cards(held: dict[str, Card], cards: Iterable[Card]) -> bool:

@@ -36,6 +36,12 @@ class ReasonCode(StrEnum):
     SPLIT_ORDER = auto()
     AMENDED_SINCE = auto()
 
+    # Products
+    UNKNOWN_PRODUCT = auto()  # lines, at a store
+    DISCONTINUED = auto()
+    OVER_MAX_QUANTITY = auto()
+    NAME_TAKEN = auto()
+
     # Any write at a store
     NEEDS_REF = auto()
     REF_REUSED = auto()  # ref
@@ -60,7 +66,6 @@ class ReasonCode(StrEnum):
     SELLER_RETIRED = auto()  # order, stores
     ALREADY_RETURNED = auto()
     MORE_THAN_SOLD = auto()  # lines
-    NEVER_STOCKED = auto()  # lines
 
     # Deliveries, counts and transfers
     TOO_MANY_UNITS = auto()  # lines

@@ -7,6 +7,7 @@ from tiendas.model.baskets import Baskets
 from tiendas.model.tenure import Incarnation, Loss
 from tiendas.model.values import (
     PLAIN_PICKUP,
+    Draws,
     Handling,
     HasLines,
     Lines,
@@ -21,6 +22,10 @@ from tiendas.model.values import (
     Token,
     Transfer,
     Value,
+    as_products,
+    drawn,
+    draws_for,
+    total,
 )
 
 
@@ -80,6 +85,8 @@ class Moved(Value, frozen=True, tag="Moved"):
     happened_at: float = 0.0  # if that was before it was written
     caveat: Caveat | None = None
     counted: dict[str, int] = {}  # units that change nothing, as a later count has seen them
+    goods: dict[str, int] = {}  # what was sold or returned, if any of that has `draws`
+    draws: Draws = {}
 
 
 class Described(Value, frozen=True, tag="Described"):
@@ -135,6 +142,7 @@ class Kept(Value, frozen=True, tag="Kept"):
     skipped: tuple[int, ...] = ()
     handling: Handling = PLAIN_PICKUP
     floor: int = 0  # whatever is kept after this has a higher decision
+    draws: Draws = {}
 
     def reservations(self, position: int, wanted: Iterable[int] | None = None) -> list[Reservation]:
         """Unpacks the orders at the `wanted` places, or all of them."""
@@ -153,6 +161,7 @@ class Kept(Value, frozen=True, tag="Kept"):
                 plan=self.plan,
                 kept_at=position,
                 handling=self.handling,
+                draws=draws_for(lines, self.draws),
             )
             for index, place in enumerate(places)
             if place in chosen
@@ -164,6 +173,7 @@ class Changed(Value, frozen=True, tag="Changed"):
 
     reservations: list[Reservation]
     taken: dict[str, int] = {}  # the units that left the store with this change
+    goods: dict[str, int] = {}  # and what they were sold as, if that differs
 
 
 class PutBack(Value, frozen=True, tag="PutBack"):
@@ -176,6 +186,7 @@ class Returned(Value, frozen=True, tag="Returned"):
     sale: str  # see `sale_subject` and `order_subject`
     lines: dict[str, int]
     store: int
+    draws: Draws = {}
 
 
 class Shipped(Value, frozen=True, tag="Shipped"):
@@ -194,6 +205,11 @@ class Credit(Value, frozen=True, tag="Credit"):
     stamp: Stamp
     sale: str = ""  # as in `Returned`
     seller: StoreId | None = None
+    draws: Draws = {}
+
+    @property
+    def stock(self) -> dict[str, int]:
+        return drawn(self.lines, self.draws)
 
 
 class Credited(Value, frozen=True, tag="Credited"):
@@ -291,12 +307,26 @@ def movements(record: Record) -> tuple[list[HasLines], int]:
     """What a record does to the units on hand, as the arguments of `tally`."""
     match record:
         case Kept(status=Status.CONFIRMED):
-            return [record.baskets], -1
+            return [record.baskets.drawn(record.draws)], -1
         case Changed():
             return [record.taken], -1
         case Moved() | Shipped():
             return [record.changes], 1
     return [], 1
+
+
+def goods_sold(record: Record) -> HasLines:
+    """What left with a customer, under the keys of the products that were asked for."""
+    match record:
+        case Moved(why=Why.SALE):
+            return record.goods or {product: -units for product, units in record.changes.items()}
+        case Kept(status=Status.CONFIRMED):
+            return (
+                as_products(total(record.baskets), record.draws) if record.draws else record.baskets
+            )
+        case Changed():
+            return record.goods or record.taken
+    return {}
 
 
 def all_states(

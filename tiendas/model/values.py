@@ -1,6 +1,6 @@
 """The values that messages and ledger records are made of, each with its checked range."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated, NamedTuple, Protocol, TypeVar
 
@@ -94,6 +94,18 @@ class Split(Value, frozen=True):
     lines: Basket
 
 
+class Draw(Value, frozen=True):
+    """What a line stands for, where that is not simply the stock of its own name."""
+
+    product: Product  # the key that a barcode or a later id names
+    shelf: Product | None  # the key whose units it takes: a variant's parent. None if untracked
+
+
+# By a line's name. An order keeps its lines as they were given, and these as they were when it
+# was offered, so that no later change to the catalogue moves its units.
+Draws = dict[Product, Draw]
+
+
 class Handling(Value, frozen=True):
     """What the web shop tells the staff about an order."""
 
@@ -143,6 +155,7 @@ class Reservation(Value, frozen=True):
     tracking: Text = ""  # of the latest parcel
     amendment: Amendment | None = None
     repack: bool = False  # it was amended after it had been picked
+    draws: Draws = {}
 
     @property
     def key(self) -> tuple[Token, int]:
@@ -161,6 +174,11 @@ class Reservation(Value, frozen=True):
     @property
     def remaining(self) -> dict[str, int]:
         return less(self.lines, self.handed) if self.handed else self.lines
+
+    @property
+    def set_aside(self) -> dict[str, int]:
+        """The stock that is kept for what remains."""
+        return drawn(self.remaining, self.draws)
 
 
 class Transfer(Value, frozen=True):
@@ -211,6 +229,41 @@ def less(lines: dict[str, int], taken: dict[str, int]) -> dict[str, int]:
     """What is left of `lines`, without the products that are used up."""
     left = {product: units - taken.get(product, 0) for product, units in lines.items()}
     return {product: units for product, units in left.items() if units > 0}
+
+
+def drawn(lines: dict[str, int], draws: Draws) -> dict[str, int]:
+    """The stock that these lines take."""
+    if not draws:
+        return lines
+    return regrouped(lines, lambda name: shelf_for(name, draws))
+
+
+def as_products(lines: dict[str, int], draws: Draws) -> dict[str, int]:
+    """Under the keys of the products that they name."""
+    if not draws:
+        return lines
+    return regrouped(lines, lambda name: product_for(name, draws))
+
+
+def shelf_for(name: str, draws: Draws) -> str | None:
+    return draws[name].shelf if name in draws else name
+
+
+def product_for(name: str, draws: Draws) -> str:
+    return draws[name].product if name in draws else name
+
+
+def draws_for(names: Iterable[str], draws: Draws) -> Draws:
+    return {name: draws[name] for name in names if name in draws} if draws else draws
+
+
+def regrouped(lines: HasLines, key_of: Callable[[str], str | None]) -> dict[str, int]:
+    """Lines that get the same key add up, and those that get none are left out."""
+    sums: dict[str, int] = {}
+    for name, units in lines.items():
+        if key := key_of(name):
+            sums[key] = sums.get(key, 0) + units
+    return sums
 
 
 def tally(totals: dict[str, int], baskets: Iterable[HasLines], sign: int = 1) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,9 +11,10 @@ from tiendas.model.errors import BadInput, Refused
 from tiendas.model.ids import clean_id, product_key
 from tiendas.model.limits import MAX_HOLD_S, MAX_TEXT_CHARS
 from tiendas.model.lines import Typed, check_basket
+from tiendas.model.products import renamed
 from tiendas.model.records import ClockSet, Stamp
-from tiendas.model.values import tag_of
-from tiendas.operator import uploads
+from tiendas.model.values import Draws, drawn, shelf_for, tag_of
+from tiendas.operator import products, uploads
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SLOW_ANSWER_S
 from tiendas.protocol import commands
@@ -20,6 +22,8 @@ from tiendas.stock import counts
 from tiendas.stock.shelf import MAX_COUNT_AGE_S
 from tiendas.tables.pairs import stock_table
 from tiendas.tables.stock import StockTable
+
+T = TypeVar("T")
 
 _COUNT_AGE = "a count must have been taken in the last 31 days"
 
@@ -33,6 +37,7 @@ class Booked(Struct, frozen=True):
     superseded: list[str] = []  # products that a later count has settled
     short: list[str] = []  # orders that can no longer be filled
     replayed: bool = False
+    new: list[str] = []  # products that the chain did not have
 
 
 def receive(
@@ -54,7 +59,7 @@ def receive(
     age_s = _age_s(arrived_at, MAX_HOLD_S, "a delivery must have arrived in the last 366 days")
     kind = commands.ReceiveGoodRows if rows_skipped else commands.Receive
     delivery = kind(table.quantities, _description(table), age_s, confirmed, dry_run)
-    return _booked(store, table, by, *uploads.send(chain, store, delivery, by))
+    return _booked(chain, store, table, by, *uploads.send(chain, store, delivery, by))
 
 
 def count(
@@ -85,9 +90,12 @@ def count(
     action = commands.Count(
         table.quantities, age_s, _description(table), dry_run, None, earlier_s, confirmed
     )
+    by_shelf = action
     if not uploads.is_used(chain, store, by.ref):
-        action = replace(action, since=_read_since(chain, store, action, taken_at))
-    return _booked(store, table, by, *uploads.send(chain, store, action, by))
+        by_shelf = _by_shelf(action, products.draws(chain, store, action.counted))
+        since = _read_since(chain, store, by_shelf, taken_at)
+        action, by_shelf = replace(action, since=since), replace(by_shelf, since=since)
+    return _booked(chain, store, table, by, *uploads.send(chain, store, action, by, by_shelf))
 
 
 def write_off(
@@ -96,7 +104,7 @@ def write_off(
     """Takes units off the shelf for good, or with `damaged` those that were set apart."""
     table = StockTable(check_basket(lines))
     action = commands.WriteOff(table.quantities, damaged)
-    return _booked(store, table, by, *chain.write(store, action, by, commands.Adjusted))
+    return _booked(chain, store, table, by, *chain.write(store, action, by, commands.Adjusted))
 
 
 def describe(
@@ -117,6 +125,20 @@ def describe(
     if safety is not None:
         table.safety[key] = table.quantities[key]
     chain.write(store, _description(table), by, commands.Done)
+
+
+def _by_shelf(count: commands.Count, draws: Draws) -> commands.Count:
+    """The counts of one product's names and variants add up."""
+
+    def moved(table: dict[str, T]) -> dict[str, T]:
+        return {shelf_for(name, draws) or name: value for name, value in table.items()}
+
+    if not draws:
+        return count
+    names = {name: text for name, text in count.describe.names.items() if name not in draws}
+    describe = commands.Describe(count.describe.labels, names, moved(count.describe.safety))
+    counted = drawn(count.counted, draws)
+    return replace(count, counted=counted, describe=describe, earlier_s=moved(count.earlier_s))
 
 
 def _age_s(moment: float | None, most_s: float, rule: str) -> float | None:
@@ -162,7 +184,18 @@ def _description(table: StockTable) -> commands.Describe:
 
 
 def _booked(
-    store: int, table: StockTable, by: Stamp, outcome: commands.Adjusted, replayed: bool
+    chain: Chain,
+    store: int,
+    table: StockTable,
+    by: Stamp,
+    outcome: commands.Adjusted,
+    replayed: bool,
 ) -> Booked:
     size = len(table.quantities), sum(table.quantities.values())
-    return Booked(store, *size, outcome.levels, by.ref, outcome.superseded, outcome.short, replayed)
+    ids = chain.present_ids(store)
+    levels, superseded = (
+        renamed(outcome.levels, ids),
+        [ids.get(it, it) for it in outcome.superseded],
+    )
+    new = [table.labels.get(key, key) for key in outcome.new]
+    return Booked(store, *size, levels, by.ref, superseded, outcome.short, replayed, new)

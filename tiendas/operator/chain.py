@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from msgspec.structs import replace
 
-from tiendas.model.errors import Facts, NoAnswer, Refused, StorageError
+from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused, StorageError
+from tiendas.model.ids import product_key
+from tiendas.model.products import renamed
 from tiendas.model.records import Entry, Stamp
 from tiendas.model.values import Reservation
 from tiendas.operator.side_doors import SILENCE_S, SideDoors
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Failure, StockRow, StoreStatus
+from tiendas.protocol.products import ReadRenames, Renames
 from tiendas.settings.config import Config
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ class Chain:
         self.doors = SideDoors(config)
         self._stopped: dict[int, StoppedStore | None] = {}
         self._files = ExitStack()
+        self._ids: dict[int, dict[str, str]] = {}  # good until that store's next answer
 
     def __enter__(self) -> Self:
         return self
@@ -113,21 +117,33 @@ class Chain:
 
     def read(self, store: int, question: commands.Read, expected: type[T]) -> T:
         if stopped := self._file_if_stopped(store):
-            return self._expect(store, Answer(0, stopped.read(question)), expected)
+            answer = Answer(0, stopped.read(question), has_renames=True)
+            return self._expect(store, answer, expected)
         return self._expect(store, self.doors.ask(store, question), expected)
+
+    def present_ids(self, store: int) -> dict[str, str]:
+        """By key, for showing what that store has just answered. Most chains rename nothing."""
+        if store not in self._ids:
+            with suppress(NoAnswer):  # the first ids still work
+                ids = self.read(store, ReadRenames(), Renames).ids
+                self._ids[store] = {key: product_key(label) for key, label in ids.items()}
+        return self._ids.setdefault(store, {})
+
+    def as_shown(self, store: int, lines: dict[str, T]) -> dict[str, T]:
+        return renamed(lines, self.present_ids(store))
 
     def is_read_from_file(self, store: int) -> bool:
         return self._file_if_stopped(store) is not None
 
-    def stock_pages(self, store: int, search: str = "") -> Iterator[commands.StockPage]:
+    def stock_pages(self, store: int) -> Iterator[commands.StockPage]:
         start: int | None = 0
         while start is not None:
-            page = self.read(store, commands.ReadStock(None, start, search), commands.StockPage)
+            page = self.read(store, commands.ReadStock(None, start), commands.StockPage)
             start = page.next
             yield page
 
     def stock(self, store: int, products: Sequence[str] | None = None) -> Iterator[StockRow]:
-        """Every product, or those of these keys that the store knows."""
+        """Every product, or those of these keys or aliases that the store knows."""
         if products is None:
             for page in self.stock_pages(store):
                 yield from page.rows
@@ -159,7 +175,12 @@ class Chain:
             question = replace(question, start=page.next)
 
     def _expect(self, store: int, answer: Answer, expected: type[T]) -> T:
+        self._ids[store] = {}
+        if answer.has_renames:
+            del self._ids[store]
         if isinstance(answer.outcome, Failure):
+            if answer.outcome.code in (ReasonCode.BAD_INPUT, ReasonCode.OVER_MAX_QUANTITY):
+                raise BadInput(answer.outcome.message)
             raise self.refusal(store, answer.outcome)
         assert isinstance(answer.outcome, expected)
         return answer.outcome

@@ -31,7 +31,7 @@ class Origin(NamedTuple):
 def recent_sales(chain: Chain, store: int, most: int = 20) -> list[SaleRecord]:
     """Those at its counter, newest first."""
     found = chain.read(store, commands.ReadRecentSales(most), commands.PastSales)
-    return [_record(Origin(store, sale)) for sale in found.sales]
+    return [_record(chain, Origin(store, sale)) for sale in found.sales]
 
 
 def look_up(
@@ -39,7 +39,7 @@ def look_up(
 ) -> tuple[list[SaleRecord], list[int]]:
     """Every sale of this ref or order id, and the stores that could not be asked."""
     origins, silent = search(chain, clean_id(sale, "order id or ref"), sold_at, channel)
-    return [_record(each) for each in origins if each.sale.sold], silent
+    return [_record(chain, each) for each in origins if each.sale.sold], silent
 
 
 def search(
@@ -64,7 +64,8 @@ def _channel(sale: PastSale) -> str | None:
     return sale.reservation.channel if sale.reservation else None
 
 
-def _record(origin: Origin) -> SaleRecord:
+def _record(chain: Chain, origin: Origin) -> SaleRecord:
     store, sale = origin
     at = datetime.fromtimestamp(sale.at, UTC)
-    return SaleRecord(sale.name, store, _channel(sale), at, sale.sold, sale.returnable())
+    sold, left = (chain.as_shown(store, lines) for lines in (sale.sold, sale.returnable()))
+    return SaleRecord(sale.name, store, _channel(sale), at, sold, left)

@@ -73,14 +73,14 @@ def reorder_report(
         it
         for at, each in read.items()
         for it in (each.positions.values() if store in (None, at) else ())
-        if it.per_day or it.on_the_way or it.needed > 0
+        if it.stock.is_restocked and (it.per_day or it.on_the_way or it.needed > 0)
     ]
     listed.sort(key=lambda it: it.days_of_cover if it.stock.available else 0.0)
     return Figures(HEADINGS, list(map(_row, listed)), sorted(unread + failed))
 
 
 def _read(chain: Chain, store: int, edges: list[float], cover_days: float) -> _StoreReading:
-    sales = read_sales(chain, store, edges)
+    sales = read_sales(chain, store, edges, by_shelf=True)
     sold: dict[str, int] = {}
     if sums := sales.periods.get(0):
         sold = less(total(sums.counter, sums.web), sums.returned)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tiendas.model.errors import Facts, NoAnswer
 from tiendas.model.ids import product_key
+from tiendas.operator import products as catalogue
 from tiendas.operator.chain import Chain
 from tiendas.operator.counter import parcels
 from tiendas.operator.history import retell
@@ -46,8 +47,9 @@ def stock_rows(
     """Under `STOCK_HEADINGS`. As a file, it is read back as stock or as a count."""
     keys = None if products is None else list(dict.fromkeys(map(product_key, products)))
     for store in stores:
-        found = (row for page in chain.stock_pages(store, search) for row in page.rows)
-        for row in found if keys is None else chain.stock(store, keys):
+        if search and products is None:
+            keys = [each.key for each in catalogue.search(chain, search, store).listings]
+        for row in chain.stock(store, keys):
             promised = row.reserved + row.locked
             aside = row.safety, row.damaged, row.in_transit, row.available_online
             yield store, row.product, row.name, row.on_hand, promised, row.available, *aside

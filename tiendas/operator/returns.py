@@ -7,10 +7,11 @@ from msgspec import Struct
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused
 from tiendas.model.ids import clean_id
 from tiendas.model.limits import MAX_ID_CHARS
-from tiendas.model.lines import Typed, check_basket, check_shown, in_full, in_words
+from tiendas.model.lines import Typed, check_basket, check_shown, in_full
 from tiendas.model.records import Note, Stamp
 from tiendas.model.values import less, total
 from tiendas.operator.chain import Chain
+from tiendas.operator.products import by_key
 from tiendas.operator.receipts import Origin, search
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
@@ -72,7 +73,8 @@ def take_return(
             taken.append(outcome.lines)
             credited &= outcome.note is None or _bring(chain, outcome.note, by)
             replayed &= repeat
-    return TakenBack(store, sale, list(shares), total(*taken), damaged, credited, by.ref, replayed)
+    goods = chain.as_shown(next(iter(shares)), total(*taken))
+    return TakenBack(store, sale, list(shares), goods, damaged, credited, by.ref, replayed)
 
 
 def take_unreceipted(
@@ -84,24 +86,11 @@ def take_unreceipted(
             "an override needs a reason, as in --reason 'a gift, with no receipt'",
             ReasonCode.NEEDS_REASON,
         )
-    goods = check_basket(lines, chain.config.network.max_quantity)
-    _refuse_the_unknown(chain, store, goods)
+    goods = check_basket(lines)
     action = commands.ReturnUnreceipted(goods, damaged)
     outcome, replayed = chain.write(store, action, by, commands.ReturnTaken)
-    return TakenBack(store, "", [], outcome.lines, damaged, True, by.ref, replayed)
-
-
-def _refuse_the_unknown(chain: Chain, store: int, goods: dict[str, int]) -> None:
-    """A mistyped id must not become a product."""
-    unknown = goods.keys() - {row.key for row in chain.stock(store, list(goods))}
-    stores, silent = chain.readable() if unknown else ([], [])
-    for other in stores:
-        unknown -= {row.key for row in chain.stock(other, list(unknown))}
-    if lines := {key: units for key, units in goods.items() if key in unknown}:
-        if silent:
-            raise chain.no_answer(silent, f"it is not known whether it sells {in_words(lines)}")
-        text = f"no store has ever had {in_words(lines)}: check the id"
-        raise Refused(text, ReasonCode.NEVER_STOCKED, Facts(lines=lines))
+    taken = chain.as_shown(store, outcome.lines)
+    return TakenBack(store, "", [], taken, damaged, True, by.ref, replayed)
 
 
 def _as_an_override(store: int, sale: str, lines: dict[str, int] | None, damaged: bool) -> str:
@@ -168,6 +157,7 @@ def _share(
     left = total(*returnable.values())
     if not left:
         raise Refused("all of that order has been returned already", ReasonCode.ALREADY_RETURNED)
+    shown, wanted = (it and by_key(chain, parts[0].store, it) for it in (shown, wanted))
     check_shown(shown, left)
     wanted = wanted or left
     if less(wanted, left):

@@ -65,7 +65,7 @@ def _rows(
     rows: list[list[Row]] = [[] for _ in labels]
     for period, sums in periods.items():
         counter, web, returned = sums.counter.get, sums.web.get, sums.returned.get
-        start = (*labels[period], store)
+        start: Row = (*labels[period], store)
         for key in sorted(_products(sums)):
             it, units = known.get(key), (counter(key, 0), web(key, 0), returned(key, 0))
             if any(units):
@@ -74,12 +74,16 @@ def _rows(
     return rows
 
 
-def read_sales(chain: Chain, store: int, edges: Sequence[float]) -> StoreSales:
+def read_sales(
+    chain: Chain, store: int, edges: Sequence[float], *, by_shelf: bool = False
+) -> StoreSales:
     periods: defaultdict[int, PeriodSales] = defaultdict(lambda: PeriodSales({}, {}, {}))
     end = chain.read(store, commands.ReadStatus(), commands.StoreStatus).position
     after = 0
     while True:
-        page = chain.read(store, commands.ReadSales(list(edges), after), commands.SalesPage)
+        page = chain.read(
+            store, commands.ReadSales(list(edges), after, by_shelf), commands.SalesPage
+        )
         for period, sums in page.periods.items():
             tally(periods[period].counter, [sums.counter])
             tally(periods[period].web, [sums.web])

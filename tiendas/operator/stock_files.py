@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import blake2s
@@ -14,8 +14,10 @@ from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused, TiendasError
 from tiendas.model.ids import printable
+from tiendas.model.products import ProductEdit
 from tiendas.model.records import Caveat, Moved, Why, caveat_of
-from tiendas.operator import back_room
+from tiendas.model.values import drawn
+from tiendas.operator import back_room, products
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
 from tiendas.operator.uploads import is_used
@@ -33,11 +35,13 @@ class Loaded(NamedTuple):
     skipped: list[str]
     notes: list[str]
     account: dict[str, object]  # the platform, the columns and the notes, for programs
+    edits: Sequence[ProductEdit] = ()  # barcodes, and the products that it gives no stock
 
 
 class Outcome(NamedTuple):
     booked: list[back_room.Booked]
     failures: list[str]
+    catalogue: products.LoadedProducts  # of what the file has beside its stock
 
 
 @dataclass
@@ -80,7 +84,9 @@ def load(
             f"{path} has no rows for store {store}; --map store= ignores its store column"
         )
     name = printable(path.name)[:150].strip()
-    return Loaded(name, tables, file.skipped, file.notes, file.as_json())
+    stocked = {key for table in file.by_store.values() for key in table.quantities}
+    edits = file.details.edits(booked=stocked)
+    return Loaded(name, tables, file.skipped, file.notes, file.as_json(), edits)
 
 
 def book(
@@ -129,7 +135,8 @@ def book(
                 )
             else:
                 if own_refs and not is_used(chain, store, its.ref):
-                    _refuse_a_repeat(chain, store, prefix, table.quantities)
+                    rows = drawn(table.quantities, products.draws(chain, store, table.quantities))
+                    _refuse_a_repeat(chain, store, prefix, rows)
                 done = back_room.receive(
                     chain,
                     store,
@@ -152,7 +159,10 @@ def book(
     if failures and (silent or booked) and not dry_run:
         how = f" with --ref {shlex.quote(by.ref)} in place of --again" if again else ""
         failures.append(f"Then run this again{how}: no store books the file twice.")
-    return Outcome(booked, failures)
+    described = products.LoadedProducts([], [])
+    if not dry_run and (booked or not file.tables):
+        described = products.load(chain, file.edits, author, booked[0].store if booked else None)
+    return Outcome(booked, failures, described)
 
 
 def _digest(table: StockTable, kind: str) -> str:

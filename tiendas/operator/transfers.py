@@ -7,8 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Facts, ReasonCode, Refused, TiendasError
-from tiendas.model.ids import clean_id
+from tiendas.model.ids import clean_id, product_key
 from tiendas.model.lines import Typed
+from tiendas.model.products import renamed
 from tiendas.model.records import Note, Shipment, Shipped, Stamp
 from tiendas.model.short_codes import as_typed, transfer_source
 from tiendas.model.values import Transfer
@@ -95,7 +96,7 @@ def cancel_transfer(
             ReasonCode.ALREADY_RECEIVED,
             Facts(stores=(it.target,), transfer=name),
         )
-    return consignment(it, replayed)
+    return consignment(it, chain.present_ids(store), replayed)
 
 
 def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
@@ -108,7 +109,8 @@ def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
                 found[each.id] = replace(each, lines=each.lines or known.lines)
             elif not found[each.id].lines:
                 found[each.id] = replace(found[each.id], lines=each.lines)
-    return [consignment(each) for each in found.values()]
+    ids = chain.present_ids(stores[0]) if found else {}
+    return [consignment(each, ids) for each in found.values()]
 
 
 def tell(chain: Chain, store: int, transfer: Transfer, by: Stamp) -> None:
@@ -130,7 +132,10 @@ def transfer_name(typed: str) -> str:
     return as_typed(clean_id(typed, "transfer id", 40))
 
 
-def consignment(it: Transfer, replayed: bool = False) -> Consignment:
+def consignment(it: Transfer, ids: dict[str, str], replayed: bool = False) -> Consignment:
+    """`ids` has the present id of each renamed product."""
+    lines, received, damaged = (renamed(each, ids) for each in (it.lines, it.received, it.damaged))
+    it = replace(it, lines=lines, received=received, damaged=damaged)
     status: _Status = "in_transit" if it.lines else "unannounced"
     if it.cancelled:
         status = "cancelled"
@@ -149,7 +154,7 @@ def _act(
     chain: Chain, store: int, action: commands.Action, by: Stamp, shown: commands.Shown = None
 ) -> Consignment:
     outcome, replayed = chain.write(store, action, by, commands.TransferList, shown)
-    return consignment(outcome.transfers[0], replayed)
+    return consignment(outcome.transfers[0], chain.present_ids(store), replayed)
 
 
 def _ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:
@@ -165,7 +170,9 @@ def _ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:
         tell(chain, store, copies[0], by)
     known = {row.key for row in chain.stock(store, list(copies[0].lines))}
     new = list(chain.stock(source, [key for key in copies[0].lines if key not in known]))
-    labels = {row.key: row.product for row in new if row.product != row.key}
+    labels = {
+        row.key: row.product for row in new if row.product != row.key == product_key(row.product)
+    }
     names = {row.key: row.name for row in new if row.name}
     if labels or names:
         fresh = stamp(by.author, f"came in transfer {name}")

@@ -23,19 +23,25 @@ PART_LINES = 2_500  # a sale waits for one part
 POLL_S = 0.01
 
 
-def send(chain: Chain, store: int, action: Receive | Count, by: Stamp) -> tuple[Adjusted, bool]:
-    """The outcome, and whether the ref had been used for this before."""
+def send(
+    chain: Chain, store: int, action: Receive | Count, by: Stamp, by_shelf: Count | None = None
+) -> tuple[Adjusted, bool]:
+    """The outcome, and whether the ref had been used for this before.
+
+    A count is split as it is `by_shelf`, so that no product is counted in two parts.
+    """
+    whole = by_shelf or action
     if action.dry_run:
         if is_used(chain, store, by.ref):
             return Adjusted({}), True
-        trials = (chain.write(store, each, stamp(), Adjusted)[0] for each in _parts(action))
+        trials = (chain.write(store, each, stamp(), Adjusted)[0] for each in _parts(whole))
         return _joined(trials), False
-    parts = -(-len(_lines(action)) // PART_LINES)
+    parts = -(-len(_lines(whole)) // PART_LINES)
     upload, used = secrets.token_hex(8), is_used(chain, store, by.ref)
-    if parts <= 1 and not used:
+    if len(_lines(action)) <= PART_LINES and not used:
         return chain.write(store, action, by, Adjusted)
     try:
-        for part in () if used else _parts(action):
+        for part in () if used else _parts(whole):
             chain.write(store, commands.Stage(upload, part), stamp(by.author), commands.Done)
         book = commands.Book(upload, max(1, parts), digest_of(action))
         outcome, replayed = chain.write(store, book, by, object)
@@ -91,9 +97,10 @@ def _booked_parts(chain: Chain, store: int, booking: commands.Booking) -> Iterat
 
 
 def _joined(parts: Iterable[Adjusted]) -> Adjusted:
-    whole = Adjusted({}, [], [])
+    whole = Adjusted({}, [], [], [])
     for part in parts:
         whole.levels.update(part.levels)
         whole.superseded.extend(part.superseded)
         whole.short.extend(part.short)
+        whole.new.extend(part.new)
     return replace(whole, short=list(dict.fromkeys(whole.short)))

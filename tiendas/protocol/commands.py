@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.limits import MAX_ORDER_LINES
+from tiendas.model.products import Listing
 from tiendas.model.records import Entry, Note, Remembered, Stamp
 from tiendas.model.values import (
     Basket,
@@ -26,6 +27,7 @@ from tiendas.model.values import (
     less,
     total,
 )
+from tiendas.protocol import products
 from tiendas.protocol.cards import CardPage, EditCards, GiveCards, ReadCards
 from tiendas.protocol.copies import CopyPart, CopyState, Known, ReadCopy, ReadKnown
 from tiendas.protocol.mail import AskJobs, JobsAnswer
@@ -103,16 +105,15 @@ class StoreStatus(Value, frozen=True, tag="StoreStatus"):
 
 
 class ReadStock(Value, frozen=True, tag="ReadStock"):
-    """The named products, or else a page of those whose id or name holds `search`."""
+    """The named products, by any of their names, or else a page of all."""
 
     products: Annotated[list[Product], Meta(max_length=MAX_ORDER_LINES)] | None = None
     start: Number = 0
-    search: Text = ""
 
 
 class StockRow(Value, frozen=True):
     key: str
-    product: str  # as it was first spelt
+    product: str  # its present id
     name: str
     on_hand: int
     reserved: int  # held or reserved
@@ -122,6 +123,14 @@ class StockRow(Value, frozen=True):
     in_transit: int  # sent from here, and not yet arrived
     uncounted: bool = False  # off the web since the store lost data
     available_online: int = 0  # what the web may take
+    listing: Listing | None = None  # if the catalogue has more on it than its name
+    asked: str = ""  # the name that it was asked for by, if not its key
+
+    @property
+    def is_restocked(self) -> bool:
+        """If not, it is never low."""
+        it = self.listing
+        return it is None or not (it.discontinued or it.untracked or it.parent)
 
     @property
     def available(self) -> int:
@@ -202,6 +211,7 @@ class ReadSales(Value, frozen=True, tag="ReadSales"):
 
     edges: Annotated[list[float], Meta(min_length=2, max_length=MAX_PERIODS + 1)]
     after: Number = 0  # the `through` of the page before
+    by_shelf: bool = False  # a variant counts as its parent, and the untracked not at all
 
 
 class PeriodSales(Value, frozen=True):
@@ -235,6 +245,7 @@ class Sale(Value, frozen=True, tag="Sale"):
     status: SaleStatus
     available: dict[str, int] = {}  # of the products that there were too few of
     short: list[str] = []  # orders that an override has left short
+    unknown: list[str] = []  # names that the catalogue does not have
 
 
 class Pickup(Value, frozen=True, tag="Pickup"):
@@ -324,6 +335,7 @@ class Adjusted(Value, frozen=True, tag="Adjusted"):
     levels: dict[str, tuple[int, int]]  # units on hand before and after, where they differ
     superseded: list[str] = []  # products that a later count has settled
     short: list[str] = []  # orders that can no longer be filled
+    new: list[str] = []  # products that the chain did not have
 
 
 class RefUse(Value, frozen=True, tag="RefUse"):
@@ -409,6 +421,8 @@ Read = (
     | FindSale
     | ReadRecentSales
     | ReadSales
+    | products.CatalogueQuestion
+    | products.ReadRenames
 )
 CounterAction = Sell | Pickup | Ship | Return | MarkReady | MarkPutBack | ReturnUnreceipted
 BackOfficeAction = (
@@ -416,6 +430,8 @@ BackOfficeAction = (
     | ReceiveGoodRows
     | Count
     | Describe
+    | products.EditProduct
+    | products.LoadProducts
     | WriteOff
     | Stage
     | Book
@@ -453,6 +469,9 @@ Outcome = (
     | RefUse
     | PastSales
     | SalesPage
+    | products.CatalogueAnswer
+    | products.Renames
+    | products.ProductsEdited
     | CardPage
     | Known
     | CopyPart
@@ -478,3 +497,4 @@ class Answer(Value, frozen=True, tag="Answer"):
     number: Number
     outcome: Outcome
     replayed: bool = False  # the ref was known, and this is the answer that it got then
+    has_renames: bool = False  # so its keys may not be the ids to show

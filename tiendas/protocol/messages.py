@@ -7,12 +7,14 @@ from msgspec import Meta
 
 from tiendas.model.baskets import Baskets
 from tiendas.model.limits import MAX_STORES
+from tiendas.model.products import Objection
 from tiendas.model.records import Entry, Kept, Note
 from tiendas.model.tenure import Holder, Incarnation, Loss
 from tiendas.model.values import (
     MAX_BATCH_ORDERS,
     PLAIN_PICKUP,
     Basket,
+    Draws,
     Handling,
     Mark,
     Name,
@@ -34,9 +36,11 @@ from tiendas.protocol.copies import Known, Sighting
 from tiendas.protocol.following import Follow, News
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.mail import Mail
+from tiendas.protocol.products import CatalogueAnswer, CatalogueQuestion
 from tiendas.protocol.recall import Recall, Recollection
 
 _Batch = Meta(min_length=1, max_length=MAX_BATCH_ORDERS)
+Objections = Annotated[dict[Number, Objection], Meta(max_length=MAX_BATCH_ORDERS)]  # by slot
 # The digests of the network, as the stores on a lap knew it, and one store that had each.
 Networks = Annotated[dict[Number, StoreId], Meta(max_length=MAX_STORES)]
 
@@ -67,6 +71,7 @@ class OrderBatch(Value, frozen=True, tag="Order"):
     shunned: StoreIds = ()  # on the route, but known to the ecommerce as silent or closed
     unsure: StoreIds = ()  # visited, but with no count of these products since they lost data
     networks: Networks = {}
+    objections: Objections = {}
 
     def all_slots(self) -> list[int]:
         return list(range(len(self.ids))) if self.slots is None else self.slots
@@ -80,6 +85,7 @@ class Offer(Value, frozen=True, tag="Offer"):
     visited: StoreIds
     part: Basket | None = None  # what a partial order locked
     busy: bool = False  # more of it might be free soon
+    draws: Draws = {}
 
 
 class NoStock(Value, frozen=True, tag="NoStock"):
@@ -92,6 +98,7 @@ class NoStock(Value, frozen=True, tag="NoStock"):
     busy: Places
     unsure: StoreIds = ()
     networks: Networks = {}
+    objections: Objections = {}
 
 
 class Release(Value, frozen=True, tag="Release"):
@@ -175,7 +182,17 @@ class Thaw(Value, frozen=True, tag="Thaw"):
 
 
 Question = (
-    Hello | Keep | Want | ReadFeed | ReadLevels | ReadCards | Claim | ReadOpen | Settle | Thaw
+    Hello
+    | Keep
+    | Want
+    | ReadFeed
+    | ReadLevels
+    | ReadCards
+    | CatalogueQuestion
+    | Claim
+    | ReadOpen
+    | Settle
+    | Thaw
 )
 
 
@@ -233,7 +250,17 @@ class Denied(Value, frozen=True, tag="Denied"):
     why: Denial
 
 
-Response = Greeting | OpenOrders | KeepResult | Reports | Feed | LevelsNow | CardPage | Denied
+Response = (
+    Greeting
+    | OpenOrders
+    | KeepResult
+    | Reports
+    | Feed
+    | LevelsNow
+    | CardPage
+    | CatalogueAnswer
+    | Denied
+)
 
 
 class Reply(Value, frozen=True, tag="Reply"):

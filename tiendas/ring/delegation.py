@@ -30,7 +30,14 @@ def end_lap(order: OrderBatch) -> NoStock:
     unasked = tuple(store for store in order.route if store not in order.visited)
     skipped = order.skipped + unasked
     return NoStock(
-        order.lap, order.slots, order.visited, skipped, order.busy, order.unsure, order.networks
+        order.lap,
+        order.slots,
+        order.visited,
+        skipped,
+        order.busy,
+        order.unsure,
+        order.networks,
+        objections=order.objections,
     )
 
 

@@ -4,13 +4,20 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from tiendas.model.values import Amendment, Reservation, Status, less
+from tiendas.model.values import Amendment, Draws, Reservation, Status, drawn, draws_for, less
+
+
+def redrawn(old: Reservation, lines: dict[str, int], draws: Draws) -> Reservation:
+    """Ready to be amended to these lines. The ones that it has keep their stock."""
+    added = draws_for((name for name in lines if name not in old.lines), draws)
+    return replace(old, draws=draws_for(old.lines, old.draws) | added)
 
 
 def can_amend(old: Reservation, lines: dict[str, int], free: Mapping[str, int]) -> bool:
     if old.plan or lines == old.lines or less(old.handed, lines):
         return False
-    return all(units <= free.get(key, 0) for key, units in less(lines, old.lines).items())
+    more = less(drawn(lines, old.draws), drawn(old.lines, old.draws))
+    return all(units <= free.get(key, 0) for key, units in more.items())
 
 
 def amended(old: Reservation, lines: dict[str, int], sequence: int) -> Reservation:

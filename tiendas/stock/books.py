@@ -227,10 +227,10 @@ class Books(Struct, array_like=True):
         for new in reservations:
             key = new.key
             if old := self.open.get(key):
-                tally(self.reserved, [old.remaining], -1)
+                tally(self.reserved, [old.set_aside], -1)
             if new.status not in CLOSED:
                 self.open[key] = new
-                tally(self.reserved, [new.remaining])
+                tally(self.reserved, [new.set_aside])
             elif old:
                 del self.open[key]
                 no_show = old.status is Status.RESERVED and new.status is not Status.CANCELLED

@@ -8,13 +8,26 @@ from operator import sub
 from msgspec.structs import replace
 
 from tiendas.model.records import Bound, Kept, Stamp
-from tiendas.model.values import LIVE, Handling, Reservation, Split, Status, Token, pick
+from tiendas.model.values import (
+    LIVE,
+    Handling,
+    Reservation,
+    Split,
+    Status,
+    Token,
+    drawn,
+    draws_for,
+    less,
+    pick,
+    shelf_for,
+)
 from tiendas.protocol import messages
 from tiendas.protocol.cards import ReadCards
 from tiendas.protocol.commands import ReadReservations
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import Denial, Denied, DesiredState, Query, Reports, Response
-from tiendas.stock.amendments import amended, can_amend
+from tiendas.protocol.products import CatalogueQuestion
+from tiendas.stock.amendments import amended, can_amend, redrawn
 from tiendas.stock.books import Binding
 from tiendas.stock.hearsay import Hearsay
 from tiendas.stock.ledger import Ledger
@@ -66,21 +79,28 @@ class Channels:
             return f"is full, with {MAX_OPEN_LINES:,} lines in open reservations"
         return ""
 
-    def for_web(self, products: list[str]) -> list[int]:
+    def for_web(self, names: list[str]) -> list[int]:
         """The units of each that the web may take. Locks are over too soon to count."""
-        books = self._books
+        books, products = self._books, self._ledger.products
         if self.closed:
-            return [0] * len(products)
-        if books.doubted:
-            return [
-                0 if books.is_uncounted(it) else max(0, books.unpromised(it)) for it in products
-            ]
-        return [units if units > 0 else 0 for units in map(books.unpromised, products)]
+            return [0] * len(names)
+        if books.doubted or not products.are_plain(names):
+            return list(map(self._for_web, names))
+        return [units if units > 0 else 0 for units in map(books.unpromised, names)]
 
-    def free_for_web(self, products: list[str]) -> list[int]:
+    def free_for_web(self, names: list[str]) -> list[int]:
         """The same just now, without what offers have locked."""
-        locked = map(self._locks.locked, products)
-        return [max(0, units) for units in map(sub, self.for_web(products), locked)]
+        draws = self._ledger.products.draws(names)
+        locked = (self._locks.locked(shelf_for(name, draws) or "") for name in names)
+        return [max(0, units) for units in map(sub, self.for_web(names), locked)]
+
+    def _for_web(self, name: str) -> int:
+        """Of an untracked product, it is as many as one order may have."""
+        books, products = self._books, self._ledger.products
+        it = products.draw(name)
+        if products.is_discontinued(it.product) or (it.shelf and books.is_uncounted(it.shelf)):
+            return 0
+        return max(0, books.unpromised(it.shelf)) if it.shelf else products.limit_of(it.product)
 
     def admits(self, channel: str, journal: int) -> bool:
         """Whether this journal may be offered stock."""
@@ -109,6 +129,8 @@ class Channels:
                 return self._greeting(query)
             case ReadCards():
                 return self._ledger.cards.page(question)
+            case _ if isinstance(question, CatalogueQuestion):
+                return self._reader.catalogue.answer(question)
             case ReadLevels(products):
                 return LevelsNow(self.free_for_web(products), self.closed)
             case messages.ReadFeed() if binding is None:
@@ -223,12 +245,13 @@ class Channels:
     ) -> None:
         floor = self._locks.floor(lock)
         self._locks.take(lock, places)
+        baskets = lock.baskets.pick(places)
         kept = Kept(
             lock.channel,
             lock.token,
             places,
             pick(lock.ids, places),
-            lock.baskets.pick(places),
+            baskets,
             status,
             self._ledger.now.utc + hold_s,
             sequence,
@@ -238,6 +261,7 @@ class Channels:
             lock.skipped,
             handling,
             floor,
+            draws_for(baskets.products, lock.draws),
         )
         self._reservations.keep(Stamp(lock.channel), kept)
 
@@ -269,12 +293,16 @@ class Channels:
 
     def _amend(self, old: Reservation, wish: DesiredState) -> Reservation:
         """It is written at once, so that the next amendment finds its units taken."""
-        is_new = old.status in LIVE and wish.sequence > old.sequence
-        is_unsure = self.closed or any(map(self._books.is_uncounted, wish.lines or ()))
-        free = {} if is_unsure else self._ledger.lockable
-        if not (wish.lines and is_new and can_amend(old, wish.lines, free)):
+        lines, products = wish.lines, self._ledger.products
+        if not (lines and old.status in LIVE and wish.sequence > old.sequence):
             return old
-        new = amended(old, wish.lines, wish.sequence)
+        new, added = redrawn(old, lines, products.draws(lines)), less(lines, old.lines)
+        if added and (products.over_limit(lines) or products.discontinued_in(added)):
+            return old
+        is_unsure = self.closed or any(map(self._books.is_uncounted, drawn(lines, new.draws)))
+        if not can_amend(new, lines, {} if is_unsure else self._ledger.lockable):
+            return old
+        new = amended(new, lines, wish.sequence)
         return self._reservations.change(Stamp(old.channel), [new])[0]
 
     def _keep_wished(self, lock: Lock, wishes: list[DesiredState]) -> None:

@@ -5,8 +5,18 @@ from msgspec.structs import replace
 from tiendas.model import records
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.lines import check_shown, in_words
+from tiendas.model.products import unknown_products
 from tiendas.model.records import Caveat, Moved, Stamp, Why
-from tiendas.model.values import Reservation, Status, less
+from tiendas.model.values import (
+    Reservation,
+    Status,
+    as_products,
+    drawn,
+    less,
+    product_for,
+    shelf_for,
+    total,
+)
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Sale, SaleStatus, Shown
 from tiendas.stock.ledger import Ledger
@@ -38,12 +48,14 @@ class Counter:
         notes: Notes,
     ) -> None:
         self._ledger = ledger
+        self._products = ledger.products
         self._reservations = reservations
         self._shelf = shelf
         self._reader = reader
         self._notes = notes
 
     def do(self, action: commands.CounterAction, stamp: Stamp, shown: Shown) -> commands.Outcome:
+        shown = shown and self._products.by_key(shown)
         match action:
             case commands.Sell():
                 return self._sell(action, stamp)
@@ -51,31 +63,68 @@ class Counter:
                 return self._hand_over(action, stamp, shown)
             case commands.Return():
                 return self._take_back(action, stamp, shown)
-            case commands.ReturnUnreceipted(lines=lines):
-                fit, damaged = ({}, lines) if action.damaged else (lines, {})
-                self._ledger.write(stamp, Moved(Why.RETURN, fit, damaged, caveat=Caveat.OVERRIDE))
-                return commands.ReturnTaken(lines, None)
+            case commands.ReturnUnreceipted():
+                return self._take_unreceipted(action, stamp)
             case commands.MarkReady():
                 picked = self._collectable(action.order, action.channel)
-                check_shown(shown, {} if picked.ready else picked.remaining)
+                check_shown(
+                    shown, {} if picked.ready else as_products(picked.remaining, picked.draws)
+                )
                 ready = replace(picked, ready=True, repack=False)
                 return commands.ReservationPage(self._reservations.change(stamp, [ready]))
             case commands.MarkPutBack():
                 return self._put_back(action, stamp)
 
     def _sell(self, sale: commands.Sell, stamp: Stamp) -> Sale:
-        too_few = self._shelf.too_few(sale.lines)
-        if too_few and not sale.override:
-            some = all(too_few.values())
-            return Sale(SaleStatus.INSUFFICIENT_STOCK if some else SaleStatus.NO_PRODUCT, too_few)
+        self._check_limits(sale.lines)
+        draws = self._products.draws(sale.lines)
+        stock = drawn(sale.lines, draws)
+        too_few = self._shelf.too_few(stock)
+        unknown = sorted(self._products.unknown(sale.lines)) if too_few else []
+        if unknown or (too_few and not sale.override):
+            status = (
+                SaleStatus.INSUFFICIENT_STOCK if all(too_few.values()) else SaleStatus.NO_PRODUCT
+            )
+            shelves = {name: shelf_for(name, draws) for name in sale.lines}
+            available = {name: too_few[it] for name, it in shelves.items() if it and it in too_few}
+            return Sale(status, available, unknown=unknown)
         if too_few:
             stamp = replace(stamp, reason=f"override: {stamp.reason}"[:500].removesuffix(": "))
-            if found := less(sale.lines, self._ledger.books.on_hand):
+            if found := less(stock, self._ledger.books.on_hand):
                 self._ledger.write(stamp, Moved(Why.FOUND, found))
-        changes = {product: -units for product, units in sale.lines.items()}
-        caveat = Caveat.OVERRIDE if too_few else Caveat.NONE
-        self._ledger.write(stamp, Moved(Why.SALE, changes, caveat=caveat))
+        changes = {product: -units for product, units in stock.items()}
+        moved = Moved(Why.SALE, changes, caveat=Caveat.OVERRIDE if too_few else Caveat.NONE)
+        self._ledger.write(stamp, self._with_goods(moved, sale.lines))
         return Sale(SaleStatus.SOLD, short=self._shelf.mind_losses(too_few))
+
+    def _take_unreceipted(
+        self, action: commands.ReturnUnreceipted, stamp: Stamp
+    ) -> commands.ReturnTaken:
+        lines, products = action.lines, self._products
+        self._check_limits(lines)
+        if unknown := products.unknown(lines):
+            raise unknown_products({name: lines[name] for name in sorted(unknown)})
+        stock = drawn(lines, products.draws(lines))
+        fit, damaged = ({}, stock) if action.damaged else (stock, {})
+        moved = Moved(Why.RETURN, fit, damaged, caveat=Caveat.OVERRIDE)
+        self._ledger.write(stamp, self._with_goods(moved, lines))
+        return commands.ReturnTaken(products.by_key(lines), None)
+
+    def _check_limits(self, lines: dict[str, int]) -> None:
+        if objection := self._products.over_limit(lines):
+            raise Refused(objection.text, objection.code)
+
+    def _with_goods(self, moved: Moved, lines: dict[str, int]) -> Moved:
+        draws = self._products.draws(goods := self._products.by_key(lines))
+        return replace(moved, goods=goods, draws=draws) if draws else moved
+
+    def _lines_named(self, wanted: dict[str, int], order: Reservation) -> dict[str, int]:
+        """Under the names that the order has for them. What it does not have keeps its key."""
+        left, lines = dict(self._products.by_key(wanted)), {}
+        for name, units in order.remaining.items():
+            if taken := min(units, left.get(key := product_for(name, order.draws), 0)):
+                lines[name], left[key] = taken, left[key] - taken
+        return total(lines, less(left, {}))
 
     def _hand_over(
         self, pickup: commands.Pickup, stamp: Stamp, shown: Shown
@@ -85,21 +134,24 @@ class Counter:
         if is_parcel != reservation.handling.ship:
             why, code = _NOT_TO_SHIP if is_parcel else _NOT_TO_COLLECT
             raise Refused(f"order {reservation.order} {why}", code, Facts(order=reservation.order))
-        check_shown(shown, reservation.remaining)
-        lines = pickup.only or reservation.remaining
+        waiting = as_products(reservation.remaining, reservation.draws)
+        check_shown(shown, waiting)
+        lines = (
+            self._lines_named(pickup.only, reservation) if pickup.only else reservation.remaining
+        )
         if less(lines, reservation.remaining):
-            waiting = in_words(reservation.remaining)
             raise Refused(
-                f"order {reservation.order} has only this waiting: {waiting}",
+                f"order {reservation.order} has only this waiting: {in_words(waiting)}",
                 ReasonCode.MORE_THAN_WAITING,
-                Facts(order=reservation.order, lines=reservation.remaining),
+                Facts(order=reservation.order, lines=waiting),
             )
         if less(lines, less(reservation.remaining, reservation.short)):
+            short = as_products(reservation.short, reservation.draws)
             raise Refused(
-                f"order {reservation.order} is short of {in_words(reservation.short)}: "
+                f"order {reservation.order} is short of {in_words(short)}: "
                 "hand over what there is with --only, or receive more first",
                 ReasonCode.SHORT,
-                Facts(order=reservation.order, lines=reservation.short),
+                Facts(order=reservation.order, lines=short),
             )
         if isinstance(pickup, commands.Ship):
             reservation = replace(reservation, tracking=pickup.tracking)
@@ -154,7 +206,7 @@ class Counter:
         if not sale or not sale.sold:
             raise Refused("this store handed over nothing under that sale", ReasonCode.NOT_SOLD)
         left = sale.returnable()
-        lines = action.lines or left
+        lines = self._products.by_key(action.lines) if action.lines else left
         if not left:
             raise Refused("all of that sale has been returned already", ReasonCode.ALREADY_RETURNED)
         check_shown(shown, left)
@@ -164,7 +216,8 @@ class Counter:
                 ReasonCode.MORE_THAN_SOLD,
                 Facts(lines=left),
             )
-        self._ledger.write(stamp, records.Returned(subject, lines, action.store))
-        credit = records.Credit(lines, action.damaged, stamp, subject, self._notes.store)
+        draws = self._products.draws(lines)
+        self._ledger.write(stamp, records.Returned(subject, lines, action.store, draws))
+        credit = records.Credit(lines, action.damaged, stamp, subject, self._notes.store, draws)
         note = self._notes.tell(action.store, credit, stamp)
         return commands.ReturnTaken(lines, note)

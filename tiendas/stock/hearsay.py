@@ -11,6 +11,7 @@ from tiendas.model.values import (
     Reservation,
     Status,
     Token,
+    drawn,
     is_as_late,
     less,
     pick,
@@ -18,7 +19,7 @@ from tiendas.model.values import (
     total,
 )
 from tiendas.protocol.messages import Settle
-from tiendas.stock.amendments import restated
+from tiendas.stock.amendments import redrawn, restated
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.losses import Losses
 from tiendas.stock.reservations import Reservations
@@ -53,9 +54,10 @@ class Hearsay:
                     reports += [old] if told.place in ours else []
                     continue
                 changes.append(new := self._merged(old, told))
-                tally(leaving, [less(new.handed, old.handed) if old else new.handed])
+                handed = less(new.handed, old.handed) if old else new.handed
+                tally(leaving, [drawn(handed, new.draws)])
                 was_unknown |= old is not None and old.status is Status.UNKNOWN
-                products.update(new.lines, old.lines if old else ())
+                products.update(drawn(new.lines, new.draws), old.set_aside if old else ())
             dated = self._losses.dated(stamp, was_unknown=was_unknown)
             self._losses.make_up_for(leaving, dated)
             reports += self._reservations.change(dated, changes)
@@ -71,8 +73,9 @@ class Hearsay:
             new = [index for index, place in enumerate(places) if place not in known]
             ids, baskets = pick(sale.ids, new), sale.baskets.pick(new)
             sale = replace(sale, places=pick(places, new), ids=ids, baskets=baskets)
-        if leaving := total(sale.baskets):
+        if leaving := total(sale.baskets.drawn(sale.draws)):
             self._losses.make_up_for(leaving, stamp)
+        if sale.ids:
             self._ledger.write(stamp, replace(sale, expires_at=self._ledger.now.utc))
             tally(self._ledger.lockable, [leaving], -1)  # no lock had set them aside
         return leaving
@@ -80,14 +83,14 @@ class Hearsay:
     def _merged(self, old: Reservation | None, told: Reservation) -> Reservation:
         new = old or replace(told, kept_at=self._books.position + 1, short={})
         if told.amendment and is_as_late(told.amendment, new.amendment):
-            new = restated(new, told.lines, told.amendment)
+            new = restated(redrawn(new, told.lines, told.draws), told.lines, told.amendment)
         most = total(new.handed, less(told.handed, new.handed))
         handed = less(most, less(most, new.lines))
         status = told.status
         if handed and status in (Status.CANCELLED, Status.EXPIRED):
             status = Status.PARTIAL
         elif status is Status.PENDING:  # nothing was promised, so it takes only what is free
-            is_free = all(self._ledger.lockable.get(key, 0) >= n for key, n in new.lines.items())
+            is_free = not less(drawn(new.lines, new.draws), self._ledger.lockable)
             status = Status.HELD if is_free else Status.UNKNOWN
         return replace(
             new,

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple, Protocol, TypeVar
 
 from tiendas.cards.index import CardArchive, CardIndex, CardWrites
+from tiendas.catalogue.products import Products
 from tiendas.model.records import (
     Changed,
     ClockSet,
@@ -21,7 +22,7 @@ from tiendas.model.records import (
     subject_of,
     token_subject,
 )
-from tiendas.model.values import Now, Reservation, Token, tally
+from tiendas.model.values import Now, Reservation, Token, drawn, tally
 from tiendas.protocol.commands import Outcome
 from tiendas.stock.books import Books
 from tiendas.stock.change_log import ChangeLog
@@ -69,6 +70,7 @@ class Ledger:
         self.books = books
         self.archive = archive
         self.cards = CardIndex(archive.cards)
+        self.products = Products(self.cards, books)
         self.now = now
         # Unpromised less locked. Locking then costs one look-up a line, and keeping costs none.
         self.lockable = books.on_hand.copy()
@@ -96,7 +98,7 @@ class Ledger:
         self.books.apply(entry)
         tally(self.lockable, [{key: unpromised(key) - units for key, units in before.items()}])
         if isinstance(record, Kept):
-            self.change_log.add(record.baskets.products, from_the_web=True)
+            self.change_log.add(record.baskets.drawn(record.draws).products, from_the_web=True)
         self.change_log.add(before)
         self._writes.entries.append(entry)
         return entry
@@ -175,8 +177,8 @@ def _beyond_locks(record: Record) -> Iterable[str]:
     match record:
         case Changed():
             changed = record.reservations
-            dropped = [each.amendment.before for each in changed if each.amendment]
-            return set[str]().union(*[each.lines for each in changed], *dropped)
+            dropped = [drawn(it.amendment.before, it.draws) for it in changed if it.amendment]
+            return set[str]().union(*[drawn(it.lines, it.draws) for it in changed], *dropped)
         case Described():
             return record.safety
         case Moved() | Shipped():

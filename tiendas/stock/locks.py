@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from tiendas.model.baskets import Baskets
-from tiendas.model.values import Token, others, pick, tally
+from tiendas.model.values import Draws, Token, others, pick, tally
 from tiendas.stock.ledger import Ledger
 
 LOCK_S = 10.0
@@ -23,12 +23,14 @@ class Lock:
         channel: str,
         ids: list[str],
         baskets: Baskets,
+        draws: Draws,
         lapses_at: float,
     ) -> None:
         self.token = token
         self.channel = channel
         self.ids = ids
         self.baskets = baskets
+        self.draws = draws
         self.lapses_at = lapses_at
         # Its weight in memory, for which long ids and the lock itself count as lines too.
         self.lines = baskets.lines + len("".join(ids)) // 32 + 4
@@ -85,16 +87,16 @@ class Locks:
         return self.unpromised(product) - self._lockable.get(product, 0)
 
     def lock(
-        self, channel: str, ids: list[str], baskets: Baskets, now: float
+        self, channel: str, ids: list[str], baskets: Baskets, draws: Draws, now: float
     ) -> tuple[Lock | None, Shortfall]:
         """Locks each basket that is there whole, first come first served."""
-        shortfall = self._set_aside(baskets)
+        shortfall = self._set_aside(baskets.drawn(draws))
         if len(shortfall.refused) == len(ids):
             return None, shortfall
         taken = others(shortfall.refused, len(ids))
         self._last_number += 1
         token = self._books.boot, self._last_number
-        lock = Lock(token, channel, pick(ids, taken), baskets.pick(taken), now + LOCK_S)
+        lock = Lock(token, channel, pick(ids, taken), baskets.pick(taken), draws, now + LOCK_S)
         if binding := self._books.bindings.get(channel):
             lock.floor = binding.decision
         self._locks[token] = lock
@@ -116,7 +118,7 @@ class Locks:
 
     def free(self, lock: Lock, places: Collection[int] | None = None) -> None:
         """Frees those of the places that are still locked."""
-        tally(self._lockable, [self.take(lock, places)])
+        tally(self._lockable, [self.take(lock, places).drawn(lock.draws)])
 
     def take(self, lock: Lock, places: Collection[int] | None) -> Baskets:
         """Ends the lock on these places without freeing their units, and returns their baskets."""
@@ -155,7 +157,8 @@ class Locks:
         """After units have vanished, frees the locks on those products that are now overdrawn."""
         overdrawn = {each for each in products if self._lockable.get(each, 0) < 0}
         for lock in list(self._locks.values()) if overdrawn else ():
-            hit = [place for place, lines in enumerate(lock.baskets) if overdrawn & lines.keys()]
+            baskets = lock.baskets.drawn(lock.draws)
+            hit = [place for place, lines in enumerate(baskets) if overdrawn & lines.keys()]
             self.free(lock, hit)
 
     def _set_aside(self, baskets: Baskets) -> Shortfall:

@@ -104,9 +104,11 @@ class Notes:
             self.tell(told.target, Shipment(merged), THE_STORE)
 
     def _take_in(self, credit: Credit) -> None:
-        fit, damaged = ({}, credit.lines) if credit.damaged else (credit.lines, {})
+        fit, damaged = ({}, credit.stock) if credit.damaged else (credit.stock, {})
         changes = self._losses.unseen(fit, credit.stamp) if credit.stamp.age_s else fit
         moved = Moved(Why.RETURN, changes, damaged, counted=less(fit, changes))
+        if credit.draws:
+            moved = replace(moved, goods=credit.lines, draws=credit.draws)
         self._ledger.write(credit.stamp, moved)
         if credit.seller not in (None, self.store):
             self._ledger.write(credit.stamp, Credited(credit))

@@ -5,19 +5,20 @@ from collections.abc import Callable
 from itertools import islice
 from operator import attrgetter
 
+from tiendas.catalogue.reader import CatalogueReader
 from tiendas.model.records import Kept, Shipped, feed_of, transfer_subject
 from tiendas.model.short_codes import as_typed, pickup_code
 from tiendas.model.values import Reservation, Status, Transfer
 from tiendas.protocol import commands
 from tiendas.protocol.commands import StockRow
 from tiendas.protocol.messages import Feed, ReadFeed
+from tiendas.protocol.products import CatalogueQuestion, ReadRenames
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations
 from tiendas.stock.sales import SalesReader
 
 PAGE_PRODUCTS = 2_000
-SEARCH_PRODUCTS = 10_000
 PAGE_RESERVATIONS = 500
 
 
@@ -31,7 +32,8 @@ class Reader:
         self._locks = locks
         self._reservations = open_
         self.sales = SalesReader(ledger)
-        self._catalogue: list[str] = []  # products are only ever added, so pages are stable
+        self._stocked: list[str] = []  # products are only ever added, so pages are stable
+        self.catalogue = CatalogueReader(ledger.products, self.stocked)
         self._read_through: dict[str, int] = {}
 
     def read(self, question: commands.Read) -> commands.Outcome:
@@ -55,39 +57,43 @@ class Reader:
                 return self.sales.recent(question.most)
             case commands.ReadSales():
                 return self.sales.sums(question)
+            case ReadRenames():
+                return self.catalogue.renames(question)
+            case _ if isinstance(question, CatalogueQuestion):
+                return self.catalogue.answer(question)
             case commands.ReadTransfers(id=None):
                 return commands.TransferList(list(self._books.transfers.values()))
         transfer = self.transfer(question.id or "")
         return commands.TransferList([transfer] if transfer else [])
 
-    def catalogue(self) -> list[str]:
-        if len(self._catalogue) < len(self._books.on_hand):
-            self._catalogue += islice(self._books.on_hand, len(self._catalogue), None)
-        return self._catalogue
+    def stocked(self) -> list[str]:
+        if len(self._stocked) < len(self._books.on_hand):
+            self._stocked += islice(self._books.on_hand, len(self._stocked), None)
+        return self._stocked
 
     def stock(self, question: commands.ReadStock) -> commands.StockPage:
-        books, after = self._books, None
-        if question.products is not None:
-            keys = [key for key in question.products if key in books.on_hand]
+        books, products, after = self._books, self._ledger.products, None
+        if question.products is None:
+            end = question.start + PAGE_PRODUCTS
+            shelves = keys = self.stocked()[question.start : end]
+            asked, after = [""] * len(keys), end if end < len(books.on_hand) else None
         else:
-            self.catalogue()
-            end = question.start + (SEARCH_PRODUCTS if question.search else PAGE_PRODUCTS)
-            keys = self._catalogue[question.start : end]
-            if text := question.search.upper():
-                name = books.names.get
-                keys = [key for key in keys if text in key or text in name(key, "").upper()]
-            if len(keys) > PAGE_PRODUCTS:
-                end = self._catalogue.index(keys[PAGE_PRODUCTS], question.start)
-                del keys[PAGE_PRODUCTS:]
-            after = end if end < len(self._catalogue) else None
-        in_transit = self._in_transit(set(keys))
-        locked = {key: self._locks.locked(key) for key in keys}
+            draws = {name: products.draw(name) for name in question.products}
+            draws = {
+                name: it for name, it in draws.items() if not it.shelf or it.shelf in books.on_hand
+            }
+            keys = [it.product for it in draws.values()]
+            shelves = [it.shelf or it.product for it in draws.values()]
+            asked = ["" if name == it.product else name for name, it in draws.items()]
+        in_transit = self._in_transit(set(shelves))
+        locked = {key: self._locks.locked(key) for key in shelves}
         figures = books.on_hand, books.reserved, locked, books.safety, books.damaged
-        columns = [[table.get(key, 0) for key in keys] for table in (*figures, in_transit)]
-        labels = [books.labels.get(key, key) for key in keys]
-        names = [books.names.get(key, "") for key in keys]
-        online = map(books.is_uncounted, keys), self.free_for_web(keys)
-        rows = list(map(StockRow, keys, labels, names, *columns, *online))
+        columns = [[table.get(key, 0) for key in shelves] for table in (*figures, in_transit)]
+        listings = list(map(products.listing, keys))
+        labels, names = [it.product for it in listings], [it.name for it in listings]
+        details = [it if products.has_details(it.key) else None for it in listings]
+        online = map(books.is_uncounted, shelves), self.free_for_web(keys)
+        rows = list(map(StockRow, keys, labels, names, *columns, *online, details, asked))
         return commands.StockPage(rows, books.position, after)
 
     def feed(self, channel: str, question: ReadFeed) -> Feed:

@@ -91,4 +91,4 @@ class Recalls:
             isinstance(e.record, Returned) and e.stamp.ref == credit.stamp.ref for e in past
         ):
             stamp = self._losses.forgotten(credit.stamp)
-            self._ledger.write(stamp, Returned(credit.sale, credit.lines, store))
+            self._ledger.write(stamp, Returned(credit.sale, credit.lines, store, credit.draws))

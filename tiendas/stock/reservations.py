@@ -16,7 +16,10 @@ from tiendas.model.values import (
     Reservation,
     Status,
     Token,
+    as_products,
+    drawn,
     less,
+    shelf_for,
     tally,
     total,
 )
@@ -77,7 +80,7 @@ class Reservations:
         self._short: dict[str, tuple[int, int]] = {}  # on hand and reserved, when last looked at
         for reservation in self._books.open.values():
             self._index(None, reservation)
-            self._short.update(dict.fromkeys(reservation.short, (-1, -1)))
+            self._short.update(dict.fromkeys(drawn(reservation.short, reservation.draws), (-1, -1)))
 
     @property
     def deadline_utc(self) -> float:
@@ -105,11 +108,14 @@ class Reservations:
             group = [replace(new, position=position) for new in group]
             olds = [self._books.open.get(new.key) for new in group]
             taken: dict[str, int] = {}
+            goods: dict[str, int] = {}
             for old, new in zip(olds, group, strict=True):
                 assert not old or new.status in TRANSITIONS[old.status] or new.status is old.status
-                tally(taken, [less(new.handed, old.handed) if old else new.handed])
+                if handed := less(new.handed, old.handed) if old else new.handed:
+                    tally(taken, [drawn(handed, new.draws)])
+                    tally(goods, [as_products(handed, new.draws)])
                 self._index(old, new)
-            self._ledger.write(stamp, Changed(group, taken))
+            self._ledger.write(stamp, Changed(group, taken, {} if goods == taken else goods))
             written += group
         return written
 
@@ -155,14 +161,19 @@ class Reservations:
         if not missing:
             return []
         untouched = missing.keys().isdisjoint
-        touched = [each for each in self._books.open.values() if not untouched(each.lines)]
+        touched = [
+            each
+            for each in self._books.open.values()
+            if not untouched(drawn(each.lines, each.draws))
+        ]
         changed = []
         for old in sorted(touched, key=_youth, reverse=True):
-            short = {key: units for key, units in old.short.items() if key not in missing}
-            for product, units in old.remaining.items():
-                if missing.get(product):
-                    short[product] = min(units, missing[product])
-                    missing[product] -= short[product]
+            shelves = {name: shelf_for(name, old.draws) or "" for name in old.lines}
+            short = {name: n for name, n in old.short.items() if shelves[name] not in missing}
+            for name, units in old.remaining.items():
+                if missing.get(shelf := shelves[name]):
+                    short[name] = min(units, missing[shelf])
+                    missing[shelf] -= short[name]
             if short != old.short:
                 changed.append(replace(old, short=short))
         return [each for each in self.change(_SHORTAGE, changed) if each.short]

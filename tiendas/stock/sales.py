@@ -6,7 +6,7 @@ from math import inf
 
 from tiendas.model import records
 from tiendas.model.records import Changed, Entry, Kept, Moved, Returned, Why
-from tiendas.model.values import Reservation, Status, Token, tag_of, tally, total
+from tiendas.model.values import Reservation, Token, as_products, tag_of, tally, total
 from tiendas.protocol import commands
 from tiendas.protocol.commands import PastSale, PeriodSales
 from tiendas.stock.ledger import Ledger
@@ -100,13 +100,12 @@ class SalesReader:
         sales = [(each, each.record) for each in past if isinstance(each.record, Moved)]
         if not sales:
             return None
-        changes = total(*[moved.changes for _, moved in sales])
-        sold = {product: -units for product, units in changes.items()}
+        sold = total(*[records.goods_sold(moved) for _, moved in sales])
         return PastSale(ref, self._time(sales[0][0]), sold, _returns(past))
 
     def of_order(self, it: Reservation, at: float = 0.0) -> PastSale:
         past = self._ledger.about(records.order_subject(*it.key))
-        return PastSale(it.order, at, it.handed, _returns(past), it)
+        return PastSale(it.order, at, as_products(it.handed, it.draws), _returns(past), it)
 
     def sums(self, question: commands.ReadSales) -> commands.SalesPage:
         edges, ledger = question.edges, self._ledger
@@ -119,7 +118,7 @@ class SalesReader:
                 if 0 <= period < len(edges) - 1:
                     if period not in periods:
                         periods[period] = PeriodSales({}, {}, {})
-                    _add(periods[period], entry.record)
+                    _add(periods[period], entry.record, question.by_shelf)
         more = through < self._books.position
         return commands.SalesPage(periods, through, more, ledger.time_of(1))
 
@@ -143,13 +142,16 @@ def _returns(past: list[Entry]) -> list[tuple[str, dict[str, int]]]:
     return [(e.stamp.ref, e.record.lines) for e in past if isinstance(e.record, Returned)]
 
 
-def _add(sums: PeriodSales, record: records.Record) -> None:
-    match record:
-        case Moved(why=Why.SALE):
-            tally(sums.counter, [record.changes], -1)
-        case Moved(why=Why.RETURN):
-            tally(sums.returned, [record.changes, record.damaged, record.counted])
-        case Kept(status=Status.CONFIRMED):
-            tally(sums.web, [record.baskets])
-        case Changed():
-            tally(sums.web, [record.taken])
+def _add(sums: PeriodSales, record: records.Record, by_shelf: bool) -> None:
+    if isinstance(record, Moved) and record.why is Why.RETURN:
+        stock = [record.changes, record.damaged, record.counted]
+        tally(sums.returned, [record.goods] if record.goods and not by_shelf else stock)
+    elif isinstance(record, Kept | Changed) or (
+        isinstance(record, Moved) and record.why is Why.SALE
+    ):
+        column = sums.counter if isinstance(record, Moved) else sums.web
+        if by_shelf:
+            stock_moved, sign = records.movements(record)
+            tally(column, stock_moved, -sign)
+        else:
+            tally(column, [records.goods_sold(record)])

@@ -6,6 +6,7 @@ from itertools import takewhile, zip_longest
 
 from msgspec.structs import astuple
 
+from tiendas.catalogue.edits import Editor
 from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.limits import MAX_UNITS
 from tiendas.model.lines import in_words
@@ -29,6 +30,7 @@ class Shelf:
     def __init__(self, ledger: Ledger, locks: Locks, reservations: Reservations) -> None:
         self._ledger = ledger
         self._books = ledger.books
+        self._products = ledger.products
         self._locks = locks
         self._reservations = reservations
 
@@ -44,12 +46,24 @@ class Shelf:
         self._locks.free_uncovered(products)
         return [each.order for each in self._reservations.flag_shortages(products)]
 
-    def describe(self, new: commands.Describe | Described, stamp: Stamp) -> None:
+    def resolved(self, given: commands.Describe) -> Described:
+        """Under the keys that its names stand for."""
+        products = self._products
+        if all(map(products.are_plain, astuple(given))):
+            return Described(*astuple(given))
+        return Described(
+            {key: text for key, text in given.labels.items() if products.key_of(key) == key},
+            {products.key_of(name): text for name, text in given.names.items()},
+            {products.shelf_named(name): units for name, units in given.safety.items()},
+        )
+
+    def describe(self, new: Described, stamp: Stamp) -> None:
         books = self._books
         # A product keeps the spelling that it came with.
         labels = {key: text for key, text in new.labels.items() if key not in books.on_hand}
         names = {key: text for key, text in new.names.items() if books.names.get(key, "") != text}
         safety = {key: n for key, n in new.safety.items() if books.safety.get(key, 0) != n}
+        Editor(self._products).take_names(names, self._ledger.now.utc)
         for label_part in in_parts(labels):
             self._ledger.write(stamp, Described(labels=label_part))
         for name_part in in_parts(names):
@@ -58,7 +72,7 @@ class Shelf:
             self._ledger.write(stamp, Described(safety=safety_part))
 
     def open_with(self, stock: commands.Receive, stamp: Stamp) -> None:
-        self.describe(stock.describe, stamp)
+        self.describe(Described(*astuple(stock.describe)), stamp)
         for part in in_parts(stock.lines):
             self._ledger.write(stamp, Moved(Why.OPENING, part, caveat=Caveat.NONE))
 
@@ -67,7 +81,7 @@ class Shelf:
 
     def delivery_sheet(self, delivery: commands.Receive) -> Sheet:
         """Makes every check, so that booking the sheet cannot fail."""
-        lines, on_hand = delivery.lines, self._books.on_hand.get
+        lines, on_hand = self._products.by_shelf(delivery.lines), self._books.on_hand.get
         after = {product: on_hand(product, 0) + units for product, units in lines.items()}
         if over := {product: units for product, units in after.items() if units > MAX_ON_HAND}:
             raise Refused(
@@ -79,7 +93,7 @@ class Shelf:
         at = 0.0 if delivery.age_s is None else self._ledger.now.utc - delivery.age_s
         skipped = isinstance(delivery, commands.ReceiveGoodRows)
         caveat = Caveat.ROWS_SKIPPED if skipped else Caveat.NONE
-        return Sheet(Why.DELIVERY, lines, Described(*astuple(delivery.describe)), at, {}, caveat)
+        return Sheet(Why.DELIVERY, lines, self.resolved(delivery.describe), at, {}, caveat)
 
     def deliver(self, sheet: Sheet, stamp: Stamp, *, dry_run: bool = False) -> Adjusted:
         """Goods that came before a count are in that count, and are not added again."""
@@ -87,7 +101,7 @@ class Shelf:
         seen = [product for product in sheet.lines if counted_since(product, at)] if at else []
         changes = dict(sheet.lines)
         counted = {product: changes.pop(product) for product in seen}
-        adjusted = Adjusted(self._levels(changes), seen)
+        adjusted = Adjusted(self._levels(changes), seen, new=self._new_in(sheet))
         if not dry_run:
             self.describe(sheet.described, stamp)
             for part, known in zip_longest(in_parts(changes), in_parts(counted)):
@@ -118,8 +132,9 @@ class Shelf:
         at = self._ledger.now.utc - (count.age_s or 0)
         if count.since:
             at = self._books.timeline.read(count.since.position, count.since.counted_at)
-        described = Described(*astuple(count.describe))
-        return Sheet(Why.COUNT, count.counted, described, at, count.earlier_s)
+        products, described = self._products, self.resolved(count.describe)
+        earlier_s = {products.shelf_named(name): each for name, each in count.earlier_s.items()}
+        return Sheet(Why.COUNT, products.by_shelf(count.counted), described, at, earlier_s)
 
     def recount(
         self, sheet: Sheet, moves: dict[str, int], stamp: Stamp, *, dry_run: bool = False
@@ -134,20 +149,21 @@ class Shelf:
                 superseded.append(product)
             else:
                 by_moment[at][product] = max(0, units + moves.get(product, 0)) - on_hand(product, 0)
-        levels = self._levels(total(*by_moment.values()))
+        levels, new = self._levels(total(*by_moment.values())), self._new_in(sheet)
         if dry_run:
-            return Adjusted(levels, sorted(superseded))
+            return Adjusted(levels, sorted(superseded), new=new)
         self.describe(sheet.described, stamp)
         for at, changes in by_moment.items():
             for part in in_parts(changes):
                 self._ledger.write(stamp, Moved(Why.COUNT, part, happened_at=at))
         lost = [product for product, (before, after) in levels.items() if after < before]
-        return Adjusted(levels, sorted(superseded), self.mind_losses(lost))
+        return Adjusted(levels, sorted(superseded), self.mind_losses(lost), new)
 
     def write_off(self, action: commands.WriteOff, stamp: Stamp) -> Adjusted:
         """What is broken is broken, so reserved units can be written off too."""
         had = self._books.damaged if action.damaged else self._books.on_hand
-        if over := less(action.lines, had):
+        lines = self._products.by_shelf(action.lines)
+        if over := less(lines, had):
             there = {product: had.get(product, 0) for product in over}
             where = "set apart as damaged" if action.damaged else "on hand"
             raise Refused(
@@ -155,11 +171,14 @@ class Shelf:
                 ReasonCode.TOO_FEW_TO_WRITE_OFF,
                 Facts(lines=there),
             )
-        gone = {product: -units for product, units in action.lines.items()}
+        gone = {product: -units for product, units in lines.items()}
         levels = {key: (had[key], had[key] + change) for key, change in gone.items()}
         changes, damaged = ({}, gone) if action.damaged else (gone, {})
         self._ledger.write(stamp, Moved(Why.WRITE_OFF, changes, damaged))
         return Adjusted(levels, [], self.mind_losses(changes))
+
+    def _new_in(self, sheet: Sheet) -> list[str]:
+        return list(filter(self._products.unknown(sheet.lines).__contains__, sheet.lines))
 
     def _levels(self, changes: dict[str, int]) -> dict[str, tuple[int, int]]:
         on_hand = self._books.on_hand.get

@@ -1,13 +1,17 @@
 """The Guardian's rules as one object: requests and `now` go in, and a `Step` comes out."""
 
 from collections.abc import Callable, Iterable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tiendas.cards.spread import Spread
+from tiendas.catalogue.edits import Editor
+from tiendas.catalogue.products import Trait
 from tiendas.model.cards import CardKind
 from tiendas.model.errors import Facts, ReasonCode, Refused
+from tiendas.model.products import ProductEdit
 from tiendas.model.records import CameBack, Note, Remembered, Stamp, Started
 from tiendas.model.values import Now
 from tiendas.protocol import commands
@@ -18,6 +22,7 @@ from tiendas.protocol.following import EventsOf, Follow
 from tiendas.protocol.levels import WebLevels
 from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Reply
 from tiendas.protocol.peers import Peer
+from tiendas.protocol.products import EditProduct, LoadProducts
 from tiendas.protocol.recall import Recall, Recollection
 from tiendas.stock import offers
 from tiendas.stock.bookings import Bookings
@@ -62,6 +67,8 @@ class Stockroom:
         self.books = books
         self._ledger = ledger = Ledger(books, archive, now)
         self.cards = ledger.cards
+        self.products = ledger.products
+        self._editor = Editor(ledger.products)
         self.spread = Spread(self.cards, now.steady)
         self.followers = Followers()
         # How far another store's channels had got, if this one holds a copy of its ledger.
@@ -110,10 +117,18 @@ class Stockroom:
         self.spread.set_others(self._others)
         self._recalls.set_others(self._others)
 
-    def add_opening_stock(self, stock: commands.Receive, source: str, memo: Remembered) -> None:
+    def add_opening_stock(
+        self,
+        stock: commands.Receive,
+        source: str,
+        memo: Remembered,
+        details: Iterable[ProductEdit] = (),
+    ) -> list[str]:
+        """Returns what it left out of the details."""
         stamp = Stamp("store", source)
         self._shelf.open_with(stock, stamp)
         self._ledger.write(stamp, memo)
+        return self._editor.load(details, None).notes
 
     def step(self, requests: Iterable[Request], now: Now) -> Step:
         if self._ledger.keep_time(now):
@@ -125,11 +140,12 @@ class Stockroom:
         sends: list[tuple[Peer, object]] = []
         answers: list[tuple[Peer, Answer]] = []
         onward: list[OrderBatch] = []
-        idle, customers = True, False
+        idle, customers, orders = True, False, False
         for sender, message in requests:
             idle = False
             match message:
                 case OrderBatch():
+                    orders = True
                     onward += map(self._with_network, self._consider(message, sends))
                 case Query():
                     response = self.channels.answer(message)
@@ -149,7 +165,10 @@ class Stockroom:
                     self.locks.release(message.token, message.places)
                 case Command():
                     customers |= isinstance(message.action, commands.CounterAction)
-                    answers.append((sender, self._obey(message)))
+                    answer = self._obey(message)
+                    if self.products.traits[Trait.ID]:
+                        answer = replace(answer, has_renames=True)
+                    answers.append((sender, answer))
                 case Note() if self._notes.take(message):
                     sends.append((sender, NoteTaken(message.key)))
                 case Recall():
@@ -163,6 +182,9 @@ class Stockroom:
             self._reservations.flag_shortages()
         if not customers:
             self._bookings.advance()
+        self.reader.catalogue.upkeep.tick(
+            now.steady, busy=customers or orders or self._bookings.deadline < inf
+        )
         if idle:
             self.reader.sales.index_orders()
         self._reservations.flag_shortages()
@@ -177,6 +199,7 @@ class Stockroom:
             self.locks.deadline, self._notes.deadline, self._recalls.deadline, self.spread.deadline
         )
         deadline = min(deadline, self._bookings.deadline, self.reader.sales.deadline)
+        deadline = min(deadline, self.reader.catalogue.upkeep.deadline)
         if self.books.open:
             expiry_in_s = min(self._reservations.deadline_utc - now.utc, MAX_SLEEP_S)
             deadline = min(deadline, now.steady + expiry_in_s)
@@ -199,12 +222,16 @@ class Stockroom:
         sure: OrderBatch | None = order
         onward: list[OrderBatch] = []
         if self.books.doubted:
-            sure, onward = offers.set_apart(order, self.store, self.books.is_uncounted)
+            sure, onward = offers.set_apart(
+                order, self.store, self.products, self.books.is_uncounted
+            )
         if sure is None:
             return onward
-        made, rest = offers.consider(sure, self.store, self.locks, self._ledger.now.steady)
+        made, rest = offers.consider(
+            sure, self.store, self.locks, self.products, self._ledger.now.steady
+        )
         sends += [(order.origin.peer, offer) for offer in made]
-        return [*onward, rest] if rest else onward
+        return onward + rest
 
     def _copied_bindings(self) -> Iterable[dict[str, Binding]]:
         return filter(None, map(self.copied_channels, self._others))
@@ -266,7 +293,13 @@ class Stockroom:
             case commands.Vouch():
                 return self._losses.vouch(action, stamp)
             case commands.Describe():
-                self._shelf.describe(action, stamp)
+                described = self._shelf.resolved(action)
+                self._shelf.describe(described, stamp)
+                self._editor.take_names(described.names, self._ledger.now.utc)  # even an old one
+            case EditProduct():
+                return self._editor.edit(action.edit, self._ledger.now.utc)
+            case LoadProducts():
+                return self._editor.load(action.edits, self._ledger.now.utc)
             case commands.Deliver():
                 if not self._notes.take(action.note):
                     raise Refused(

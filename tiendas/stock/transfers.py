@@ -6,7 +6,7 @@ from tiendas.model.errors import Facts, ReasonCode, Refused
 from tiendas.model.lines import check_shown, in_words
 from tiendas.model.records import Shipment, Shipped, Stamp
 from tiendas.model.short_codes import transfer_id, transfer_source
-from tiendas.model.values import Transfer, less, total
+from tiendas.model.values import Transfer, less, regrouped, total
 from tiendas.protocol import commands
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.notes import Notes
@@ -29,7 +29,8 @@ class Transfers:
             raise Refused(
                 "a transfer needs some units, and another store to go to", ReasonCode.EMPTY_TRANSFER
             )
-        if too_few := self._shelf.too_few(action.lines):
+        lines = self._ledger.products.by_shelf(action.lines)
+        if too_few := self._shelf.too_few(lines):
             raise Refused(
                 f"there is not enough to send; available: {in_words(too_few)}",
                 ReasonCode.TOO_FEW_TO_SEND,
@@ -37,8 +38,8 @@ class Transfers:
             )
         books = self._ledger.books
         name = transfer_id(self._store, action.target, f"{books.boot} {books.position}")
-        transfer = Transfer(name, self._store, action.target, action.lines)
-        changes = {product: -units for product, units in action.lines.items()}
+        transfer = Transfer(name, self._store, action.target, lines)
+        changes = {product: -units for product, units in lines.items()}
         return self._record(Shipped(transfer, changes), action.target, stamp)
 
     def receive(
@@ -53,8 +54,9 @@ class Transfers:
             )
         old = self._reader.transfer(action.id) or Transfer(action.id, source, self._store, {})
         _refuse_if_over(old)
-        check_shown(shown, old.missing)
-        received = action.received
+        check_shown(shown and self._as_in(old, shown), old.missing)
+        received = action.received and self._as_in(old, action.received)
+        damaged = self._as_in(old, action.damaged)
         if received is None and not old.lines:
             raise Refused(
                 f"store {source} has not yet said what is in {old.id}: list what came, "
@@ -63,8 +65,8 @@ class Transfers:
                 Facts(transfer=old.id),
             )
         if received is None:
-            received = less(old.missing, action.damaged)
-        if old.lines and less(total(received, action.damaged), old.missing):
+            received = less(old.missing, damaged)
+        if old.lines and less(total(received, damaged), old.missing):
             raise Refused(
                 f"only this is still on its way in {old.id}: {in_words(old.missing)}",
                 ReasonCode.MORE_THAN_SENT,
@@ -73,10 +75,10 @@ class Transfers:
         new = replace(
             old,
             received=total(old.received, received),
-            damaged=total(old.damaged, action.damaged),
+            damaged=total(old.damaged, damaged),
             closed=action.close,
         )
-        return self._record(Shipped(new, received, action.damaged), source, stamp)
+        return self._record(Shipped(new, received, damaged), source, stamp)
 
     def call_back(
         self, action: commands.CallBack, stamp: Stamp, shown: commands.Shown
@@ -90,8 +92,18 @@ class Transfers:
                 Facts(transfer=action.id),
             )
         _refuse_if_over(old)
-        check_shown(shown, old.missing)
+        check_shown(shown and self._as_in(old, shown), old.missing)
         return self._record(Shipped(replace(old, called_back=True)), old.target, stamp)
+
+    def _as_in(self, transfer: Transfer, lines: dict[str, int]) -> dict[str, int]:
+        """The sender may have had units of a variant's own, or a product of that very id."""
+        products = self._ledger.products
+
+        def key_of(name: str) -> str:
+            listed = filter(transfer.lines.__contains__, (name, products.key_of(name)))
+            return next(listed, None) or products.shelf_named(name)
+
+        return regrouped(lines, key_of)
 
     def _record(self, shipped: Shipped, other: int, stamp: Stamp) -> commands.TransferList:
         self._ledger.write(stamp, shipped)

@@ -52,7 +52,7 @@ class LevelSource(Source[WebLevels]):
         return self._sweep(place) if keys is None else self._part(keys, place, begins_sweep=False)
 
     def _sweep(self, place: _Place) -> Part:
-        catalogue, end = self._reader.catalogue(), place.swept + PART_PRODUCTS
+        catalogue, end = self._reader.stocked(), place.swept + PART_PRODUCTS
         after = place._replace(swept=end if end < len(catalogue) else 0)
         return self._part(catalogue[place.swept : end], after, begins_sweep=not place.swept)
 

@@ -23,6 +23,7 @@ class ReadFolderCards(NamedTuple):
 def follow_network(stock: CopiedStock, network: Network) -> None:
     room = stock.room
     stock.set_ring({each.id: each.side_address for each in network.active})
+    room.products.max_quantity = network.max_quantity
     room.channels.paused = network.store(room.store).paused
     room.set_others(each.id for each in network.active if each.id != room.store)
 

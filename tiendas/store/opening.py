@@ -28,7 +28,7 @@ AS_IT_STANDS = OpeningOptions()
 def furnish(
     room: Stockroom, config: Config, log: Log, options: OpeningOptions = AS_IT_STANDS
 ) -> None:
-    path, stock = _find(config, room.store), Receive({})
+    path, stock, details = _find(config, room.store), Receive({}), []
     if path:
         # Only a first start needs the readers.
         from tiendas.tables.headings import parse_map
@@ -51,7 +51,10 @@ def furnish(
             log.say("opening_stock", note)
         if table := file.by_store.get(room.store) or file.by_store.get(None):
             stock = Receive(table.quantities, Describe(table.labels, table.names, table.safety))
-    room.add_opening_stock(stock, path.name if path else "", Remembered(_MEMO, _digest(path)))
+        details = file.details.edits(booked=stock.lines)
+    memo = Remembered(_MEMO, _digest(path))
+    for note in room.add_opening_stock(stock, path.name if path else "", memo, details)[:20]:
+        log.say("opening_stock", f"Left out: {note}")
     if stock.lines and path:
         log.say("opening_stock", f"took {len(stock.lines):,} products from {path.name}")
     else:

@@ -1,10 +1,14 @@
 """What a file says of its products, apart from their stock."""
 
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from tiendas.model.cards import bucket_of
 from tiendas.model.errors import BadInput
+from tiendas.model.limits import MAX_PRODUCT_CHARS
+from tiendas.model.products import MAX_BARCODES_AN_EDIT, ProductEdit
 from tiendas.tables.account import FileAccount
 from tiendas.tables.cells import read_barcodes, read_name, read_product
 from tiendas.tables.exports.table import Columns, Effect, RowRule
@@ -22,6 +26,26 @@ class ProductDetails:
     barcodes: dict[str, str] = field(default_factory=dict)  # barcode -> key
     untracked: set[str] = field(default_factory=set)
     parents: dict[str, str] = field(default_factory=dict)  # variant -> the key that it draws on
+
+    def edits(self, booked: Container[str] = ()) -> list[ProductEdit]:
+        """For the catalogue. The ids and names of `booked` products reach it with their stock."""
+        codes: defaultdict[str, list[str]] = defaultdict(list)
+        for code, key in self.barcodes.items():
+            if len(code) <= MAX_PRODUCT_CHARS and len(codes[key]) < MAX_BARCODES_AN_EDIT:
+                codes[key].append(code)
+        keys = [key for key in self.labels if key not in booked or key in codes]
+        # Parents come first. Cards are written and spread fastest by bucket.
+        keys.sort(key=lambda key: (key in self.parents, bucket_of(key)))
+        return [
+            ProductEdit(
+                self.labels[key],
+                name=None if key in booked else self.names.get(key),
+                barcodes=tuple(codes.get(key, ())),
+                parent=self.parents.get(key),
+                untracked=key in self.untracked or None,
+            )
+            for key in keys
+        ]
 
 
 class DetailsReader:

@@ -31,7 +31,7 @@ class CrossCheck:
         self.returns_told = {to: units.copy() for to, units in replay.returns_allowed.items()}
         for to, each in news:
             if isinstance(each, Credit) and to in self.returns_told:
-                self.returns_told[to] -= Counter(each.lines)
+                self.returns_told[to] -= Counter(each.stock)
 
     def transfer_gaps(self, later: Mapping[int, Replay]) -> Iterator[Gap]:
         for mine in self._transfers:

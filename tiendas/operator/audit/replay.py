@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from tiendas.model import records
 from tiendas.model.records import Entry, Why, order_subject, sale_subject, token_subject
-from tiendas.model.values import Reservation, Status, Token, Transfer
+from tiendas.model.values import Draws, Reservation, Status, Token, Transfer
 from tiendas.protocol.commands import StockPage
 
 MAX_FAULTS = 100  # for each store; one wrong figure can spoil every later entry
@@ -117,26 +117,27 @@ class Replay:
         for new in kept.reservations(self.position):
             if new.key in self.open:
                 self._fault(f"order {new.order} is kept twice")
-            self._take(self._replace(new))
-            self._expect_covered(new.lines)
+            self._take(_stock_of(self._replace(new), new.draws))
+            self._expect_covered(_stock_of(new.lines, new.draws))
 
     def _sell_batch(self, kept: records.Kept, *, is_late: bool) -> None:
         sold: dict[str, int] = {}
         so_far = sold.get
         for key, units in kept.baskets.items():
             sold[key] = so_far(key, 0) + units
+        sold = _stock_of(sold, kept.draws) if kept.draws else sold
         self._take(sold)
         self._expect_covered({} if is_late else sold)
         self.fills.add(kept.channel, kept.ids)
         if token_subject(kept.token) in self._returned_tokens:
             for each in kept.reservations(self.position):
-                self._note_sale(order_subject(*each.key), each.lines)
+                self._note_sale(order_subject(*each.key), each.lines, each.draws)
 
     def _change(self, changed: records.Changed) -> None:
         handed: Units = Counter()
         for new in changed.reservations:
             old = self.open.get(new.key)
-            handed.update(self._replace(new))
+            handed.update(_stock_of(self._replace(new), new.draws))
             if old and old.lines != new.lines:
                 self._check_amendment(old, new)
         if self.lost_data:  # the delivery that these came from may be among what was forgotten
@@ -151,7 +152,7 @@ class Replay:
         if not new.amendment or new.amendment.before != old.lines:
             self._fault(f"order {new.order} changed its lines with no amendment")
         if old.status is not Status.UNKNOWN:  # or else a journal only says what was promised
-            self._expect_covered(Counter(new.lines) - Counter(old.lines))
+            self._expect_covered(_stock_of(new.lines, new.draws) - _stock_of(old.lines, old.draws))
 
     def _replace(self, new: Reservation) -> Units:
         """Returns what is newly handed over."""
@@ -159,24 +160,26 @@ class Replay:
         if handed - Counter(new.lines):
             self._fault(f"order {new.order} was handed more than it asked for")
         if old := self.open.pop(new.key, None):
-            self.reserved.subtract(old.lines)
-            self.reserved.update(old.handed)
+            self.reserved.subtract(_stock_of(old.lines, old.draws))
+            self.reserved.update(_stock_of(old.handed, old.draws))
             handed.subtract(old.handed)
         if new.status in _OPEN:
             self.open[new.key] = new
-            self.reserved.update(new.lines)
-            self.reserved.subtract(new.handed)
+            self.reserved.update(_stock_of(new.lines, new.draws))
+            self.reserved.subtract(_stock_of(new.handed, new.draws))
         else:
             self.fills.add_if_filling(new)
         if self._returnable:
-            self._note_sale(order_subject(*new.key), handed)
+            self._note_sale(order_subject(*new.key), handed, new.draws)
         return handed
 
     def _move(self, moved: records.Moved, entry: Entry) -> None:
         self._add(moved.changes, moved.damaged)
         if moved.why is Why.SALE:
             sold = {key: -units for key, units in moved.changes.items()}
-            self._note_sale(sale_subject(entry.stamp.ref), sold)
+            if moved.goods and _stock_of(moved.goods, moved.draws) != Counter(sold):
+                self._fault("a sale took other units than it lists")
+            self._note_sale(sale_subject(entry.stamp.ref), moved.goods or sold, {})
             if records.caveat_of(entry) is not records.Caveat.OVERRIDE:
                 self._expect_covered(moved.changes)
         elif moved.why is Why.RETURN and moved.caveat is not records.Caveat.OVERRIDE:
@@ -209,7 +212,7 @@ class Replay:
             self._fault(f"transfer {new.id} moved other units than it lists")
 
     def _allow_return(self, returned: records.Returned, *, is_late: bool) -> None:
-        self.returns_allowed[returned.store].update(returned.lines)
+        self.returns_allowed[returned.store].update(_stock_of(returned.lines, returned.draws))
         if is_late and not self._returnable.get(returned.sale):
             return  # the sale was lost too
         if (left := self._returnable.get(returned.sale)) is not None:
@@ -217,9 +220,10 @@ class Replay:
             for key in -left:
                 self._fault(f"more of {key} came back than was sold ({returned.sale})")
 
-    def _note_sale(self, sale: str, lines: Mapping[str, int]) -> None:
+    def _note_sale(self, sale: str, lines: Mapping[str, int], draws: Draws) -> None:
         if sale in self._returnable:
-            self._returnable[sale].update(lines)
+            for name, units in lines.items():
+                self._returnable[sale][draws[name].product if name in draws else name] += units
 
     def _take(self, lines: Mapping[str, int]) -> None:
         self._add({key: -units for key, units in lines.items()}, {})
@@ -245,6 +249,14 @@ class Replay:
     def _fault(self, text: str) -> None:
         if len(self.faults) < MAX_FAULTS:
             self.faults.append(f"store {self.store}, entry {self.position}: {text}")
+
+
+def _stock_of(lines: Mapping[str, int], draws: Draws) -> Units:
+    stock: Units = Counter()
+    for name, units in lines.items():
+        if key := draws[name].shelf if name in draws else name:
+            stock[key] += units
+    return stock
 
 
 def _difference(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
