@@ -33,6 +33,7 @@ class Storefronts(Plugin):
     def __init__(self, topology: Topology, _: Checker) -> None:
         super().__init__(topology)
         self._fronts = [Storefront(shop) for shop in topology.shops if self.world.chance(0.3)]
+        self._misled = [front for front in self._fronts if self.world.chance(0.4)]
         self._reading = 0
 
     def storm(self) -> None:
@@ -41,6 +42,9 @@ class Storefronts(Plugin):
 
     def settle(self) -> Script[None]:
         yield from self.world.until(lambda: not self._reading, CATCH_UP_S, "the feeds answered")
+        for front in self._misled:
+            live = front.shop.tracker.live
+            live.following.begin([*live.following.followers])  # anew, for the true levels
         for front in self._fronts:
             give_up_at = self.world.now + CATCH_UP_S
             while wrong := self._wrong(front, (yield from front.read(100, 0.2))):
@@ -56,10 +60,19 @@ class Storefronts(Plugin):
             if page := (yield from front.read(random.choice((1, 3, 100)), 0.5)):
                 self.world.counts["views.levels_read"] += len(page.levels)
                 self.world.counts["views.told_of_silence"] += bool(page.silent)
+            if front in self._misled and front.shop.is_up:
+                self._mislead(front.shop)
             if self.world.chance(0.3):
                 yield from front.shop.ask("wait for events", AwaitEvents(0, 100, 0.3))
             yield random.choice((0.05, 0.3, 1.0))
         self._reading -= 1
+
+    def _mislead(self, shop: SimulatedShop) -> None:
+        """Fills the view with nonsense, which must change the truth of no answer."""
+        live, products = shop.tracker.live, self.topology.products
+        self.world.counts["views.misled"] += 1
+        for store in live.following.followers:
+            live.view.take(store, products, self.world.random.choices((0, 99), k=len(products)))
 
     def _wrong(self, front: Storefront, page: LevelPage | None) -> str:
         if page is None or page.more or page.silent:
