@@ -120,13 +120,29 @@ def test_an_old_copy_on_an_empty_disk_loses(folders):
 
 def test_only_retire_removes_a_store_and_nothing_brings_it_back(folders):
     a, b = folders
+    a.edit('"Sur"', '"Sur"  # the old mill')
     (warning,) = a.save(a.text[: a.text.rindex("[[stores]]")])
-    assert "only `tiendas retire`" in warning
+    assert "only `tiendas retire`" in warning and '"Sur"  # the old mill' in a.text
     assert a.edit("id = 1", "id = 1\nretired = true")
     assert [store.id for store in meet(a, b).active] == [0, 1, 2]
     a.file.keep_in_step(changes={"store 1 retired": b"true"})
     assert a.edit("retired = true", "retired = false")
     assert [store.id for store in meet(a, b).active] == [0, 2]
+
+
+def test_one_comment_at_two_stores(folders):
+    a, b = folders
+    for name in ('"Sur"', '"Centro"'):
+        a.edit(name, f"{name}  # closed on Mondays")
+        meet(a, b)
+    assert a.text == b.text
+
+
+def test_a_time_zone_that_does_not_exist_does_not_spread(folders):
+    a, b = folders
+    (warning,) = a.edit("max_quantity", 'timezone = "Europe/Madird"\nmax_quantity')
+    assert "not a time zone" in warning
+    assert b.file.keep_in_step(a.file.held().cards).network.timezone == ""
 
 
 def test_the_ring_is_reordered(folders):

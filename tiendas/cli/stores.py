@@ -77,6 +77,8 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Make a new chain: its network file and its keys."""
+    from zoneinfo import ZoneInfo
+
     from tzlocal import get_localzone_name
 
     from tiendas.settings.network import Store
@@ -85,7 +87,10 @@ def init(
     folder = folder or config
     host, port = Store(0, address).network_address if address else ("127.0.0.1", base_port)
     stores = stores if stores is not None else 1 if address else 4
-    zone = get_localzone_name() or ""
+    try:
+        zone = ZoneInfo(get_localzone_name() or "").key
+    except (LookupError, ValueError, OSError):  # this machine's zone has no name
+        zone = ""
     write_chain(
         folder, stores, port, max_quantity, host=host, timezone=zone, first_name=name.strip()
     )

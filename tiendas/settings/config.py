@@ -86,9 +86,9 @@ class Config:
         """
         old = self.network, self.keyring
         before, self._seen = self._seen, self._fingerprint()
-        self.network = network or self.network
         if before != self._seen and not self._a_key_is_missing():
             self.network, self.keyring = self._read(network)
+        self.network = network or self.network
         return old != (self.network, self.keyring)
 
     def _a_key_is_missing(self) -> bool:

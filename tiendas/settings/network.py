@@ -128,20 +128,9 @@ def network_from(settings: dict[str, Any]) -> Network:
     return network
 
 
-def _check_timezone(name: str) -> None:
-    from zoneinfo import ZoneInfo
-
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise BadInput(f"timezone: {name!r} is not a time zone, such as Europe/Madrid") from None
-
-
 def _check(network: Network) -> None:
     parse_duration(network.hold, "hold")
     parse_duration(network.checkout_hold, "checkout_hold")
-    if network.timezone:
-        _check_timezone(network.timezone)
     ids = [store.id for store in network.stores]
     for store in network.stores:
         if store.name:

@@ -9,7 +9,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import blake2s
+from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Struct
@@ -93,6 +95,7 @@ class NetworkFile:
         held.merge(cards)
         try:
             old = self._read()
+            _check_timezone(old.network, self._path)
         except BadInput as error:
             if changes or not held.settings:
                 raise
@@ -150,12 +153,13 @@ class NetworkFile:
         base, utc = _base_of(file, held), time.time()
         changes = {key: body for key, body in file.bodies.items() if base.get(key) != body}
         deleted = {key: b"" for key in base if key not in file.bodies}
-        comments = _comments_among(changes | deleted)
+        lost_a_store = any(key.endswith(" id") for key in deleted)
+        comments = _comments_among(changes if lost_a_store else changes | deleted)
         for key, body in comments.items():
             held.merge(filter(None, [next_card(held.file.get(key), CardKind.FILE, key, body, utc)]))
         refused = {key for key in changes if key.endswith(" retired") and key in held.settings}
         settings = {key: changes[key] for key in changes.keys() - comments.keys() - refused}
-        if lost_a_store := any(key.endswith(" id") for key in deleted):
+        if lost_a_store:
             settings.pop(RING, None)
         held.merge(network_cards.edited_cards(held.settings, settings, utc))
         if lost_a_store or any(changes[key] != held.settings[key].body for key in refused):
@@ -186,6 +190,16 @@ class NetworkFile:
                 write_private(self._path, new, replace=True, mode=self._path.stat().st_mode & 0o777)
                 return True
         return False
+
+
+def _check_timezone(network: Network, path: Path) -> None:
+    """Here and not at each reading, which a sale at the counter would pay for."""
+    try:
+        if network.timezone:
+            ZoneInfo(network.timezone)
+    except (KeyError, ValueError, OSError):
+        why = f"{network.timezone!r} is not a time zone, such as Europe/Madrid"
+        raise BadInput(f"{path}: {why}") from None
 
 
 def _digest(data: bytes) -> str:

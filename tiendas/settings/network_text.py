@@ -136,7 +136,7 @@ def _find_comments(lines: list[str], network: Network) -> dict[str, tuple[int, C
         rows = [row for row in range(start, min(end + 1, len(lines))) if _split(lines[row])[1]]
         for rank, row in enumerate(rows):
             code, text = _split(lines[row])
-            name = blake2s(text.encode(), digest_size=8).hexdigest()
+            name = blake2s(f"{store} {text}".encode(), digest_size=8).hexdigest()
             seen[name] += 1
             comment = Comment(store, setting, bool(code.strip()), rank, text)
             found[f"{COMMENT}{name} {seen[name]}"] = row, comment

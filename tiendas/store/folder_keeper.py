@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from tiendas.model.cards import FOLDER_KINDS, Card, CardKind
-from tiendas.model.errors import TiendasError
 from tiendas.settings.config import Config
 from tiendas.settings.network import Network
+from tiendas.settings.network_cards import assemble, live_bodies
 from tiendas.settings.network_file import NetworkFile, changing
 from tiendas.settings.users_file import UsersFile
 from tiendas.store.log import Log
@@ -46,9 +46,9 @@ class FolderKeeper:
                 cards += keep_in_step(warnings)
             except Locked:
                 self._seen = None
-            except (TiendasError, OSError) as error:
+            except Exception as error:  # whatever is wrong with a file, the store sells on
                 self._seen = None
-                warnings.append(str(error))
+                warnings.append(f"the config folder is not kept in step: {error}")
         for warning in warnings:
             if warning not in self._warned:
                 self._log.warn("config", warning)
@@ -56,6 +56,11 @@ class FolderKeeper:
         return [card for card in cards if self._in_store.get((card.kind, card.key)) != card]
 
     def _keep_network(self, warnings: list[str]) -> list[Card]:
+        # For when another store of the folder has the lock, and is writing the same.
+        if said := {
+            key: it for (kind, key), it in self._in_store.items() if kind is CardKind.NETWORK
+        }:
+            self.network = assemble(live_bodies(said)).network
         with changing(self._config, wait_s=0):
             self.network, cards, remarks = self._network_file.keep_in_step(self._in_store.values())
         warnings += remarks

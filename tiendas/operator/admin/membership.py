@@ -76,7 +76,7 @@ def retire(chain: Chain, store: int) -> StoreChange:
     # It is told while it is still in the ring. Afterwards nobody would speak to it.
     with Chain(Config(chain.config.folder, "admin")) as before:
         changed = change_store(chain, store, retired=True, paused=was_paused)
-        if not is_running(chain.config, store):
+        if not chain.config.database(store).exists():
             sharing.hand_out(before, NetworkFile(chain.config).held().cards, [store])
     return changed
 
