@@ -51,11 +51,11 @@ def reconcile(
     silent = tuple(store for store in stores if store not in greetings)
     holders = [it for each in greetings.values() for it in (each.holder, *each.copied) if it]
     unknown = [each for each in holders if tenure.is_unknown(each, journal)]
-    rivals = [store for store, each in greetings.items() if tenure.still_answers(each, journal)]
     if unknown and not take_over:
+        rivals = [store for store, it in greetings.items() if tenure.still_answers(it, journal)]
         yield from _refuse_to_take(context, unknown, rivals)
     learnt, untold = 0, tuple[int, ...]()
-    if unknown or (rivals and take_over) or health.is_rebuilding:
+    if unknown or take_over or health.is_rebuilding:
         if silent:
             raise NoAnswer(
                 f"{silence(silent)}, and a journal can only be rebuilt from every "

@@ -42,6 +42,11 @@ class Customers(Plugin):
             if self.world.stormy and channel.name not in self.closed:
                 yield from self._come_back(channel, [order], [lines], terms)
 
+    def some_orders(self, channel: str) -> list[tuple[str, dict[str, int], Terms]]:
+        """The latest few, and some others."""
+        placed = [(order, *rest) for order, rest in self._placed[channel].items()]
+        return placed[-3:] + self.world.random.sample(placed[:-3], min(2, len(placed[:-3])))
+
     def settle(self) -> Script[None]:
         for channel in self.topology.channels:
             shop = channel.shops[0]

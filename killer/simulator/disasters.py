@@ -21,8 +21,6 @@ NOTICED_S = 3.0  # for what was pending to turn out unknown
 
 
 class Disasters(Plugin):
-    """A store's disk and a journal are never lost together: then nobody knows what was sold."""
-
     def __init__(self, topology: Topology, checker: Checker, customers: Customers) -> None:
         super().__init__(topology)
         self._checker = checker
@@ -63,6 +61,25 @@ class Disasters(Plugin):
         )
         store.replace_disk(backup)
         self._checker.lose_store(store.id, shelves)
+        channel = random.choice(self.topology.channels)
+        if backup and self.world.chance(0.15) and self.may_lose_journal(channel, besides=store):
+            yield from self._lose_its_journal_too(channel, store)
+        yield from self._recover(store)
+
+    def _lose_its_journal_too(self, channel: Channel, store: SimulatedStore) -> Script[None]:
+        self.world.counts["disks.store_and_journal_lost"] += 1
+        self.world.log(channel.name, "FAULT: loses its journal too")
+        for shop in channel.shops:
+            shop.crash()
+        channel.disk.replace(None)
+        self._checker.lose_both(channel.name, store.id)
+        self._restoring += 1
+        yield from self.put_right(channel, take_over=True)
+        self._restoring -= 1
+        self._checker.lost_journals.remove(channel.name)
+
+    def _recover(self, store: SimulatedStore) -> Script[None]:
+        random = self.world.random
         self._restoring += 1
         for channel in random.sample(self.topology.channels, len(self.topology.channels)):
             yield random.choice((0.1, 2.0)) * random.random()
@@ -82,6 +99,13 @@ class Disasters(Plugin):
         told = books.replayed if books.losses else books.bindings
         return not books.awaiting and told.keys() >= in_use
 
+    def may_lose_journal(self, channel: Channel, besides: SimulatedStore | None = None) -> bool:
+        """A new journal finds out from any store that it is not the first, if all have met one."""
+        stores = [store for store in self.topology.stores if store is not besides]
+        is_known = all(it.is_open and channel.name in it.room.books.bindings for it in stores)
+        is_busy = self._restoring or channel.name in self._checker.lost_journals
+        return is_known and not is_busy and self.world.stormy
+
     def _lose_a_journal(self) -> Script[None]:
         random, channel = self.world.random, self.world.random.choice(self.topology.channels)
         name, lost = channel.name, self._checker.lost_journals
@@ -89,10 +113,7 @@ class Disasters(Plugin):
         file = channel.disk.files
         yield random.uniform(0, self.topology.storm_s - self.world.now)
         is_another = not old_copy or file != channel.disk.files
-        # A new journal finds out from any store that it is not the first, if all have met one.
-        is_known = all(name in store.room.books.bindings for store in self.topology.stores)
-        is_known &= all(store.is_up for store in self.topology.stores)
-        if self._restoring or name in lost or not is_known or not self.world.stormy:
+        if not self.may_lose_journal(channel):
             return
         self.world.counts["disks.journal_restored" if old_copy else "disks.journal_lost"] += 1
         self.world.log(
@@ -108,7 +129,7 @@ class Disasters(Plugin):
             yield random.uniform(0, 1)
             if self.world.stormy:
                 self.world.spawn(self._customers.recall(channel))
-        yield from self._reconcile(channel, take_over=is_another)
+        yield from self.put_right(channel, take_over=is_another)
         self._customers.closed.discard(name)
         lost.remove(name)
 
@@ -119,7 +140,7 @@ class Disasters(Plugin):
         )
         self._checking -= 1
 
-    def _reconcile(self, channel: Channel, *, take_over: bool = False) -> Script[None]:
+    def put_right(self, channel: Channel, *, take_over: bool = False) -> Script[None]:
         """Runs it until it has reached every store."""
         calm_tries = 0
         while calm_tries < CALM_TRIES:

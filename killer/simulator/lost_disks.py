@@ -61,7 +61,8 @@ class LostDisks(Disasters):
 
     @property
     def _may_strike(self) -> bool:
-        return self.world.stormy and self._store.is_open and not self._is_unaware
+        is_sound = self._store.is_open and not self._is_unaware
+        return self.world.stormy and is_sound and not self._checker.lost_journals
 
     def _copy_the_folder(self) -> Script[None]:
         yield 0.0
@@ -70,7 +71,12 @@ class LostDisks(Disasters):
 
     def _lose_the_disk(self) -> Script[None]:
         """Then `tiendas restore`, as complete if that is true."""
-        store = self._store
+        store, blocked = self._store, self.topology.wire.blocked
+        if self.world.chance(0.5):  # the copy then lacks more of the web's latest orders
+            lines = [(store.address[0], other.address[0]) for other in self.topology.stores]
+            blocked.update(lines)
+            yield self.world.random.uniform(0, 1)
+            blocked.subtract(lines if self.world.stormy else ())
         holders = [*self.topology.stores, *self.topology.spares]
         copies = [Pages(copy) for each in holders if (copy := each.copy_of(store.id))]
         ends = {each.summary.end: each for each in copies if each.summary}

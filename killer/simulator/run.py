@@ -8,6 +8,7 @@ from typing import NamedTuple
 from killer.simulator import trace
 from killer.simulator.administrators import Administrators
 from killer.simulator.checker.checker import Checker
+from killer.simulator.clones import Clones
 from killer.simulator.copy_check import CopyCheck
 from killer.simulator.customers import Customers
 from killer.simulator.faults import Faults
@@ -39,10 +40,12 @@ def run_seed(
     topology = Topology(world)
     checker = Checker(topology)
     customers, staff = Customers(topology, checker), Staff(topology, checker)
+    disasters = LostDisks(topology, checker, customers)
     plugins = [
         *(
             Faults(topology, checker),
-            LostDisks(topology, checker, customers),
+            disasters,
+            Clones(topology, checker, customers, disasters),
             staff,
             SecondThoughts(topology, checker, customers, staff),
         ),

@@ -8,13 +8,13 @@ from killer.simulator.process import KEYRING, Crash, Process
 from killer.simulator.wire import Wire
 from killer.simulator.world import Script, World
 from tiendas.model.records import Remembered, Stamp
-from tiendas.protocol.commands import Action, Answer, Command, Outcome, Receive
+from tiendas.protocol.commands import Action, Answer, Command, Outcome, Pickup, Receive
 from tiendas.protocol.peers import Address, Datagram, operator_peer
 from tiendas.ring.router import Router
 from tiendas.stock.ledger import Writes
 from tiendas.stock.stockroom import Request, Step, Stockroom
 from tiendas.store.copied_stock import CopiedStock, Surroundings
-from tiendas.store.database import Database
+from tiendas.store.database import COMPLETE, Database
 from tiendas.store.durable_stock import DurableStock
 from tiendas.transport.sealing import SESSION_BYTES
 
@@ -172,9 +172,9 @@ class SimulatedStore(Process):
     def pause(self, paused: bool) -> None:
         self.is_paused = self.room.channels.paused = paused
 
-    def back_up(self) -> bytes:
+    def back_up(self, *, complete: bool = False) -> bytes:
         copy = _MortalDatabase(self, self.durable_stock.database.sql.serialize("main"))
-        copy.set_fact("backup", True)
+        copy.set_fact("backup", COMPLETE if complete else True)
         return copy.sql.serialize("main")
 
     def replace_disk(self, backup: bytes | None) -> None:
@@ -190,7 +190,8 @@ class SimulatedStore(Process):
     def submit(self, action: Action, ref: str) -> int:
         """Hands in a command at the side door, and returns its number."""
         self._last_command += 1
-        if self.is_open:
+        # A stated limit: until the replay, an order that was just cancelled can be handed over.
+        if self.is_open and not (isinstance(action, Pickup) and self.room.books.awaiting):
             command = Command(self._last_command, action, Stamp("clerk", "", ref))
             self._commands.append((_CLERK, command))
             self.wake()

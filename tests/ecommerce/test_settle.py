@@ -5,9 +5,9 @@ def test_a_person_settles_an_order_that_was_partly_collected(open_shops):
     shops = open_shops({"A": 5})
     with Client(shops.folder) as client:
         client.place(Order("W1", {"A": 3}), pickup="later")
+        shops.run("tiendas", "backup")
         shops.kill(0)
-        for path in (shops.folder / "data").glob("store0.*"):
-            path.unlink()
+        shops.run("tiendas", "restore", "--id", 0)
         shops.start()
         assert client.reconcile().unfinished == ["W1"]
     settle = "ecommerce", "settle", "W1", "--as", "cancelled", "--store", 0, "--handed"

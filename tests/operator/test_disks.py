@@ -45,66 +45,6 @@ def test_a_bad_backup_replaces_nothing_and_reset_only_moves_data(open_shops, tmp
     assert not shops.config.database(0).exists()
 
 
-def test_a_restored_store_is_frozen_until_the_journal_has_spoken(open_shops, tmp_path):
-    shops = open_shops({"A": 20}, {"B": 5})
-    till = Till(shops)
-    with Client(shops.folder) as client:
-        for order in ("collected", "waiting", "cancelled"):
-            client.place(Order(order, {"A": 1}), pickup="later")
-        till.says("backup", tmp_path, "--id", 0)
-        client.place(Order("sold", {"A": 2}))
-        client.place(Order("new", {"A": 3}), pickup="later")
-        client.hold(Order("unpaid", {"A": 1}))
-        client.cancel("cancelled")
-    till.says("pickup", "--id", 0, "collected")
-    till.says("sell", "--id", 0, "A", 4)
-    shops.kill(0)
-    shops.stop(1)
-    lose(shops, "**/store0*")
-    till.says("restore", "--id", 0, tmp_path)
-    shops.start()
-
-    assert till.lines("status")[0]["frozen"]
-    assert "may lack web orders" in till.says("audit")
-    assert till.line("sell", "--id", 0, "A", 1)["status"] == "sold"
-    assert "frozen" in till.refuses("pickup", "--id", 0, "waiting")
-    assert "reconcile" in till.refuses("count", "--id", 0, "A=1", "--at", "now")
-    with Client(shops.folder) as client:
-        assert client.place(Order("meanwhile", {"A": 1})).status == "unavailable"
-        assert client.place(Order("elsewhere", {"B": 1})).status == "confirmed"
-        assert client.reconcile().reopened == (0,)
-        expected = dict.fromkeys(("collected", "waiting", "new"), "unknown")
-        expected |= {"cancelled": "cancelled", "sold": "confirmed", "unpaid": "held"}
-        assert {order: client.status(order).status for order in expected} == expected
-        assert client.place(Order("new", {"A": 3})).status == "unknown"
-        assert "unknown orders to settle: 3" in till.says("audit")
-        findings = {"collected": "confirmed", "waiting": "reserved", "new": "cancelled"}
-        for order, finding in findings.items():
-            assert client.settle(order, finding, author="manager").status == finding
-        assert client.place(Order("meanwhile", {"A": 1})).status == "confirmed"
-    till.says("pickup", "--id", 0, "waiting")
-    assert till.stock(0, "A", "on_hand", "reserved") == (14, 1)  # it cannot know of the lost sale
-    till.says("count", "--id", 0, "A=10", "--at", "now")
-    till.audits_clean()
-
-
-def test_a_store_that_starts_on_an_empty_disk_is_told_what_the_journal_knows(open_shops):
-    shops = open_shops({"A": 5})
-    till = Till(shops)
-    with Client(shops.folder) as client:
-        client.place(Order("W1", {"A": 4}))
-    shops.kill(0)
-    lose(shops, "store0.db*")
-    shops.config.forget_starts()
-    shops.start()
-    with Client(shops.folder) as client:
-        assert client.place(Order("W2", {"A": 4})).status == "unavailable"
-        client.reconcile()
-        assert client.place(Order("W2", {"A": 4})).status == "out_of_stock"
-    assert till.stock(0, "A") == 1
-    till.audits_clean()
-
-
 def test_a_lost_journal_places_nothing_until_it_is_rebuilt_from_the_ledgers(web_shop):
     product = web_shop.product(3, 3)
     orders = {
@@ -122,7 +62,7 @@ def test_a_lost_journal_places_nothing_until_it_is_rebuilt_from_the_ledgers(web_
 
     first, levels = place_all(), web_shop.levels(product)
     lose(web_shop.shops, f"journal-{web_shop.channel}.db*")
-    with pytest.raises(TiendasError, match="ecommerce reconcile"):
+    with pytest.raises(TiendasError, match="A lost journal"):
         place_all()
-    assert web_shop.ecommerce("reconcile").line["learnt"] == 3
+    assert web_shop.ecommerce("reconcile", "--take-over").line["learnt"] == 3
     assert (place_all(), web_shop.levels(product)) == (first, levels)

@@ -28,6 +28,7 @@ class Checker:
         self._forgotten_credits: set[str] = set()
         self.in_service = {store.id for store in topology.stores}
         self.lost_journals: set[str] = set()  # the channels that have yet to be reconciled
+        self.contested: set[str] = set()  # and those of them that a clone has taken at some store
         for shop in topology.shops:
             shop.observers.append(self._hear)
 
@@ -53,6 +54,26 @@ class Checker:
         for (its_channel, _), story in self.stories.items():
             if its_channel == channel and not story.whole_attempts:
                 story.final, story.final_at = None, inf
+
+    def contest(self, channel: str) -> None:
+        """Each of two journals now tells only what it knows, and only the stores are checked."""
+        self.contested.add(channel)
+        self.lose_journal(channel)
+
+    def lose_both(self, channel: str, store: int) -> None:
+        """What that store did for the channel after its backup is now known to nobody."""
+        holds = self.stocks[store].shelves.holds
+        for (its_channel, _), story in self.stories.items():
+            here = [key for key, share in story.shares.items() if share.store == store]
+            for key in here if its_channel == channel else ():
+                story.final, story.final_at, story.promised_at = None, inf, inf
+                if hold := holds.get(key):
+                    share = story.shares[key]
+                    share.handed, share.lines = hold.handed.copy(), hold.lines
+                    share.whole = share.lines if share.attempt == key else share.whole
+                else:
+                    del story.shares[key]
+        self.lose_journal(channel)
 
     def lose_journal_tail(self, channel: str, since: float) -> None:
         """The one unsynced write, that a store kept a decision, is news that it can repeat."""
@@ -111,6 +132,8 @@ class Checker:
     def _hear(self, call: ShopCall, result: Result) -> None:
         story, status, order = self.stories[call.channel, result.order], result.status, result.order
         self._world.counts[f"told.{status}"] += 1
+        if call.channel in self.contested:
+            return
         if status is Status.UNAVAILABLE and call.channel in self.lost_journals:
             return  # it says that the stores could not be asked, which is so
         if flaw := flaw_in(result, call, story, self.in_service):

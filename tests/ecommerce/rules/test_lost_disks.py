@@ -1,18 +1,15 @@
-from itertools import product
+from functools import partial
 
 import pytest
 
-from ecommerce.journal.records import Standing
-from ecommerce.recovery.rebuild import Rebuilder
 from ecommerce.recovery.reconcile import reconcile
-from ecommerce.rules.procedures import insist
 from ecommerce.rules.store_health import Ring
 from tests.scene import Scene
 from tiendas.model.errors import Refused
 from tiendas.model.records import Note, Shipment
 from tiendas.model.values import Status, Transfer
 from tiendas.protocol.commands import Deliver, Pickup, ReceiveTransfer, SendTransfer
-from tiendas.protocol.messages import Fence, Greeting, Hello, Keep, Want
+from tiendas.protocol.messages import Claim, Keep, Want
 
 LATER = {"wish": Status.RESERVED, "hold_s": 3600}
 
@@ -88,22 +85,16 @@ def test_two_rebuilds_at_once_learn_a_split_once():
     scene.place("W1", {"A": 2}, wish=Status.HELD, hold_s=1, split=True)
     scene.wait(2)
     scene.replace_journal(None)
-    context, rebuilders = scene.shop.tracker.context, []
+    calls = []
 
-    def read_twice(*_):
-        for store in (0, 1):
-            _, greeting = yield from insist(store, Hello(bind=False), Greeting)
-            context.journal.lock()
-            context.journal.set_standing(store, Standing(greeting.generation + 1))
-            yield from insist(store, Fence(greeting.journal), Greeting)
-        rebuilders.extend([Rebuilder(context), Rebuilder(context)])
-        for rebuilder, store in product(rebuilders, (0, 1)):
-            yield from rebuilder.read(store)
-        for rebuilder in rebuilders:
-            rebuilder.finish()
+    def rebuild(shop):
+        calls.append((yield from shop.run("reconcile", partial(reconcile, take_over=True))))
 
-    scene.play(scene.shop.run("rebuild twice", read_twice))
-    assert [each.learnt for each in rebuilders] == [1, 0]
+    for shop in scene.channel.shops:
+        scene.world.spawn(rebuild(shop))
+    scene.wait(5)
+    assert sum(call.ending.learnt for call in calls if not call.has_failed) == 1
+    assert scene.place("W1", {"A": 2}, split=True).status == "expired"
 
 
 def test_an_old_journal_does_not_tell_of_a_pickup_twice():
@@ -151,8 +142,8 @@ def test_a_greeting_from_before_the_rebuild_does_not_bar_the_rebuilt_journal():
     scene = Scene({"A": 2}, {})
     scene.place("W1", {"A": 1})
     scene.replace_journal(None)
-    let_through = scene.hold_back(0, Fence)
-    scene.world.spawn(scene.shop.run("reconcile", reconcile))
+    let_through = scene.hold_back(0, Claim)
+    scene.world.spawn(scene.shop.run("reconcile", partial(reconcile, take_over=True)))
     scene.wait(0.2)
     late = scene.other_shop
     late.crash()
@@ -163,7 +154,7 @@ def test_a_greeting_from_before_the_rebuild_does_not_bar_the_rebuilt_journal():
     let_through()
     scene.wait(0.5)
     late.tracker.context.settle_query = let_in
-    assert any(reply.response.journal != late.journal.id for _, _, reply in greetings)
+    assert any(reply.response.holder.journal != late.journal.id for _, _, reply in greetings)
     for reply in greetings:
         let_in(*reply)
     assert late.tracker.health.bar is None
@@ -183,8 +174,8 @@ def test_a_new_journal_does_not_call_off_an_order_that_a_store_may_have_filled()
     assert "no store has answered" in str(cancel().ending)
     scene.stores[0].reconnect()
     scene.wait(2)
-    assert "ecommerce reconcile" in str(cancel().ending)
-    scene.reconcile()
+    assert "another journal" in str(cancel().ending)
+    scene.reconcile(take_over=True)
     assert cancel().results[0].status == "confirmed"
 
 
