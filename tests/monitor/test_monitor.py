@@ -4,12 +4,11 @@ from msgspec.structs import replace
 
 from tiendas.model.records import Entry, Moved, Stamp, Why
 from tiendas.monitor.ledger_reader import LedgerReader
-from tiendas.monitor.product_index import ProductIndex
 from tiendas.monitor.sales import SPANS, Sales, SalesTotal, series
 from tiendas.monitor.sampler import StatusSampler
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
-from tiendas.protocol.commands import StockRow, StoreStatus, Traffic
+from tiendas.protocol.commands import StoreStatus, Traffic
 from tiendas.settings.network import Network, Store
 
 NETWORK = Network((Store(0, "127.0.0.1:9000"),))
@@ -17,7 +16,7 @@ NETWORK = Network((Store(0, "127.0.0.1:9000"),))
 
 def answer(at, orders):
     traffic = Traffic(
-        False, 0, 0, "", {}, [], {}, {1: orders // 2}, {}, {"orders_received": orders}
+        False, 0, 0, "", {}, [], {}, {1: orders // 2}, {}, {"orders_received": orders}, "0"
     )
     return {0: replace(StoreStatus(at, 0, 0, 0, 0, [], [], 0, {}), traffic=traffic)}
 
@@ -48,22 +47,8 @@ def test_sales_fall_into_steps_and_old_ones_are_let_go():
     assert sales.during(hour, 0) == SalesTotal()
 
 
-def test_the_catalogue_sorts_numbers_by_value_and_searches_names():
-    catalogue = ProductIndex()
-    catalogue.add(StockRow(key, key, "", *[0] * 6) for key in ("A10", "A2", "10A", "A"))
-    catalogue.rename({"A2": "Olive oil"})
-
-    def keys(*question):
-        listings, total = catalogue.page(*question)
-        return [each.key for each in listings], total
-
-    assert keys("", 1, 3) == (["A", "A2", "A10"], 4)
-    assert keys("a", 0, 2) == (["A", "10A"], 4)
-    assert keys("OIL", 0, 2) == (["A2"], 1)
-
-
 def test_the_follower_reads_only_what_is_new_and_starts_again_after_a_reset(open_shops):
-    stock = {f"P{number}": 50 for number in range(16_000)}  # several pages, of both kinds
+    stock = {f"P{number}": 50 for number in range(16_000)}  # several pages
     shops, follower = open_shops(stock), LedgerReader()
 
     def sell_and_follow(sales):
@@ -78,7 +63,6 @@ def test_the_follower_reads_only_what_is_new_and_starts_again_after_a_reset(open
         return sum(step.counter for step in steps.values()), len(questions)
 
     assert sell_and_follow(2)[0] == 2
-    assert follower.catalogue.page("", 0, 1)[1] == len(stock)
     assert sell_and_follow(1) == (3, 1)
     assert sell_and_follow(0) == (3, 0)
     shops.stop(0)

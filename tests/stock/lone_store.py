@@ -17,9 +17,9 @@ CLAIM = Claim(None, 0, Incarnation())
 
 
 class LoneStore:
-    def __init__(self, stock):
-        self.now = Now(0.0, 1e9)
-        self._database = Database(None, 0)
+    def __init__(self, stock, path=None, utc=1e9):
+        self.now = Now(0.0, utc)
+        self._database = Database(path, 0)
         self._opening = Receive(stock), "stock0.json", Remembered("stock", "")
         self._boots, self._refs = count(1), count()
         self.restart()

@@ -10,7 +10,13 @@ import httpx
 
 from ecommerce import Client, Order
 from tests.support import wait_for
+from tiendas.model.products import ProductEdit
+from tiendas.operator import products
+from tiendas.operator.admin import restoring
+from tiendas.operator.chain import Chain
+from tiendas.operator.side_doors import stamp
 from tiendas.settings import credentials
+from tiendas.settings.config import Config
 from tiendas.settings.users_file import UsersFile
 
 PASSWORD = "open the till, please"
@@ -86,14 +92,20 @@ class Site:
         client.answer = client.post("/login", data=form)
         return client
 
-    def product(self, units, store=0, stem="P"):
+    def product(self, units, store=0, stem="P", name=None):
         product = unique(stem)
         self.receive({product: units}, store)
+        if name:
+            with self.shops.operator() as chain:
+                products.edit(chain, ProductEdit(product, name), stamp(), store)
         return product
 
+    def write(self, path, store=0, **body):
+        answer = self.admin.post(f"/api/stores/{store}/{path}", json={"ref": unique("ref")} | body)
+        return answer.raise_for_status().json()
+
     def receive(self, lines, store=0):
-        delivery = {"ref": unique("delivery"), "lines": lines}
-        self.admin.post(f"/api/stores/{store}/deliveries", json=delivery).raise_for_status()
+        self.write("deliveries", store, lines=lines, confirmed=True)
 
     def order(self, lines, name=None, **options):
         with Client(self.shops.folder) as client:
@@ -104,6 +116,15 @@ class Site:
             return self.admin.get("/api/stores").json()[store]["state"] == state
 
         wait_for(seen, f"store {store} to be {state}")
+
+    def lose_records(self, store):
+        """The store comes back from its copy, with nobody to say that this was complete."""
+        self.shops.wait_for_copy(store)
+        self.shops.lose_disk(store)
+        with Chain(Config(self.shops.home(store), "admin")) as chain:
+            restoring.restore(chain, store, None)
+        self.shops.start([store])
+        wait_for(lambda: self.admin.get("/api/stores").json()[store]["awaits_count"], "the loss")
 
     @contextmanager
     def cut(self, store):

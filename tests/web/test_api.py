@@ -20,7 +20,7 @@ from tiendas.monitor.sales import sold_in
 from tiendas.operator import counter
 from tiendas.operator.side_doors import stamp
 from tiendas.serving.bodies import MAX_BODY_BYTES
-from tiendas.web.api import chain as chain_api
+from tiendas.web.api import way as way_api
 from tiendas.web.app import make_app
 from tiendas.web.console import Console
 from tiendas.web.stores import Stores
@@ -31,7 +31,7 @@ def write(till, path, store=0, **body):
 
 
 def sold(site, store):
-    sales = site.admin.get("/api/sales", params={"span": "day", "store": store}).json()
+    sales = site.admin.get("/api/sales", params={"span": "week", "store": store}).json()
     totals = [sum(step[kind] for step in sales["steps"]) for kind in ("counter", "web")]
     return sales["complete"] and totals
 
@@ -121,7 +121,8 @@ def test_a_refusal_has_a_code_and_names_no_command(site):
 def test_a_sales_answer_has_every_field_even_when_it_is_empty(site):
     ref = unique("sale")
     answer = write(site.admin, "sales", ref=ref, lines={site.product(1): 1})
-    assert answer.json() == {"ref": ref, "replayed": False, "status": "sold", "available": {}}
+    empty = {"available": {}, "short": [], "unknown": []}
+    assert answer.json() == {"ref": ref, "replayed": False, "status": "sold"} | empty
 
 
 def test_unreadable_and_oversized_bodies_are_refused(site):
@@ -176,7 +177,8 @@ def test_a_store_that_freezes_leaves_a_sale_that_is_safe_to_repeat(site):
 
 def test_many_slow_reads_leave_a_thread_for_a_sale(site, monkeypatch):
     product, sold = site.product(1), threading.Event()
-    monkeypatch.setattr(chain_api, "history", lambda *_: sold.wait(30) and ([], []))
+    monkeypatch.setattr(way_api, "history", lambda *_: sold.wait(30) and ([], []))
+    monkeypatch.setattr(way_api, "ask_web_shops", lambda *_: [])
     transport = httpx.ASGITransport(make_app(Console(site.shops.config)))
 
     async def read_and_sell():

@@ -35,7 +35,7 @@ def test_nothing_is_served_without_a_login(site, headers):
     for method, path in [*operations(site), ("get", "/metrics")]:
         assert stranger.request(method, path).status_code == 401, path
     for path in ("/", "/counter", "/chain"):
-        assert stranger.get(path).headers["Location"] == "/login"
+        assert stranger.get(path).headers["Location"].startswith("/login")
 
 
 def test_every_write_needs_the_sessions_own_csrf_token(site):

@@ -51,20 +51,20 @@ class Timetable:
         """It is refused unless the schedule is still at that revision."""
         return self._change(name, "edit", revision=revision, when=when, tasks=tasks or [])
 
-    def skip(self, name: str, turns: int = 1) -> Schedule:
+    def skip(self, name: str, turns: int = 1, revision: int | None = None) -> Schedule:
         """Its next turns start nothing. 0 takes that back."""
         if not 0 <= turns <= MAX_TURNS_SKIPPED:
             raise BadInput(f"the turns to skip must be between 0 and {MAX_TURNS_SKIPPED:,}")
-        return self._change(name, "skip", turns=turns)
+        return self._change(name, "skip", turns=turns, revision=revision)
 
-    def pause(self, name: str) -> Schedule:
-        return self._change(name, "pause")
+    def pause(self, name: str, revision: int | None = None) -> Schedule:
+        return self._change(name, "pause", revision=revision)
 
-    def resume(self, name: str) -> Schedule:
-        return self._change(name, "resume")
+    def resume(self, name: str, revision: int | None = None) -> Schedule:
+        return self._change(name, "resume", revision=revision)
 
-    def remove(self, name: str) -> Schedule:
-        return self._change(name, "remove")
+    def remove(self, name: str, revision: int | None = None) -> Schedule:
+        return self._change(name, "remove", revision=revision)
 
     def _change(self, name: str, operation: Any, **more: Any) -> Schedule:
         request = ChangeSchedule(name, operation, self._keyed(), **more)

@@ -1,20 +1,17 @@
-"""Reads what is new at each store, a page at a time, into the sales and the catalogue."""
+"""Reads what is new at each store, a page at a time, into the sales."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from tiendas.model.errors import TiendasError
-from tiendas.model.records import Described
-from tiendas.monitor.product_index import ProductIndex
 from tiendas.monitor.sales import LONGEST_S, Sales
 from tiendas.operator.chain import Chain
-from tiendas.protocol.commands import LedgerPage, ReadLedger, ReadStock, StockPage, StoreStatus
+from tiendas.protocol.commands import LedgerPage, ReadLedger, StoreStatus
 
 
 class _Bookmark:
     def __init__(self) -> None:
         self.sales = Sales()
-        self.products = 0
         self.position = 0
         self.written_at: float | None = None  # of the entry at that position, if it was read
 
@@ -23,40 +20,32 @@ class LedgerReader:
     """One thread advances it, and any may read."""
 
     def __init__(self) -> None:
-        self.catalogue = ProductIndex()
         self._bookmarks: dict[int, _Bookmark] = {}
         self._caught_up: set[int] = set()
 
     def sales(self, stores: Iterable[int]) -> list[Sales]:
         return [mark.sales for mark in map(self._bookmarks.get, stores) if mark]
 
+    def position(self, store: int) -> int:
+        return self._bookmarks.get(store, _Bookmark()).position
+
     def has_caught_up(self, stores: Iterable[int]) -> bool:
         return self._caught_up.issuperset(stores)
 
     def advance(self, chain: Chain, statuses: Mapping[int, StoreStatus]) -> bool:
-        """Reads up to a page of stock and one of ledger from each. True if there is more."""
+        """Reads up to a page of each ledger. True if there is more."""
         behind = False
         for store, status in statuses.items():
             with suppress(TiendasError):  # it has just gone down, and the next round goes on
-                more = self._read_products(chain, store, status)
-                if self._read_ledger(chain, store, status) or more:
+                if self._read_ledger(chain, store, status):
                     self._caught_up.discard(store)
                     behind = True
                 else:
                     self._caught_up.add(store)
         return behind
 
-    def _read_products(self, chain: Chain, store: int, status: StoreStatus) -> bool:
-        mark = self._bookmarks.setdefault(store, _Bookmark())
-        if mark.products >= status.products:
-            return False
-        page = chain.read(store, ReadStock(start=mark.products), StockPage)
-        self.catalogue.add(page.rows)
-        mark.products += len(page.rows)
-        return page.next is not None
-
     def _read_ledger(self, chain: Chain, store: int, status: StoreStatus) -> bool:
-        mark = self._bookmarks[store]
+        mark = self._bookmarks.setdefault(store, _Bookmark())
         if mark.position == status.position:
             return False
         if mark.written_at is None:
@@ -74,7 +63,5 @@ class LedgerReader:
         for entry in entries:
             mark.sales.add(entry)
             mark.written_at = entry.at
-            if isinstance(entry.record, Described):
-                self.catalogue.rename(entry.record.names)
         mark.position = page.through
         return page.through < status.position

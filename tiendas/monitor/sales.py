@@ -1,12 +1,16 @@
 """Sales over time, summed from ledger entries as they come. Its size does not grow. No I/O."""
 
 from collections.abc import Iterable
+from datetime import timedelta
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from tiendas.model.days import Days
 from tiendas.model.records import Changed, Entry, Kept, Moved, Record, Why
 from tiendas.model.values import Status
 
-SpanName = Literal["5m", "hour", "day", "week"]
+SpanName = Literal["5m", "hour", "day", "week"]  # each ends now
+CalendarSpan = Literal["today", "days"]  # from the chain's midnight, today or six days ago
 
 
 class Span(NamedTuple):
@@ -20,7 +24,8 @@ SPANS: dict[SpanName, Span] = {
     "day": Span(1800, 48),
     "week": Span(3 * 3600, 56),
 }
-LONGEST_S = max(span.step_s * span.steps for span in SPANS.values())
+QUARTER_HOURS = Span(900, 8 * 96)  # in every time zone, midnight falls on one
+LONGEST_S = QUARTER_HOURS.step_s * QUARTER_HOURS.steps
 
 
 class SalesTotal(NamedTuple):
@@ -45,7 +50,9 @@ class Sales:
     """Of one store. One thread adds, and any may read."""
 
     def __init__(self) -> None:
-        self._sums: dict[Span, dict[int, SalesTotal]] = {span: {} for span in SPANS.values()}
+        self._sums: dict[Span, dict[int, SalesTotal]] = {
+            span: {} for span in (*SPANS.values(), QUARTER_HOURS)
+        }
 
     def add(self, entry: Entry) -> None:
         sold = sold_in(entry.record)
@@ -65,6 +72,24 @@ def series(stores: list[Sales], span: Span, now: float) -> dict[int, SalesTotal]
     return {
         step * span.step_s: _sum(sales.during(span, step) for sales in stores)
         for step in range(last - span.steps + 1, last + 1)
+    }
+
+
+def calendar_series(
+    stores: list[Sales], span: CalendarSpan, days: Days, now: float
+) -> dict[int, SalesTotal]:
+    """Today by half hours, or the last seven days one by one."""
+    edges = [int(days.start(days.of(now) + timedelta(each))) for each in range(-6, 2)]
+    if span == "today":
+        edges = [*range(edges[-2], edges[-1], 1800), edges[-1]]
+    step_s = QUARTER_HOURS.step_s
+    return {
+        start: _sum(
+            sales.during(QUARTER_HOURS, step)
+            for sales in stores
+            for step in range(start // step_s, end // step_s)
+        )
+        for start, end in pairwise(edges)
     }
 
 

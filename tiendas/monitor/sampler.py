@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tiendas.model.errors import TiendasError
 from tiendas.operator.chain import Chain
-from tiendas.operator.status import state_of
+from tiendas.operator.status import StoreState, state_of
 from tiendas.protocol.commands import StoreStatus, Traffic
 from tiendas.settings.config import Config
 from tiendas.settings.network import Network, Store
@@ -29,12 +29,16 @@ class Vitals(NamedTuple):
         return self.status.traffic if self.status else None
 
     @property
+    def summary(self) -> StoreState:
+        return state_of(self.store, self.status)
+
+    @property
     def state(self) -> State:
-        return state_of(self.store, self.status).state
+        return self.summary.state
 
     @property
     def remarks(self) -> list[str]:
-        return state_of(self.store, self.status).remarks
+        return self.summary.remarks
 
 
 class StatusSampler:

@@ -25,6 +25,7 @@ class Sold(Struct, frozen=True, omit_defaults=True):
     available: dict[str, int] = {}  # of the products that there were too few of
     replayed: bool = False
     short: list[str] = []  # orders that an override has left short
+    unknown: list[str] = []  # names that the catalogue lacks
 
 
 class Parcel(Struct, frozen=True):
@@ -57,7 +58,9 @@ def sell(chain: Chain, store: int, lines: Typed, by: Stamp, *, override: bool = 
         )
     checked = check_basket(lines, chain.config.network.max_quantity)
     sale, replayed = chain.write(store, commands.Sell(checked, override), by, commands.Sale)
-    return Sold(sale.status, store, by.ref, checked, sale.available, replayed, sale.short)
+    return Sold(
+        sale.status, store, by.ref, checked, sale.available, replayed, sale.short, sale.unknown
+    )
 
 
 def pickup(
@@ -121,7 +124,7 @@ def parcels(
 ) -> Iterator[Parcel]:
     """Oldest first. `order` narrows it to an order id or a pickup code."""
     question = commands.ReadReservations(which, order=None if order is None else clean_id(order))
-    return (_parcel(store, each) for each in chain.reservations(store, question))
+    return (parcel_of(store, each) for each in chain.reservations(store, question))
 
 
 def _act(
@@ -132,14 +135,14 @@ def _act(
     shown: commands.Shown = None,
 ) -> list[Parcel]:
     changed, replayed = chain.write(store, action, by, commands.ReservationPage, shown)
-    return [_parcel(store, each, replayed) for each in changed.reservations]
+    return [parcel_of(store, each, replayed) for each in changed.reservations]
 
 
 def _channel(channel: str | None) -> str | None:
     return None if channel is None else clean_id(channel, "channel")
 
 
-def _parcel(store: int, it: Reservation, replayed: bool = False) -> Parcel:
+def parcel_of(store: int, it: Reservation, replayed: bool = False) -> Parcel:
     how = it.handling
     until = (
         None

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from math import ceil, inf
 from typing import NamedTuple
@@ -51,6 +52,7 @@ def reorder_report(
     *,
     store: int | None = None,
     cover_days: float = COVER_DAYS,
+    store_name: Callable[[int], str] = "store {}".format,
 ) -> Figures:
     """The rate of sale is that of the period. The products that run out first come first.
 
@@ -68,7 +70,7 @@ def reorder_report(
     _add_transfers(read)
     everywhere = [each.positions for each in read.values()]
     for key in {key for each in everywhere for key, it in each.items() if it.needed > 0}:
-        _plan_moves([each[key] for each in everywhere if key in each])
+        _plan_moves([each[key] for each in everywhere if key in each], store_name)
     listed = [
         it
         for at, each in read.items()
@@ -113,7 +115,7 @@ def _add_transfers(read: dict[int, _StoreReading]) -> None:
                 positions[key].needed -= units
 
 
-def _plan_moves(positions: list[_Position]) -> None:
+def _plan_moves(positions: list[_Position], store_name: Callable[[int], str]) -> None:
     """The store that runs out first is served first, by those that can spare the most."""
     spare = Counter({it.store: min(-it.needed, it.stock.available) for it in positions})
     for it in sorted(positions, key=lambda it: it.days_of_cover):
@@ -122,7 +124,7 @@ def _plan_moves(positions: list[_Position]) -> None:
             if (moved := min(units, it.needed - it.move)) > 0:
                 it.move += moved
                 spare[donor] -= moved
-                donors.append(f"{moved} from store {donor}")
+                donors.append(f"{moved} from {store_name(donor)}")
         it.move_from = ", ".join(donors)
 
 

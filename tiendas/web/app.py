@@ -10,7 +10,7 @@ from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from tiendas.serving.app import build_app
 from tiendas.web import login, pages
-from tiendas.web.api import chain, counter, jobs
+from tiendas.web.api import chain, counter, invitations, jobs, people, products, reports, stockroom
 from tiendas.web.api.routing import caller_of, callers_only
 from tiendas.web.console import Console
 from tiendas.web.failures import explain
@@ -39,7 +39,8 @@ def make_app(console: Console) -> ASGIApp:
     async def the_console() -> Console:
         return console
 
-    api = Router("/api", route_handlers=[counter.router, chain.router, jobs.router])
+    parts = counter, stockroom, products, chain, reports, jobs, people, invitations
+    api = Router("/api", route_handlers=[each.router for each in parts])
     for_callers = Router(
         "/",
         route_handlers=[api, chain.scrape],

@@ -12,6 +12,7 @@ from litestar.params import SkipValidation
 from tiendas.settings.config import Config
 from tiendas.settings.grants import Rights
 from tiendas.settings.users_file import UsersFile
+from tiendas.web.repeats import Repeats
 from tiendas.web.sessions import Guesses, Sessions
 from tiendas.web.stores import Stores
 
@@ -31,6 +32,8 @@ class Console:
     """Sessions and guesses are touched on the event loop only, so they need no lock."""
 
     def __init__(self, config: Config) -> None:
+        self.config = config
+        self.repeats = Repeats()
         self.access = UsersFile(config.folder)
         self.sessions = Sessions()
         self.guesses = Guesses()

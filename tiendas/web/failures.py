@@ -6,14 +6,14 @@ from typing import Any
 
 from litestar import Response
 
-from tiendas.model.errors import BadInput, Forbidden, NoAnswer, ReasonCode, Refused, TiendasError
+from tiendas.model.errors import BadInput, Forbidden, NoAnswer, Refused
 from tiendas.model.ids import printable
-from tiendas.model.lines import in_words
 from tiendas.serving.failures import ErrorBody, HttpFailure, common_failure
 from tiendas.serving.log import log
 from tiendas.web.console import AnyRequest, console_of
 from tiendas.web.pages import render
-from tiendas.web.stores import Stores
+from tiendas.web.stores import NothingSent
+from tiendas.web.wording import for_clerks
 
 
 def explain(request: AnyRequest, error: Exception) -> Response[Any]:
@@ -39,44 +39,11 @@ def _failure(request: AnyRequest, error: Exception) -> HttpFailure:
             status = 403
         case Refused():
             status = 409
+        case NothingSent():
+            status = 503
         case NoAnswer():
             log("no_answer", str(error), level=logging.WARNING)
             status = 504
         case _:
             return common_failure(request, error)
-    return HttpFailure(status, for_clerks(error, console_of(request).stores), code=error.code)
-
-
-def for_clerks(error: TiendasError, stores: Stores) -> str:
-    """An error's own words are for operators. These would name commands and their options."""
-    facts = error.facts
-    where = ", ".join(map(stores.title, facts.stores))
-    match error.code:
-        case ReasonCode.NO_ANSWER:
-            return f"{where or 'a store'} did not answer"
-        case ReasonCode.NEEDS_REASON:
-            return "an override needs a reason"
-        case ReasonCode.NOT_WAITING:
-            return f"no order {facts.order} is waiting here"
-        case ReasonCode.SEVERAL_ORDERS:
-            channels = ", ".join(facts.channels)
-            return f"{facts.order} names several orders: say which channel (one of {channels})"
-        case ReasonCode.SHORT:
-            return (
-                f"order {facts.order} is short of {in_words(facts.lines)}: "
-                "hand over what there is, or receive more first"
-            )
-        case ReasonCode.NOT_SOLD if facts.order:
-            return (
-                f"nothing was handed over under {facts.order} at any store that is in the chain "
-                "now: check the web order's id, or the receipt's ref"
-            )
-        case ReasonCode.SEVERAL_SALES:
-            channels = f" (channels: {', '.join(facts.channels)})" if facts.channels else ""
-            return f"{facts.order} names several sales, at {where}{channels}: say which one"
-        case ReasonCode.SELLER_RETIRED:
-            return (
-                f"a store that has left the chain may have sold {facts.order}, and cannot vouch "
-                "for it: check the receipt, and receive any goods that are fit for sale"
-            )
-    return str(error)
+    return HttpFailure(status, for_clerks(error, console_of(request).stores.name), code=error.code)

@@ -6,14 +6,16 @@ import math
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
 from litestar import Response, Router, get, post
 
+from tiendas.model.errors import Forbidden
 from tiendas.serving.log import log
 from tiendas.settings.credentials import password_matches
 from tiendas.settings.users import MAX_NAME_CHARS, User, folded
 from tiendas.web.console import AnyRequest, Console, TheConsole
-from tiendas.web.csrf import check_csrf
+from tiendas.web.csrf import is_own_form
 from tiendas.web.pages import render, see
 
 MAX_LOGINS_WAITING = 32
@@ -25,14 +27,15 @@ _hasher = ThreadPoolExecutor(1, "Passwords")
 
 @get("/login")
 async def login_form(request: AnyRequest, console: TheConsole) -> Response[str]:
-    return see("/") if console.logged_in(request) else _form(request, console)
+    return see(_asked_for(request)) if console.logged_in(request) else _form(request, console)
 
 
 @post("/login")
 async def log_in(request: AnyRequest, console: TheConsole) -> Response[str]:
     user, password, csrf = await _fields(request, "user", "password", "csrf")
-    check_csrf(request, csrf, request.cookies.get(console.login_cookie, ""))
     name = folded(user)[: MAX_NAME_CHARS + 1]
+    if not is_own_form(request, csrf, request.cookies.get(console.login_cookie, "")):
+        return _form(request, console, 403, name, "That form was out of date. Log in again.")
     address = request.client.host if request.client else ""
     if console.logins_waiting >= MAX_LOGINS_WAITING:
         return _come_back(request, console, name, BUSY_S)
@@ -54,7 +57,7 @@ async def log_in(request: AnyRequest, console: TheConsole) -> Response[str]:
     log("login", f"{name} logged in from {address}", user=name, address=address)
     console.sessions.end(request.cookies.get(console.session_cookie, ""))
     secret = console.sessions.begin(name, stored, time.time())
-    return _with_cookie(see("/"), request, console.session_cookie, secret)
+    return _with_cookie(see(_asked_for(request)), request, console.session_cookie, secret)
 
 
 @post("/logout")
@@ -62,11 +65,18 @@ async def log_out(request: AnyRequest, console: TheConsole) -> Response[str]:
     (csrf,) = await _fields(request, "csrf")
     response = see("/login")
     if caller := console.logged_in(request):
-        check_csrf(request, csrf, caller.csrf)
+        if not is_own_form(request, csrf, caller.csrf):
+            raise Forbidden("that page was out of date: press Log out again")
         console.sessions.end(request.cookies[console.session_cookie])
         response.delete_cookie(console.session_cookie)
         log("logout", f"{caller.user} logged out", user=caller.user)
     return response
+
+
+def _asked_for(request: AnyRequest) -> str:
+    """The home page opens it, if it is one of this user's pages."""
+    wanted = request.query_params.get("next", "")
+    return f"/?{urlencode({'next': wanted})}" if wanted else "/"
 
 
 async def _fields(request: AnyRequest, *names: str) -> list[str]:

@@ -12,12 +12,12 @@ from litestar.response import Redirect
 from litestar.static_files import create_static_files_router
 
 from tiendas.model.errors import Forbidden
-from tiendas.settings.grants import COUNTER, JOB_GRANTS, STOCKROOM, VIEW, covers_somewhere
+from tiendas.settings.grants import ADMIN, COUNTER, JOB_GRANTS, STOCKROOM, VIEW, covers_somewhere
 from tiendas.web.console import AnyRequest, Caller, TheConsole
 
 
 class Page(NamedTuple):
-    """It is served at /NAME, from templates/NAME.html, static/NAME.js and static/NAME.css."""
+    """It is served at /NAME, from templates/NAME.html and static/NAME.js."""
 
     name: str
     title: str
@@ -25,9 +25,13 @@ class Page(NamedTuple):
 
 
 PAGES = (
-    Page("counter", "Counter", (COUNTER, STOCKROOM)),
+    Page("counter", "Counter", (COUNTER,)),
+    Page("stockroom", "Stockroom", (STOCKROOM,)),
     Page("chain", "Chain", (VIEW,)),
+    Page("reports", "Reports", (VIEW,)),
+    Page("products", "Products", (VIEW, STOCKROOM)),
     Page("jobs", "Jobs", JOB_GRANTS),
+    Page("admin", "Admin", (ADMIN,)),
 )
 
 _STATIC = Path(__file__).with_name("static")
@@ -53,7 +57,8 @@ async def home(request: AnyRequest, console: TheConsole) -> Response[str]:
     if (caller := console.logged_in(request)) is None:
         return see("/login")
     if pages := _open_to(caller):
-        return see(f"/{pages[0].name}")
+        asked_for = [page for page in pages if f"/{page.name}" == request.query_params.get("next")]
+        return see(f"/{(asked_for or pages)[0].name}")
     raise Forbidden(f"{caller.user} has no grant that opens a page: ask an administrator")
 
 
@@ -65,7 +70,7 @@ def _route(page: Page) -> HTTPRouteHandler:
     @get(f"/{page.name}")
     async def show(request: AnyRequest, console: TheConsole) -> Response[str]:
         if (caller := console.logged_in(request)) is None:
-            return see("/login")
+            return see(f"/login?next=/{page.name}")
         caller.require_somewhere(page.grants)
         return render(page.name, page.title, caller, page=page)
 

@@ -5,9 +5,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from tiendas.model.values import Name
+from tiendas.model.products import Barcodes, Listing
+from tiendas.model.values import Lines as StoredLines
+from tiendas.model.values import Name, Product, StoreId, Text
 from tiendas.monitor.sampler import State
+from tiendas.monitor.web_shops import ShopAnswer
 from tiendas.operator.counter import Parcel
+from tiendas.operator.receipts import SaleRecord
+from tiendas.operator.transfers import Consignment
 from tiendas.stock.shelf import MAX_COUNT_AGE_S
 
 # The operator checks lines, as it does those of a command.
@@ -15,6 +20,13 @@ Lines = Annotated[
     dict[str, int | float], Meta(description="Whole units, by product.", examples=[{"A": 2}])
 ]
 Names = Annotated[dict[str, str], Meta(description="Each product's name, or else its id as typed.")]
+Age = Annotated[float, Meta(ge=0, le=MAX_COUNT_AGE_S)]
+Confirmed = Annotated[bool, Meta(description="Book it even with an `unusual_quantity`.")]
+Missing = Annotated[str, Meta(description="In words, what the answer lacks; empty if it is whole.")]
+Shown = Annotated[
+    StoredLines | None,
+    Meta(description="The units that you saw as waiting. If they have changed, it gets 409."),
+]
 
 
 class StoreWrite(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -34,7 +46,15 @@ class OrderWrite(StoreWrite):
     channel: Name | None = None
 
 
-class PickupBody(OrderWrite):
+class PickedBody(OrderWrite):
+    shown: Shown = None
+
+
+class ShipmentBody(PickedBody):
+    tracking: Annotated[str, Meta(max_length=200)] = ""
+
+
+class PickupBody(PickedBody):
     only: Annotated[Lines | None, Meta(description="The rest stays reserved.")] = None
 
 
@@ -48,17 +68,74 @@ class ReturnBody(StoreWrite):
         Annotated[int, Meta(ge=0, description="The store, if `sale` names several.")] | None
     ) = None
     channel: Name | None = None
+    shown: Shown = None
 
 
-class DeliveryBody(StoreWrite):
+class UnreceiptedBody(StoreWrite):
+    lines: Lines
+    damaged: bool = False
+
+
+class LinesBody(StoreWrite):
     lines: Lines
 
 
-class CountBody(StoreWrite):
-    lines: Lines
+class DeliveryBody(LinesBody):
+    age_s: Annotated[Age | None, Meta(description="How long ago it came.")] = None
+    confirmed: Confirmed = False
+
+
+class CountBody(LinesBody):
     age_s: Annotated[
-        float, Meta(ge=0, le=MAX_COUNT_AGE_S, description="How long ago it was taken.")
+        Age | dict[str, Age], Meta(description="How long ago it was taken, or each line of it.")
     ]
+    confirmed: Confirmed = False
+
+
+class TransferBody(LinesBody):
+    to: StoreId
+
+
+class CallBackBody(StoreWrite):
+    transfer: Name
+    shown: Shown = None
+
+
+class ArrivalBody(CallBackBody):
+    received: Annotated[Lines | None, Meta(description="Default: all that is not damaged.")] = None
+    damaged: Lines = {}
+    close: Annotated[bool, Meta(description="What has not come by now is lost.")] = False
+
+
+class ProductBody(StoreWrite):
+    product: Annotated[Product, Meta(description="Its id or a barcode.")]
+    revision: Annotated[Name | None, Meta(description="The one that you saw; none if new.")] = None
+    name: Text | None = None
+    barcodes: Annotated[Barcodes, Meta(description="To add.")] = ()
+    remove_barcodes: Barcodes = ()
+    rename: Product | None = None
+    unit: Text | None = None
+    max_quantity: int | None = None
+    parent: Text | None = None
+    discontinued: bool | None = None
+    untracked: bool | None = None
+
+
+class SaleList(Struct):
+    sales: list[SaleRecord]
+    names: Names
+    missing: Missing
+
+
+class ConsignmentList(Struct):
+    transfers: list[Consignment]
+    names: Names
+    missing: Missing
+
+
+class UncountedView(Struct):
+    products: Annotated[list[str], Meta(description="The names of the first few.")]
+    total: int
 
 
 class ParcelPage(Struct):
@@ -74,13 +151,28 @@ class LevelView(Struct):
 
 
 class ProductView(LevelView):
+    key: Annotated[str, Meta(description="How the lines of answers spell it.")]
     product: str
     name: str
+    unit: str
+    max_quantity: int
+    untracked: Annotated[bool, Meta(description="It always sells, and its figures are 0.")]
+
+
+class ListingView(Struct):
+    listing: Listing
+    revision: str
+
+
+class CataloguePage(Struct):
+    products: list[ListingView]
+    total: int
 
 
 class CallerView(Struct):
     user: str
     grants: list[str]
+    csrf: Annotated[str, Meta(description="A browser's token for writes. A till has none.")]
 
 
 class StoreView(Struct):
@@ -88,9 +180,12 @@ class StoreView(Struct):
     name: str
     state: State
     grants: Annotated[list[str], Meta(description="Those that the caller holds here.")]
+    awaits_count: Annotated[bool, Meta(description="It lost data: see `uncounted`.")]
 
 
 class TrafficView(StoreView):
+    web: Annotated[str, Meta(description="`open`, or why it is not.")]
+    copied: Annotated[bool | None, Meta(description="A neighbour has all that it has answered.")]
     remarks: list[str]
     reservations: int | None
     orders_per_s: float
@@ -106,6 +201,7 @@ class SwitchView(Struct):
 class StockLineView(Struct):
     product: str
     name: str
+    untracked: bool
     levels: Annotated[
         dict[int, LevelView], Meta(description="By store, for those that answer and know it.")
     ]
@@ -115,9 +211,8 @@ class ChainStockView(Struct):
     stores: list[StoreView]
     products: list[StockLineView]
     total: int
-    complete: Annotated[
-        bool, Meta(description="False while a store's products have not all been read.")
-    ]
+    complete: Annotated[bool, Meta(description="False if a store did not answer.")]
+    missing: Missing
 
 
 class WayEventView(Struct):
@@ -136,8 +231,14 @@ class WayEventView(Struct):
 
 class WayView(Struct):
     events: list[WayEventView]
+    parts: Annotated[list[Parcel], Meta(description="How it stands now, by channel and store.")]
+    unfilled: Annotated[
+        list[ShopAnswer],
+        Meta(description="If no ledger has it: what each journal on the console's machine says."),
+    ]
     names: Names
     silent: Annotated[list[int], Meta(description="The stores that could not be asked.")]
+    missing: Missing
 
 
 class SalesStepView(Struct):
@@ -151,3 +252,5 @@ class SalesView(Struct):
     complete: Annotated[
         bool, Meta(description="False while a store's ledger has not all been read.")
     ]
+    missing: Missing
+    timezone: Annotated[str, Meta(description="The chain's, in which days begin.")]

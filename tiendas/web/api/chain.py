@@ -2,26 +2,20 @@
 
 import time
 from datetime import UTC, datetime
-from itertools import groupby
-from typing import Annotated
+from typing import Literal
 
 from litestar import Response, Router
-from litestar.params import FromQuery, QueryParameter
+from litestar.params import FromQuery
 from msgspec.structs import asdict
 
-from tiendas.model.limits import MAX_PRODUCT_CHARS
-from tiendas.model.records import Kept
+from tiendas.model.days import Days
 from tiendas.monitor import metrics
-from tiendas.monitor.sales import SPANS, SpanName, series
-from tiendas.monitor.sampler import Vitals
-from tiendas.operator.chain import Chain
-from tiendas.operator.history import HistoryRow, history
+from tiendas.monitor.sales import SPANS, CalendarSpan, SpanName, calendar_series, series
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 from tiendas.serving.log import log
-from tiendas.settings.grants import ADMIN, KINDS, VIEW
+from tiendas.settings.grants import ADMIN, VIEW
 from tiendas.web.api import bodies
-from tiendas.web.api.counter import level_of, names_at
 from tiendas.web.api.routing import (
     AtStore,
     TheCaller,
@@ -29,24 +23,21 @@ from tiendas.web.api.routing import (
     api_get,
     api_post,
     at_store,
-    in_turn,
+    store_view,
 )
-from tiendas.web.console import Caller, TheConsole
-
-STOCK_SILENCE_S = 1.0
-
-_LONG_READ = in_turn(lambda console: console.long_reads)
+from tiendas.web.api.way import way
+from tiendas.web.console import TheConsole
 
 
 @api_get("/me")
 async def who_am_i(caller: TheCaller) -> bodies.CallerView:
-    return bodies.CallerView(user=caller.user, grants=sorted(caller.held))
+    return bodies.CallerView(user=caller.user, grants=sorted(caller.held), csrf=caller.csrf)
 
 
 @api_get("/stores")
 async def list_stores(caller: TheCaller, console: TheConsole) -> list[bodies.StoreView]:
     """In ring order."""
-    return [_store(each, caller) for each in console.stores.vitals.values()]
+    return [store_view(each, caller) for each in console.stores.vitals.values()]
 
 
 @api_get("/ring")
@@ -55,7 +46,9 @@ async def ring(caller: TheCaller, console: TheConsole) -> list[bodies.TrafficVie
     caller.require([VIEW])
     return [
         bodies.TrafficView(
-            **asdict(_store(each, caller)),
+            **asdict(store_view(each, caller)),
+            web=each.summary.web,
+            copied=each.summary.copied,
             remarks=each.remarks,
             reservations=each.status.reservations if each.status else None,
             orders_per_s=each.orders_per_s,
@@ -77,72 +70,32 @@ def restore(at: TheStore) -> bodies.SwitchView:
     return _switch(at, commands.Reconnect(), "restored")
 
 
-@api_get("/stock", middleware=[_LONG_READ], sync_to_thread=True)
-def stock(
-    caller: TheCaller,
-    console: TheConsole,
-    search: Annotated[str, QueryParameter(max_length=MAX_PRODUCT_CHARS)] = "",
-    start: Annotated[int, QueryParameter(ge=0, le=10**9)] = 0,
-    size: Annotated[int, QueryParameter(ge=1, le=200)] = 50,
-) -> bodies.ChainStockView:
-    """A page of the products whose id or name holds `search`, with their stock by store."""
-    caller.require([VIEW])
-    stores, follower = console.stores, console.stores.follower()
-    complete = follower.has_caught_up(stores.answering)
-    listings, total = follower.catalogue.page(search, start, size)
-    levels: dict[str, dict[int, bodies.LevelView]] = {each.key: {} for each in listings}
-    asks = dict.fromkeys(stores.answering if levels else (), commands.ReadStock(list(levels)))
-    with stores.reach() as chain:
-        answers = chain.doors.ask_each(asks, silence_s=STOCK_SILENCE_S)
-    for store, answer in answers.items():
-        for row in answer.outcome.rows if isinstance(answer.outcome, commands.StockPage) else ():
-            levels[row.key][store] = bodies.LevelView(**level_of(row))
-    listed = [_store(each, caller) for each in stores.vitals.values()]
-    for each in listed:
-        if each.id in asks.keys() - answers.keys():
-            each.state = "down"  # or its silence would read as "none here"
-    products = [
-        bodies.StockLineView(product=each.product, name=each.name, levels=levels[each.key])
-        for each in listings
-    ]
-    return bodies.ChainStockView(stores=listed, products=products, total=total, complete=complete)
-
-
-@api_get("/way", middleware=[_LONG_READ], sync_to_thread=True)
-def way(caller: TheCaller, console: TheConsole, order: FromQuery[str]) -> bodies.WayView:
-    """What the ledgers hold about an order, oldest first."""
-    caller.require([VIEW])
-    events, kept, names = [], set(), dict[str, str]()
-    with console.stores.reach() as chain:
-        rows, silent = history(chain, "order", order)
-        for _, group in groupby(rows, lambda row: (row.store, row.position, row.event)):
-            event = list(group)
-            where = event[0].store, event[0].channel
-            events.append(_event(event, None if where in kept else _keeping(chain, event[0])))
-            kept.add(where)
-        for store in {row.store for row in rows}:
-            names |= names_at(chain, store, {row.product for row in rows})
-    return bodies.WayView(events=events, names=names, silent=silent)
-
-
 @api_get("/sales")
 async def sales(
     caller: TheCaller,
     console: TheConsole,
-    span: FromQuery[SpanName] = "hour",
+    span: FromQuery[Literal[SpanName, CalendarSpan]] = "hour",
     store: FromQuery[int | None] = None,
 ) -> bodies.SalesView:
     """Units sold in each step of the span, by one store or by all. Returns are not taken off."""
     caller.require([VIEW])
-    stores, follower = console.stores, console.stores.follower()
-    wanted = list(stores.vitals) if store is None else [stores.known(store).store.id]
-    complete = follower.has_caught_up(wanted) and stores.answering.keys() >= set(wanted)
-    found = series(follower.sales(wanted), SPANS[span], time.time())
+    stores, follower, now = console.stores, console.stores.follower(), time.time()
+    wanted = (
+        [*stores.vitals, *stores.retired()[0]] if store is None else [stores.known(store).store.id]
+    )
+    silent = [each for each in wanted if each in stores.vitals and each not in stores.answering]
+    missing = stores.missing(silent, "sales", retired_too=store is None)
+    days, sums = Days(stores.network.timezone), follower.sales(wanted)
+    if span == "today" or span == "days":
+        found = calendar_series(sums, span, days, now)
+    else:
+        found = series(sums, SPANS[span], now)
     steps = [
-        bodies.SalesStepView(at=datetime.fromtimestamp(at, UTC), counter=sold.counter, web=sold.web)
+        bodies.SalesStepView(datetime.fromtimestamp(at, UTC).astimezone(days.zone), *sold)
         for at, sold in found.items()
     ]
-    return bodies.SalesView(steps=steps, complete=complete)
+    zone = stores.network.timezone or steps[0].at.tzname() or ""
+    return bodies.SalesView(steps, follower.has_caught_up(wanted) and not missing, missing, zone)
 
 
 @api_get("/metrics", include_in_schema=False)
@@ -150,12 +103,6 @@ async def scrape(caller: TheCaller, console: TheConsole) -> Response[bytes]:
     caller.require([VIEW])
     text = metrics.exposition(console.stores.vitals.values())
     return Response(text, headers={"content-type": metrics.MEDIA_TYPE})
-
-
-def _store(vitals: Vitals, caller: Caller) -> bodies.StoreView:
-    store = vitals.store
-    grants = [grant for grant in KINDS if caller.has([grant], store.id)]
-    return bodies.StoreView(id=store.id, name=store.name, state=vitals.state, grants=grants)
 
 
 def _switch(at: AtStore, action: commands.NetworkAction, done: str) -> bodies.SwitchView:
@@ -166,29 +113,8 @@ def _switch(at: AtStore, action: commands.NetworkAction, done: str) -> bodies.Sw
     return bodies.SwitchView(changed=switched.changed)
 
 
-def _keeping(chain: Chain, row: HistoryRow) -> Kept | None:
-    """A store's first entry about an order tells which lap brought it there."""
-    entry = next(chain.ledger(row.store, row.order, after=row.position - 1), None)
-    return entry.record if entry and isinstance(entry.record, Kept) else None
-
-
-def _event(rows: list[HistoryRow], kept: Kept | None) -> bodies.WayEventView:
-    first = rows[0]
-    return bodies.WayEventView(
-        at=first.at,
-        store=first.store,
-        what=first.event,
-        channel=first.channel,
-        lines={row.product: row.units for row in rows},
-        author=first.author,
-        reason=first.reason,
-        visited=list(kept.visited) if kept else [],
-        skipped=list(kept.skipped) if kept else [],
-    )
-
-
 router = Router(
     "/",
     tags=["chain"],
-    route_handlers=[who_am_i, list_stores, ring, cut, restore, stock, way, sales],
+    route_handlers=[who_am_i, list_stores, ring, cut, restore, way, sales],
 )

@@ -90,7 +90,7 @@ def edit_schedule(
 ) -> bodies.ScheduleView:
     """A stale revision gets 409. From now on its turns run as the caller."""
     with jobs_of(console, caller.user) as jobs:
-        return UserSchedules(jobs).edit(schedule, data)
+        return UserSchedules(jobs, data.ref).edit(schedule, data)
 
 
 @api_post("/schedules/{schedule:str}/skip", sync_to_thread=True)
@@ -98,18 +98,19 @@ def skip_turns(
     schedule: ScheduleId, data: JSONBody[bodies.SkipBody], caller: TheCaller, console: TheConsole
 ) -> bodies.ScheduleView:
     with jobs_of(console, caller.user) as jobs:
-        return UserSchedules(jobs).change(schedule, "skip", data.turns)
+        return UserSchedules(jobs, data.ref).change(schedule, "skip", data.turns, data.revision)
 
 
 @api_post("/schedules/{schedule:str}/{change:str}", sync_to_thread=True)
 def change_schedule(
     schedule: ScheduleId,
     change: FromPath[Literal["pause", "resume", "remove"]],
+    data: JSONBody[bodies.ChangeBody],
     caller: TheCaller,
     console: TheConsole,
 ) -> bodies.ScheduleView:
     with jobs_of(console, caller.user) as jobs:
-        return UserSchedules(jobs).change(schedule, change)
+        return UserSchedules(jobs, data.ref).change(schedule, change, revision=data.revision)
 
 
 router = Router(

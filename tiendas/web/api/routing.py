@@ -1,25 +1,37 @@
 """What the API's routes have in common: the caller, the store in the path, and queueing."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Annotated, NamedTuple
+from hashlib import blake2s
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import quote
 
-from litestar import Request, get, post
+import msgspec
+from litestar import Request, Response, get, post
 from litestar.di import NamedDependency
+from litestar.dto import DTOConfig, MsgspecDTO
 from litestar.exceptions import HTTPException
 from litestar.openapi.spec import Example
 from litestar.params import PathParameter, SkipValidation
 from litestar.types import ASGIApp, Receive, Scope, Send
+from msgspec.structs import replace
 
 from tiendas.model import limits
+from tiendas.model.errors import NoAnswer, Refused, TiendasError
+from tiendas.model.records import Stamp
+from tiendas.monitor.sampler import Vitals
+from tiendas.operator import products
 from tiendas.operator.chain import Chain
+from tiendas.operator.side_doors import stamp
 from tiendas.serving.bodies import JsonRequest
 from tiendas.serving.failures import documented
+from tiendas.settings.grants import KINDS
+from tiendas.web.api import bodies
 from tiendas.web.console import AnyRequest, Caller, Console, TheConsole, console_of
 from tiendas.web.csrf import CSRF_HEADER, check_csrf
-from tiendas.web.stores import Stores
+from tiendas.web.stores import NothingSent, Stores
 
 _FAILURES = documented(
     {
@@ -81,6 +93,36 @@ def in_turn(places: Callable[[Console], asyncio.Semaphore]) -> Callable[..., ASG
     return middleware
 
 
+LONG_READ = in_turn(lambda console: console.long_reads)
+
+
+def names_at(chain: Chain, store: int, keys: Iterable[str]) -> dict[str, str]:
+    return {key: it.name or it.product for key, it in products.look_up(chain, keys, store).items()}
+
+
+def revision_of(record: object) -> str:
+    """For a record with no number of its own. A write names it, to say what it was made from."""
+    return blake2s(msgspec.json.encode(record, order="sorted"), digest_size=8).hexdigest()
+
+
+def store_view(vitals: Vitals, caller: Caller) -> bodies.StoreView:
+    store = vitals.store
+    grants = [grant for grant in KINDS if caller.has([grant], store.id)]
+    awaits_count = bool(vitals.status and vitals.status.doubts.uncounted is not None)
+    return bodies.StoreView(store.id, store.name, vitals.state, grants, awaits_count)
+
+
+def attachment(name: str, content: bytes) -> Response[Any]:
+    """A file that a browser saves, and never shows as a page of ours."""
+    headers = {"content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(content, media_type="application/octet-stream", headers=headers)
+
+
+def without(answer: Any, *fields: str) -> Any:
+    """Sends one of the operator's structs, less the fields that only repeat the request."""
+    return MsgspecDTO[Annotated[answer, DTOConfig(exclude=set(fields))]]
+
+
 async def caller_of(request: AnyRequest) -> Caller:
     caller: Caller = request.user
     return caller
@@ -96,9 +138,31 @@ class AtStore(NamedTuple):
     store: int
     stores: Stores
 
-    def reach(self, *any_of: str) -> AbstractContextManager[Chain]:
+    @contextmanager
+    def reach(self, *any_of: str) -> Iterator[Chain]:
+        """A refusal that comes out of it lists products by their names."""
         self.caller.require(any_of, store=self.store)
-        return self.stores.reach(self.store)
+        with self.stores.reach(self.store) as chain:
+            try:
+                yield chain
+            except Refused as refusal:
+                with suppress(TiendasError):
+                    lines = refusal.facts.lines
+                    names = names_at(chain, self.store, lines)
+                    named = {names.get(key, key): units for key, units in lines.items()}
+                    if len(named) == len(lines):
+                        refusal.facts = replace(refusal.facts, lines=named)
+                raise
+
+    @contextmanager
+    def writing(self, grant: str, write: bodies.StoreWrite) -> Iterator[tuple[Chain, Stamp]]:
+        with self.reach(grant) as chain:
+            try:
+                yield chain, stamp(self.caller.user, write.reason, write.ref)
+            except NoAnswer as silence:
+                if silence.facts.ref:
+                    raise
+                raise NothingSent(silence, facts=silence.facts) from None
 
 
 async def at_store(

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from tiendas.jobs.model.limits import MAX_TASKS, MAX_TURNS_SKIPPED
 from tiendas.jobs.model.specs import Operation, ParamType, RunStatus
 from tiendas.model.values import Name, StoreId
+from tiendas.web.api.bodies import Missing
 
 V = TypeVar("V", bound=Struct)
 
@@ -79,6 +80,7 @@ class RunBriefView(Struct):
 class RunList(Struct):
     runs: list[RunBriefView]
     silent: Annotated[list[int], Meta(description="Stores whose runs are missing.")]
+    missing: Missing
 
 
 class StepLinkView(Struct):
@@ -146,15 +148,23 @@ class ScheduleBody(JobsBody):
     when: WhenBody
 
 
-class EditBody(JobsBody):
-    revision: Annotated[int, Meta(ge=0, lt=2**31, description="The one that you saw.")]
+Revision = Annotated[int, Meta(ge=0, lt=2**31, description="The one that you saw.")]
+
+
+class ChangeBody(JobsBody, kw_only=True):
+    ref: Annotated[Name, Meta(description="Your key. Sent again, it acts once.")] | None = None
+    revision: Revision | None = None
+
+
+class EditBody(ChangeBody, kw_only=True):
+    revision: Revision
     when: WhenBody | None = None
     arguments: Annotated[
         list[dict[str, Any]] | None, Meta(description="New ones, for each task.")
     ] = None
 
 
-class SkipBody(JobsBody):
+class SkipBody(ChangeBody, kw_only=True):
     turns: Annotated[int, Meta(ge=0, le=MAX_TURNS_SKIPPED, description="0 takes a skip back.")] = 1
 
 
@@ -185,6 +195,7 @@ class ScheduleList(Struct):
     schedules: list[ScheduleView]
     next: Annotated[str | None, Meta(description="Pass it as `after` to get more.")]
     silent: Annotated[list[int], Meta(description="Stores whose schedules are missing.")]
+    missing: Missing
 
 
 def view_of(record: Struct, view: type[V], **more: object) -> V:

@@ -41,6 +41,7 @@ class UserJobs(Jobs):
     def __init__(self, chain: Chain, stores: Stores, rights: JobRights) -> None:
         super().__init__(chain)
         self.rights = rights
+        self.missing = stores.missing
         self._known = stores
 
     def offers(self) -> bodies.RunnableList:
@@ -62,7 +63,7 @@ class UserJobs(Jobs):
         if problems and not self.rights.has([ADMIN]):  # they quote the files
             problems = ["Some jobs or flows did not load. An administrator can see why."]
         silent = [
-            f"{self.chain.title(s)} did not answer." for s in self.stores if s not in catalogues
+            f"{self._known.name(s)} did not answer." for s in self.stores if s not in catalogues
         ]
         listed = sorted([*flows, *offers.values()], key=lambda each: (each.group, each.name))
         return bodies.RunnableList(offers=listed, problems=[*dict.fromkeys(problems), *silent])
@@ -126,7 +127,11 @@ class UserJobs(Jobs):
         runs = [r for each in found.values() for r in each if reads_all or self._is_own(r)]
         runs.sort(key=lambda run: -run.started_at)
         silent = [store for store in self.stores if store not in found]
-        return bodies.RunList(runs=list(map(_brief, runs[:RUNS_LISTED])), silent=silent)
+        return bodies.RunList(
+            runs=list(map(_brief, runs[:RUNS_LISTED])),
+            silent=silent,
+            missing=self.missing(silent, "runs"),
+        )
 
     def brief(self, run: str) -> bodies.RunBriefView:
         return _brief(self._readable(run))

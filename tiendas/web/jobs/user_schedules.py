@@ -11,7 +11,7 @@ from tiendas.jobs.model.requests import ReadSchedules
 from tiendas.jobs.model.specs import JobCatalogue, Operation, When
 from tiendas.jobs.planning.graph import Graph
 from tiendas.jobs.timetable import Timetable, home_of_schedule
-from tiendas.model.errors import BadInput, Forbidden
+from tiendas.model.errors import BadInput, Forbidden, Refused
 from tiendas.web.jobs import bodies
 from tiendas.web.jobs.bodies import view_of
 from tiendas.web.jobs.user_jobs import UserJobs
@@ -43,7 +43,9 @@ class UserSchedules:
             silent += [home] * (home not in jobs.installed)
         shown = list(map(self._shown, found[:SCHEDULES_LISTED]))
         more = shown[-1].id if len(found) > len(shown) else None
-        return bodies.ScheduleList(schedules=shown, next=more, silent=silent)
+        return bodies.ScheduleList(
+            schedules=shown, next=more, silent=silent, missing=jobs.missing(silent, "schedules")
+        )
 
     def add(self, tasks: list[bodies.WorkBody], when: bodies.WhenBody) -> list[bodies.ScheduleView]:
         work = list(map(self._jobs.permitted, tasks))
@@ -63,11 +65,27 @@ class UserSchedules:
         when = When(**asdict(edit.when)) if edit.when else None
         return self._done("edit", self._timetable.edit(name, edit.revision, when, tasks))
 
-    def change(self, name: str, change: Change, turns: int = 1) -> bodies.ScheduleView:
+    def change(
+        self, name: str, change: Change, turns: int = 1, revision: int | None = None
+    ) -> bodies.ScheduleView:
+        if change == "remove":
+            return self._done(change, self._remove(name, revision))
         self._changeable(name, change)
         if change == "skip":
-            return self._done(change, self._timetable.skip(name, turns))
-        return self._done(change, getattr(self._timetable, change)(name))
+            return self._done(change, self._timetable.skip(name, turns, revision))
+        return self._done(change, getattr(self._timetable, change)(name, revision))
+
+    def _remove(self, name: str, revision: int | None) -> Schedule:
+        try:
+            self._changeable(name, "remove")
+        except Forbidden:
+            raise
+        except Refused:
+            # It is gone. This may be the repeat of its removal, which only its home can tell.
+            with suppress(Refused):
+                return self._timetable.remove(name, revision)
+            raise Refused(f"there is no schedule {name}: it may have been removed") from None
+        return self._timetable.remove(name, revision)
 
     def _changeable(self, name: str, operation: Operation) -> Schedule:
         self._require(operation, _home(name))

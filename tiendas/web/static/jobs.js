@@ -1,40 +1,45 @@
 // The jobs page. The address says what is open: #new, #runs, #runs/0-12 or #schedules.
 
-import { get, latest, poll } from "./api.js";
-import { deadline, find, html, onChange, pill } from "./dom.js";
-import { loadStores, took } from "./job-words.js";
-import { openForm } from "./job-form.js";
-import { followRun } from "./run.js";
-import { listSchedules } from "./schedules.js";
+import { openForm } from "./jobs/form.js";
+import { followRun } from "./jobs/run.js";
+import { schedules } from "./jobs/schedules.js";
+import { took } from "./jobs/words.js";
+import { get } from "./shared/api.js";
+import { deadline, find, html, keyedList, pill } from "./shared/dom.js";
+import { View } from "./shared/view.js";
 
 const tabs = [...document.querySelectorAll("#tabs a")];
-let tab, run;
+const drawRuns = keyedList(find("#runs ul"));
 
-const listRuns = latest(() => get("/runs"), onChange(({ runs, silent }) => {
-  find("#runs ul").replaceChildren(...runs.map((each) => html("li", {},
-    html("a", { href: `#runs/${each.id}`, "aria-current": each.id === run && "true" },
-      html("span", {}, html("strong", {}, each.name), html("small", {}, `${each.id} · ${each.author} · ${deadline(each.started_at)}`)),
-      html("span", { class: "number" }, pill(each.status), html("small", {}, took(each)))))));
-  find("#runs .hint").textContent = silent.length ? `No answer from store ${silent.join(", ")}.` : "";
-}));
-
-function turn() {
-  [tab, run] = location.hash.slice(1).split("/");
-  if (!tabs.some((each) => each.hash === `#${tab}`)) tab = tabs[0].hash.slice(1);
-  for (const each of tabs) each.ariaCurrent = each.hash === `#${tab}` ? "page" : null;
-  for (const view of document.querySelectorAll("[data-tab]")) view.hidden = view.dataset.tab !== tab;
+function markOpenRun() {
   for (const link of document.querySelectorAll("#runs li a")) link.ariaCurrent = link.hash === location.hash ? "true" : null;
-  find("[data-tab=runs]").classList.toggle("open", Boolean(run));
-  if (tab === "new") openForm();
 }
 
-await loadStores();
-turn();
-const refresh = poll(async () => {
-  if (tab === "runs") await Promise.all([listRuns(), followRun(run)]);
-  if (tab === "schedules") await listSchedules();
-}, 1000);
-addEventListener("hashchange", () => {
-  turn();
-  refresh();
+const row = (run) => html("li", {},
+  html("a", { href: `#runs/${run.id}` },
+    html("span", {}, html("strong", {}, run.name), html("small", {}, `${run.id} · ${run.author} · ${deadline(run.started_at)}`)),
+    html("span", { class: "number" }, pill(run.status), html("small", {}, took(run)))));
+
+const runs = new View(find("#runs ul"), {
+  everyMs: 1000,
+  ask: () => get("/runs"),
+  draw(found) {
+    drawRuns(found.runs, row);
+    markOpenRun();
+  },
 });
+
+function turn() {
+  const [wanted, run] = location.hash.slice(1).split("/");
+  const tab = (tabs.find((each) => each.hash === `#${wanted}`) ?? tabs[0]).hash.slice(1);
+  for (const each of tabs) each.ariaCurrent = each.hash === `#${tab}` ? "page" : null;
+  for (const view of document.querySelectorAll("[data-tab]")) view.hidden = view.dataset.tab !== tab;
+  find("[data-tab=runs]").classList.toggle("open", Boolean(run));
+  markOpenRun();
+  followRun(run);
+  if (tab === "new") openForm();
+  else ({ runs, schedules })[tab].refresh();
+}
+
+turn();
+addEventListener("hashchange", turn);

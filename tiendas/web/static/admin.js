@@ -1,0 +1,4 @@
+// The administrator's page: users, groups and invitations.
+
+import "./admin/invitations.js";
+import "./admin/people.js";

@@ -1,0 +1,34 @@
+// Who the page is open for, and what a tab keeps for them across a reload.
+
+import { find } from "./dom.js";
+
+export const user = find("meta[name=user]").content;
+const token = find("meta[name=csrf]");
+
+if (sessionStorage.getItem("user") !== user) sessionStorage.clear();
+sessionStorage.setItem("user", user);
+
+export const csrf = () => token.content;
+export const recall = (key) => JSON.parse(sessionStorage.getItem(key));
+
+export function keep(key, value) {
+  if (value) sessionStorage.setItem(key, JSON.stringify(value));
+  else sessionStorage.removeItem(key);
+}
+
+export function logInAgain() {
+  location.assign(`/login?${new URLSearchParams({ next: location.pathname })}${location.hash}`);
+}
+
+/** After a login in another tab. The same user carries on; anyone else gets a page of their own. */
+export function adopt(session) {
+  if (session.user === user) token.content = session.csrf;
+  else location.reload();
+  return session.user === user;
+}
+
+find("form.who").addEventListener("submit", (event) => {
+  const inDoubt = Object.keys(sessionStorage).some((key) => key.startsWith("unanswered "));
+  if (inDoubt && !confirm("It is not known yet whether something that you sent went through. Log out all the same?")) event.preventDefault();
+  else sessionStorage.clear();
+});
