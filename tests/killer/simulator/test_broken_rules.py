@@ -12,6 +12,7 @@ from ecommerce.rules.decider import Decider
 from ecommerce.rules.offer_search import OfferSearch
 from ecommerce.rules.reservation_sync import ReservationSync
 from ecommerce.rules.ring_news import RingNews
+from killer.simulator.administrators import Administrators
 from killer.simulator.run import run_seed
 from killer.simulator.world import Promise
 from tiendas.cards.spread import Spread
@@ -38,11 +39,11 @@ MOST_SEEDS = 1_000
 CASES = []
 
 
-def breaks(promise, owner, name):
+def breaks(promise, owner, name, *extensions):
     """The function takes the place of `owner.name`, and is given the real one first."""
 
     def register(broken):
-        CASES.append(pytest.param(promise, owner, name, broken, id=broken.__name__))
+        CASES.append(pytest.param(promise, owner, name, broken, extensions, id=broken.__name__))
 
     return register
 
@@ -215,18 +216,18 @@ def a_shipped_event_has_no_tracking(real, state, part, report):
     return real(state, part, replace(report, tracking=""))
 
 
-@breaks(Promise.SHARED, Spread, "_fetch_next")
+@breaks(Promise.SHARED, Spread, "_fetch_next", Administrators)
 def what_a_store_missed_is_never_fetched(real, spread, now):
     spread._heard = {store: dict(spread._index.digests) for store in spread._heard}
 
 
-@breaks(Promise.SHARED, user_cards, "next_card")
-def a_removal_is_an_edit_like_any_other(real, *arguments):
+@breaks(Promise.SHARED, user_cards, "next_card", Administrators)
+def a_removal_starts_no_new_life(real, *arguments):
     card = real(*arguments)
-    return card and replace(card, life=0, edits=1)
+    return card and replace(card, life=0, edits=card.edits if card.body else 0)
 
 
-@breaks(Promise.HONEST, RingNews, "see")
+@breaks(Promise.HONEST, RingNews, "see", Administrators)
 def a_web_shop_keeps_its_outdated_ring(real, news, store, digest):
     return True
 
@@ -259,14 +260,14 @@ def a_store_that_could_ask_nobody_never_checks(real, stock, sender, known):
     stock._holders.take_known(sender, known)
 
 
-@pytest.mark.parametrize(("promise", "owner", "name", "broken"), CASES)
-def test_a_broken_rule_is_caught(monkeypatch, promise, owner, name, broken):
+@pytest.mark.parametrize(("promise", "owner", "name", "broken", "extensions"), CASES)
+def test_a_broken_rule_is_caught(monkeypatch, promise, owner, name, broken, extensions):
     real = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *given, **options: broken(real, *given, **options))
     for seed in range(MOST_SEEDS):
-        if (run_seed(seed, extensions=()).failure or "").startswith(promise):
+        if (run_seed(seed, extensions=extensions).failure or "").startswith(promise):
             break
     else:
         pytest.fail(f"no seed broke the promise that {promise}")
     monkeypatch.undo()
-    assert run_seed(seed, extensions=()).failure is None
+    assert run_seed(seed, extensions=extensions).failure is None
