@@ -26,6 +26,7 @@ from tiendas.model.errors import (
     StorageError,
     TiendasError,
 )
+from tiendas.model.products import Found, Listing
 from tiendas.model.values import Status
 
 if TYPE_CHECKING:
@@ -49,8 +50,10 @@ __all__ = [
     "Event",
     "EventPage",
     "Facts",
+    "Found",
     "Level",
     "LevelPage",
+    "Listing",
     "NoAnswer",
     "Options",
     "Order",

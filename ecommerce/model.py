@@ -97,13 +97,14 @@ class Availability(Struct, frozen=True, gc=False):
     at: datetime
 
 
-class Level(Struct, frozen=True, gc=False):
+class Level(Struct, frozen=True, gc=False, omit_defaults=True):
     """The units of a product that the web may take at a store. Safety stock is left out."""
 
     store: int
     product: str
     available: int
     cursor: int  # pass it as `after` to resume
+    former_ids: tuple[str, ...] = ()  # for a storefront that still knows it by one
 
 
 class LevelPage(Struct, frozen=True, gc=False):

@@ -29,9 +29,16 @@ from ecommerce.api.shapes import (
     TimedOrderChange,
 )
 from ecommerce.api.shop import ShopOperations
-from ecommerce.client.operations import EVENTS_A_PAGE, LEVELS_A_PAGE, MAX_CURSOR, ORDERS_A_PAGE
+from ecommerce.client.operations import (
+    EVENTS_A_PAGE,
+    LEVELS_A_PAGE,
+    MATCHES_A_PAGE,
+    MAX_CURSOR,
+    ORDERS_A_PAGE,
+)
 from ecommerce.model import EventPage, LevelPage, OrderPage, Result
 from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
+from tiendas.model.products import Found
 from tiendas.model.values import Status
 
 ORDER = "/orders/{id:str}"
@@ -203,6 +210,14 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
     ) -> OrderPage:
         return await shop.orders(after, limit, status)
 
+    @get(
+        "/products",
+        summary="Search the catalogue. An exact id or barcode comes first.",
+        responses=failing(503),
+    )
+    async def products(search: str = "", limit: PageSize = MATCHES_A_PAGE) -> Found:
+        return await shop.search(search, limit)
+
     @get("/stores", summary="The ring, and which stores take orders.", responses=failing(503))
     async def stores() -> StoreList:
         return await shop.stores()
@@ -220,4 +235,4 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
     async def metrics() -> str:
         return shop.metrics()
 
-    return [availability, stock, events, orders, stores, health, metrics]
+    return [availability, stock, events, orders, products, stores, health, metrics]

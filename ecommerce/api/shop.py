@@ -25,6 +25,7 @@ from ecommerce.model import EventPage, LevelPage, Order, OrderPage, Result
 from ecommerce.rules.store_health import silence
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, TiendasError
 from tiendas.model.ids import clean_id
+from tiendas.model.products import Found
 from tiendas.model.values import Status
 
 MAX_ORDERS_IN_FLIGHT = 100_000
@@ -107,6 +108,9 @@ class ShopOperations:
 
     def orders(self, after: int, limit: int, status: Status | None) -> Awaitable[OrderPage]:
         return self._client.order_page(after, limit, status=status)
+
+    async def search(self, words: str, limit: int) -> Found:
+        return await self._client.search(words, limit)
 
     async def stores(self) -> StoreList:
         return StoreList(await self._client.stores())

@@ -14,7 +14,8 @@ from ecommerce.client.blocking import Client
 from ecommerce.client.core import DEFAULT_CHANNEL, Options
 from ecommerce.client.order_files import place_file, preview_file
 from ecommerce.model import Result
-from tiendas.model.errors import BadInput
+from ecommerce.rules import product_lookup
+from tiendas.model.errors import BadInput, NoAnswer
 from tiendas.model.values import Status
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ColumnMap, ConfigDir
 from tiendas.system.output import Output, counted
@@ -114,6 +115,7 @@ def run(
         orders = read_orders(
             file,
             max_quantity=network.max_quantity,
+            own_limits=lambda: _own_limits(client, out),
             columns=parse_map(columns or ()),
             skip_invalid=skip_invalid,
         )
@@ -141,6 +143,14 @@ def run(
     if summary.statuses[Status.UNAVAILABLE] or summary.statuses[Status.PENDING]:
         out.note(finish)
     raise typer.Exit(summary.is_unfinished)
+
+
+def _own_limits(client: Client, out: Output) -> dict[str, int]:
+    try:
+        return client.run(product_lookup.own_limits)
+    except NoAnswer:
+        out.note("No store could say which products have a max_quantity of their own.")
+        return {}
 
 
 def _row(result: Result) -> tuple[str | bool | None, ...]:

@@ -37,6 +37,7 @@ from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerReques
 from tiendas.model.errors import BadInput
 from tiendas.model.ids import clean_id
 from tiendas.model.lines import Typed
+from tiendas.model.products import Found, Listing
 
 T = TypeVar("T")
 Items = Iterable[T] | AsyncIterable[T]
@@ -148,6 +149,14 @@ class AsyncClient:
     ) -> OrderPage:
         """The channel's orders, oldest first, as the journal last heard of them."""
         return await self._ask(operations.order_page(after, limit, status))
+
+    async def products(self, names: Iterable[str]) -> dict[str, Listing]:
+        """What each id, former id or barcode stands for. The unknown are left out."""
+        return await self._ask(operations.products(names))
+
+    async def search(self, words: str, limit: int = operations.MATCHES_A_PAGE) -> Found:
+        """The catalogue's best matches, in any letter case, accents and word order."""
+        return await self._ask(operations.search(words, limit))
 
     async def stores(self) -> list[StoreSummary]:
         """The ring, and whether each store takes orders just now."""

@@ -31,6 +31,7 @@ from ecommerce.model import (
 from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 from tiendas.model.lines import Typed
+from tiendas.model.products import Found, Listing
 
 T = TypeVar("T")
 
@@ -137,6 +138,14 @@ class Client:
     ) -> OrderPage:
         """The channel's orders, oldest first, as the journal last heard of them."""
         return self._ask(operations.order_page(after, limit, status))
+
+    def products(self, names: Iterable[str]) -> dict[str, Listing]:
+        """What each id, former id or barcode stands for. The unknown are left out."""
+        return self._ask(operations.products(names))
+
+    def search(self, words: str, limit: int = operations.MATCHES_A_PAGE) -> Found:
+        """The catalogue's best matches, in any letter case, accents and word order."""
+        return self._ask(operations.search(words, limit))
 
     def stores(self) -> list[StoreSummary]:
         """The ring, and whether each store takes orders just now."""

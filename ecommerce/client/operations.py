@@ -22,7 +22,7 @@ from ecommerce.model import (
     Terms,
 )
 from ecommerce.recovery import reconcile as recovery
-from ecommerce.rules import order_list, procedures
+from ecommerce.rules import order_list, procedures, product_lookup
 from ecommerce.rules.intake import Checked, rejection_as_given
 from ecommerce.rules.requests import (
     AmendOrder,
@@ -40,7 +40,9 @@ from tiendas.model.handling import clean_link, clean_text
 from tiendas.model.ids import clean_id, product_key
 from tiendas.model.limits import MAX_ORDER_LINES
 from tiendas.model.lines import Typed, check_basket
+from tiendas.model.products import Found, Listing, clean_words
 from tiendas.model.values import Status
+from tiendas.protocol.products import PAGE_LISTINGS
 
 T = TypeVar("T")
 Finding = Literal["confirmed", "reserved", "cancelled"]
@@ -52,6 +54,7 @@ ORDERS_AHEAD = 40_000
 ONE_BY_ONE_AHEAD = 4_000  # for work that the journal records order by order
 EVENTS_A_PAGE = 1_000
 ORDERS_A_PAGE = 1_000
+MATCHES_A_PAGE = 50
 LEVELS_A_PAGE = 10_000
 FOLLOW_WAIT_S = 5.0
 MAX_CURSOR = 2**62
@@ -131,10 +134,16 @@ def statuses(timeout: Duration | None) -> Bulk[Sequence[str]]:
 
 
 def availability(products: Iterable[str], max_age: Duration) -> ReadAvailability:
-    keys = {product: product_key(product) for product in several(products, "products")}
-    if len(keys) > MAX_ORDER_LINES:
-        raise BadInput(f"ask for at most {MAX_ORDER_LINES:,} products at a time")
-    return ReadAvailability(keys, seconds(max_age, "max_age") if max_age else 0)
+    return ReadAvailability(_keys(products), seconds(max_age, "max_age") if max_age else 0)
+
+
+def products(names: Iterable[str]) -> RunProcedure[dict[str, Listing]]:
+    return RunProcedure(partial(product_lookup.look_up, keys=_keys(names)))
+
+
+def search(words: str, limit: int) -> RunProcedure[Found]:
+    _check_page(0, limit, PAGE_LISTINGS, "products")
+    return RunProcedure(partial(product_lookup.search, words=clean_words(words), most=limit))
 
 
 def stock_page(after: int, limit: int, wait: Duration) -> ReadView:
@@ -195,6 +204,13 @@ def several(items: T, what: str) -> T:
     if isinstance(items, str | bytes):
         raise TypeError(f"give a list of {what}, not one text")
     return items
+
+
+def _keys(products: Iterable[str]) -> dict[str, str]:
+    keys = {product: product_key(product) for product in several(products, "products")}
+    if len(keys) > MAX_ORDER_LINES:
+        raise BadInput(f"ask for at most {MAX_ORDER_LINES:,} products at a time")
+    return keys
 
 
 def _check_page(after: int, limit: int, most: int, what: str) -> None:

@@ -73,8 +73,8 @@ class LiveStock:
         self._readers.append(_FeedReader(caller, asked, now, self.silent))
 
     def glance(self, keys: Mapping[str, str], max_age_s: float) -> Availability | None:
-        """None if the view is not as fresh as that."""
-        if not self.is_loaded or not max_age_s:
+        """None if the view is not as fresh as that, or lacks one of them."""
+        if not (self.is_loaded and max_age_s and self.view.has(list(keys.values()))):
             return None
         now, silent = self._context.now, self.silent
         stores = [store for store in self._health.open_ring if store not in silent]
@@ -117,6 +117,7 @@ class LiveStock:
             self._sweep_began_at[store] = self._sent_at(store)
             self.view.start_over(store)
         try:
+            self.view.rename(part.former_ids)
             self.view.take(store, *part.columns())
         except (BadDatagram, BadInput):
             self._context.link.dropped[Drop.MALFORMED] += 1

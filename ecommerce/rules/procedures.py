@@ -142,7 +142,7 @@ def page_of_events(
 def read_availability(
     context: StepContext, health: StoreHealth, keys: Mapping[str, str]
 ) -> Procedure[Availability]:
-    answers = yield from on_current_ring(health, partial(_read_levels, health, [*keys.values()]))
+    answers = yield from on_current_ring(health, partial(read_levels, health, [*keys.values()]))
     found = {store: dict(zip(keys, each.units, strict=True)) for store, each in answers.items()}
     silent = tuple(store for store in health.open_ring if store not in found)
     return Availability(found, silent, datetime.fromtimestamp(context.now.utc, UTC))
@@ -151,7 +151,7 @@ def read_availability(
 def read_stores(
     _: StepContext, health: StoreHealth, names: Mapping[int, str]
 ) -> Procedure[list[StoreSummary]]:
-    answers = yield from on_current_ring(health, partial(_read_levels, health, []))
+    answers = yield from on_current_ring(health, partial(read_levels, health, []))
 
     def summary(store: int) -> StoreSummary:
         name = names.get(store, "")
@@ -165,7 +165,7 @@ def read_stores(
     return list(map(summary, health.ring.stores))
 
 
-def _read_levels(health: StoreHealth, keys: list[str]) -> Procedure[dict[int, LevelsNow]]:
+def read_levels(health: StoreHealth, keys: list[str]) -> Procedure[dict[int, LevelsNow]]:
     """In ring order, of the stores that are not paused and that answer."""
     stores = [store for store in _responsive(health) if store not in health.ring.paused]
     replies = yield dict.fromkeys(stores, ReadLevels(keys))

@@ -4,7 +4,7 @@ Each level is stamped with the cursor of its last change. So the feed needs no q
 reader gets a level once, however often it has changed meanwhile.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 from operator import attrgetter
 
@@ -27,7 +27,8 @@ class StockView:
         """`first_cursor` must be random, so that a cursor of another view is known for one."""
         self._first_cursor = self.cursor = first_cursor
         self._places: dict[str, int] = {}  # by key, and by any other spelling that a store has
-        self._products = [""]  # by place, as first spelt
+        self._products = [""]  # by place, as first spelt or last renamed
+        self._former_ids: dict[int, tuple[str, ...]] = {}
         self._shelves: dict[int, _Shelf] = {}
         self._room = 1_024
 
@@ -35,6 +36,26 @@ class StockView:
         """The store is about to name every product that it knows."""
         shelf = self._shelf(store)
         shelf.unconfirmed = shelf.units > 0
+
+    def rename(self, former_ids: Mapping[str, Sequence[str]]) -> None:
+        """Every id of a product gets the one place, so a store that has not heard agrees."""
+        for product, former in former_ids.items():
+            names = [
+                spelling for each in (*former, product) for spelling in (product_key(each), each)
+            ]
+            if not (place := next(filter(None, map(self._places.get, names)), _NOWHERE)):
+                self._add([product])
+                place = self._places[product]
+            self._places.update(dict.fromkeys(names, place))
+            if self._products[place] != product:
+                for shelf in self._shelves.values():
+                    if shelf.stamps[place]:  # so that readers get it under its new id
+                        shelf.stamps[place] = shelf.newest = self.cursor = self.cursor + 1
+            self._products[place], self._former_ids[place] = product, tuple(former)
+
+    def has(self, keys: list[str]) -> bool:
+        """If not, one may be a barcode, which only a store can tell."""
+        return bool(self._find(keys).all())
 
     def take(self, store: int, products: list[str], units: list[int]) -> None:
         shelf, places = self._shelf(store), self._find(products)
@@ -97,7 +118,8 @@ class StockView:
             places = shelf.changed(after, until)
             products = map(self._products.__getitem__, places.tolist())
             units, stamps = shelf.units[places].tolist(), shelf.stamps[places].tolist()
-            levels += map(Level, repeat(store), products, units, stamps)
+            former = map(self._former_ids.get, places.tolist(), repeat(()))
+            levels += map(Level, repeat(store), products, units, stamps, former)
         return sorted(levels, key=attrgetter("cursor")), until
 
     def _end_of_page(self, after: int, most: int) -> int:

@@ -58,7 +58,7 @@ class Products:
         self.aliases = Aliases()
         self.traits: dict[str, dict[str, str]] = {trait: {} for trait in Trait}
         self.watchers: list[Callable[[str], None]] = []  # told each product whose entry changes
-        self.rule_changes = 0  # goes up when a name may stand for other stock than before
+        self.rule_changes = 0  # goes up with each change to a trait
         self._discontinued = self.traits[Trait.DISCONTINUED]
         self._irregular: set[str] = set()  # any other name is a key with stock of its own
         self.variants: dict[str, set[str]] = {}  # by their parent
@@ -165,6 +165,10 @@ class Products:
 
     def renames(self) -> dict[str, str]:
         return {key: label for key in self.traits[Trait.ID] if (label := self.new_id(key))}
+
+    def stockless(self) -> list[str]:
+        """The variants and the untracked."""
+        return [*self.traits[Trait.PARENT], *self.traits[Trait.UNTRACKED]]
 
     def has_variants(self, key: str) -> bool:
         return bool(self.variants.get(key))

@@ -31,6 +31,11 @@ class Listing(Struct, frozen=True, gc=False, omit_defaults=True):
     untracked: bool = False
 
 
+class Found(Struct, frozen=True, gc=False):
+    listings: list[Listing]
+    total: int  # of the matches, listed or not
+
+
 class ProductEdit(Value, frozen=True):
     """None leaves a field as it is. Blank text, or a `max_quantity` of 0, clears it."""
 

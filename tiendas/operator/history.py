@@ -21,7 +21,8 @@ from tiendas.model.records import (
     order_subject,
     sale_subject,
 )
-from tiendas.model.values import CLOSED, Reservation, Status, Token, less, pick
+from tiendas.model.values import CLOSED, Draws, Reservation, Status, Token, less, pick, shelf_for
+from tiendas.operator import products
 from tiendas.operator.chain import Chain
 from tiendas.operator.transfers import transfer_name
 
@@ -45,6 +46,7 @@ class HistoryRow(Struct, gc=False):
     transfer: str = ""
     detail: str = ""
     on_hand: int | None = None  # afterwards; known when a product is followed from the start
+    stock_of: str = ""  # the parent whose units `change` is about
 
 
 def retell(
@@ -59,6 +61,9 @@ def retell(
         by, at = entry.stamp, datetime.fromtimestamp(entry.at, UTC)
         row = partial(HistoryRow, at, store, entry.position, by.author, by.reason, by.ref)
         match record := entry.record:
+            case records.Moved(why=Why.SALE) if record.goods:
+                for key, units in record.goods.items():
+                    yield _drawing(row("sale", key, units, -units), record.draws)
             case records.Moved():
                 for key, change in record.changes.items():
                     yield row(record.why.value, key, abs(change), change, detail=_detail(record))
@@ -75,20 +80,23 @@ def retell(
                         waiting[new.key] = new
                     for key, units in new.lines.items():
                         change = -units if sold else 0
-                        yield row(new.status.value, key, units, change, 0, new.order, new.channel)
+                        told = row(new.status.value, key, units, change, 0, new.order, new.channel)
+                        yield _drawing(told, new.draws)
             case records.Changed():
                 taken = dict(record.taken)
                 for new in record.reservations:
                     old = waiting.pop(new.key, None)
-                    yield from _amended(row, old, new)
+                    yield from (_drawing(each, new.draws) for each in _amended(row, old, new))
                     event, lines = _what_changed(old, new)
                     if new.status not in CLOSED:
                         waiting[new.key] = new
                     for key, units in lines.items():
-                        gone = min(units, taken.get(key, 0)) if event in _LEAVING else 0
-                        taken[key] = taken.get(key, 0) - gone
+                        shelf = shelf_for(key, new.draws) or ""
+                        gone = min(units, taken.get(shelf, 0)) if event in _LEAVING else 0
+                        taken[shelf] = taken.get(shelf, 0) - gone
                         detail = new.tracking if event == "shipped" else ""
-                        yield row(event, key, units, -gone, 0, new.order, new.channel, "", detail)
+                        told = row(event, key, units, -gone, 0, new.order, new.channel, "", detail)
+                        yield _drawing(told, new.draws)
             case records.Returned():
                 for key, units in record.lines.items():
                     yield row("return_accepted", key, units, detail=f"at store {record.store}")
@@ -99,6 +107,26 @@ def retell(
                     yield row("named", key, 0, detail=name)
                 for key, units in record.safety.items():
                     yield row("safety_stock", key, units)
+
+
+def as_shown(chain: Chain, store: int, rows: Iterable[HistoryRow]) -> Iterator[HistoryRow]:
+    """Under each product's present id."""
+    ids = None
+    for row in rows:
+        ids = chain.present_ids(store) if ids is None else ids
+        row.product = ids.get(row.product, row.product)
+        if row.stock_of:
+            row.stock_of = ids.get(row.stock_of, row.stock_of)
+            row.detail = f"{row.detail} from the stock of {row.stock_of}".strip()
+        yield row
+
+
+def _drawing(row: HistoryRow, draws: Draws) -> HistoryRow:
+    """From a line's name to its product."""
+    if it := draws.get(row.product):
+        row.product, row.change = it.product, row.change if it.shelf else 0
+        row.stock_of = it.shelf if it.shelf and it.shelf != it.product else ""
+    return row
 
 
 def _pass_over(entry: Entry, waiting: dict[tuple[Token, int], Reservation]) -> None:
@@ -173,7 +201,7 @@ def history(
 ) -> History:
     stores, silent = chain.with_ledgers(store)
     # Times only interleave the stores: each one's rows keep the order of its ledger.
-    stories = [list(at_store(chain, each, kind, name)) for each in stores]
+    stories = [list(as_shown(chain, each, at_store(chain, each, kind, name))) for each in stores]
     rows = list(heapq.merge(*stories, key=lambda row: row.at))
     rows = [row for row in rows if channel is None or row.channel == channel]
     return History(rows, silent)
@@ -182,7 +210,8 @@ def history(
 def at_store(chain: Chain, store: int, kind: Kind, name: str) -> Iterator[HistoryRow]:
     match kind:
         case "product":
-            return _of_product(chain, store, product_key(name))
+            (key,) = products.by_key(chain, store, {product_key(name): 1})
+            return _of_product(chain, store, key)
         case "order":
             return _of_order(chain, store, clean_id(name))
         case "sale":
@@ -203,8 +232,9 @@ def reservations_of(
 def _of_product(chain: Chain, store: int, key: str) -> Iterator[HistoryRow]:
     on_hand = 0
     for row in retell(store, (_only_product(each, key) for each in chain.ledger(store, key))):
-        if row.product == key:
+        if key == (row.stock_of or row.product):
             row.on_hand = on_hand = on_hand + row.change
+        if key in (row.product, row.stock_of):
             yield row
 
 
@@ -234,7 +264,9 @@ def _only_order(entry: Entry, order: str) -> Entry:
 def _only_product(entry: Entry, key: str) -> Entry:
     if not isinstance(kept := entry.record, Kept):
         return entry
-    return _only(entry, kept, [index for index, lines in enumerate(kept.baskets) if key in lines])
+    names = {key, *(name for name, it in kept.draws.items() if key in (it.product, it.shelf))}
+    baskets = enumerate(kept.baskets)
+    return _only(entry, kept, [index for index, lines in baskets if not names.isdisjoint(lines)])
 
 
 def _only(entry: Entry, kept: Kept, indexes: list[int]) -> Entry:

@@ -1,7 +1,6 @@
 """The chain's catalogue. Every store holds it whole, so any one that answers will do."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from operator import itemgetter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from tiendas.model.products import (
     MAX_BARCODES_AN_EDIT,
     MAX_UNIT_CHARS,
     Clash,
+    Found,
     Listing,
     ProductEdit,
     clean_words,
@@ -34,11 +34,6 @@ class Edited(Struct, frozen=True):
     listing: Listing
     new: bool
     replayed: bool
-
-
-class Found(NamedTuple):
-    listings: list[Listing]
-    total: int
 
 
 class LoadedProducts(NamedTuple):
@@ -111,9 +106,12 @@ def search(
     store = any_store(chain, to_read=True) if store is None else store
     end = None if size is None else start + size
     most = end if end and end <= messages.PAGE_LISTINGS else None
-    pages = list(_pages(chain, store, messages.FindProducts(clean_words(words), 0, most)))
-    ranked = sorted((each for page in pages for each in page.ranked), key=itemgetter(0))
-    return Found([listing for _, listing in ranked[start:end]], sum(page.total for page in pages))
+    question, pages = messages.FindProducts(clean_words(words), 0, most), []
+    while True:
+        pages.append(page := chain.read(store, question, messages.Matches))
+        if page.next is None:
+            return messages.joined(pages, start, end)
+        question = replace(question, start=page.next)
 
 
 def clashes(chain: Chain, store: int) -> list[Clash]:
@@ -147,14 +145,6 @@ def _label(text: str, what: str) -> str:
 
 def _text(text: str | None, what: str, max_chars: int) -> str | None:
     return text and text.strip() and clean_id(text, what, max_chars)
-
-
-def _pages(chain: Chain, store: int, question: messages.FindProducts) -> Iterator[messages.Matches]:
-    while True:
-        yield (page := chain.read(store, question, messages.Matches))
-        if page.next is None:
-            return
-        question = replace(question, start=page.next)
 
 
 def _hand_out(chain: Chain, done: messages.ProductsEdited, source: int) -> None:

@@ -10,7 +10,7 @@ from tiendas.model.ids import product_key
 from tiendas.operator import products as catalogue
 from tiendas.operator.chain import Chain
 from tiendas.operator.counter import parcels
-from tiendas.operator.history import retell
+from tiendas.operator.history import as_shown, retell
 from tiendas.operator.transfers import open_transfers
 from tiendas.tables.writer import Cell
 
@@ -57,7 +57,7 @@ def stock_rows(
 
 def ledger_rows(chain: Chain, stores: list[int], since: float | None = None) -> Iterator[Row]:
     for store in stores:
-        for it in retell(store, chain.ledger(store), since):
+        for it in as_shown(chain, store, retell(store, chain.ledger(store), since)):
             what = it.event, it.product, it.units, it.change, it.damaged
             about = it.order, it.channel, it.transfer, it.detail
             yield _time(it.at), store, it.position, *what, *about, it.author, it.reason, it.ref

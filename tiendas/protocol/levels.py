@@ -32,6 +32,7 @@ class LevelsPart(Value, frozen=True, tag="LevelsPart"):
     rows: bytes  # compressed, as a first sweep of many stores would crowd orders off the link
     begins_sweep: bool
     is_last: bool  # of its sweep; or it is no part of one
+    former_ids: dict[Product, list[Product]] = {}  # of those that were renamed
 
     @classmethod
     def of(
@@ -40,7 +41,7 @@ class LevelsPart(Value, frozen=True, tag="LevelsPart"):
         return cls(zlib.compress(msgpack.encode((products, units)), 1), begins_sweep, is_last)
 
     def columns(self) -> tuple[list[str], list[int]]:
-        """The products, as the store spells them, and their units."""
+        """The products, under their present ids, and their units."""
         try:
             products, units = _rows.decode(zlib.decompressobj().decompress(self.rows, MAX_BYTES))
         except (zlib.error, DecodeError, UnicodeDecodeError) as error:

@@ -1,11 +1,12 @@
 """Questions about the catalogue, and changes to it."""
 
+from operator import itemgetter
 from typing import Annotated
 
 from msgspec import Meta
 
 from tiendas.model.limits import MAX_ORDER_LINES
-from tiendas.model.products import Clash, Listing, ProductEdit
+from tiendas.model.products import Clash, Found, Listing, ProductEdit
 from tiendas.model.values import Draws, Number, Product, Text, Value
 
 PAGE_LISTINGS = 1_000
@@ -42,6 +43,12 @@ class Matches(Value, frozen=True, tag="Matches"):
     ranked: list[tuple[str, Listing]]  # each after the text that it sorts by
     total: int  # in that stretch
     next: int | None
+
+
+def joined(pages: list[Matches], start: int, end: int | None) -> Found:
+    """In the order of their ids, after the product that the words name exactly."""
+    ranked = sorted((each for page in pages for each in page.ranked), key=itemgetter(0))
+    return Found([listing for _, listing in ranked[start:end]], sum(page.total for page in pages))
 
 
 class ReadLimits(Value, frozen=True, tag="ReadLimits"):

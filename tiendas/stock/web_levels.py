@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tiendas.protocol.following import Cursor
 from tiendas.protocol.levels import PART_PRODUCTS, LevelsPart, WebLevels
 from tiendas.stock.channels import Channels
@@ -19,6 +21,7 @@ class _Place(NamedTuple):
 
     boot: int = 0
     is_closed: int = 0
+    rules: int = 0  # stands for the catalogue's traits and the chain's `max_quantity`
     changes: int = 0  # how much of the change log it has, once its sweep is over
     swept: int = 0  # how many products its unfinished sweep has covered
     web_lines: int = 0  # the change log's, at its last part
@@ -32,6 +35,7 @@ class _Place(NamedTuple):
 class LevelSource(Source[WebLevels]):
     def __init__(self, ledger: Ledger, channels: Channels, reader: Reader) -> None:
         self._books = ledger.books
+        self._products = ledger.products
         self._log = ledger.change_log
         self._channels = channels
         self._reader = reader
@@ -41,27 +45,44 @@ class LevelSource(Source[WebLevels]):
 
     def page(self, topic: WebLevels, cursor: Cursor) -> Part | None:
         place, log = _Place.of(cursor), self._log
-        state = self._books.boot, int(bool(self._channels.closed))
-        if place[:2] != state:
+        rules = hash((self._products.rule_changes, self._products.max_quantity)) % 2**62
+        state = self._books.boot, int(bool(self._channels.closed)), rules
+        if place[:3] != state:
             return self._sweep(_Place(*state, log.end, web_lines=log.web_lines))
         if place.swept:
             return self._sweep(place)
         if place.changes == log.end:
             return None
         keys, place = log.since(place.changes, PART_PRODUCTS), place._replace(changes=log.end)
-        return self._sweep(place) if keys is None else self._part(keys, place, begins_sweep=False)
+        variants = self._products.variants
+        if keys and variants:
+            keys = sorted(set(keys).union(*[variants.get(key, ()) for key in keys]))
+        if keys is None or len(keys) > PART_PRODUCTS:
+            return self._sweep(place)
+        return self._part(keys, place, begins_sweep=False)
 
     def _sweep(self, place: _Place) -> Part:
-        catalogue, end = self._reader.stocked(), place.swept + PART_PRODUCTS
-        after = place._replace(swept=end if end < len(catalogue) else 0)
-        return self._part(catalogue[place.swept : end], after, begins_sweep=not place.swept)
+        """Those with no stock of their own come first, as the others are only ever added to."""
+        stockless, stocked = self._products.stockless(), self._reader.stocked()
+        start, end = place.swept, place.swept + PART_PRODUCTS
+        keys = stockless[start:end]
+        keys += stocked[max(0, start - len(stockless)) : max(0, end - len(stockless))]
+        after = place._replace(swept=end if end < len(stockless) + len(stocked) else 0)
+        return self._part(
+            list(dict.fromkeys(keys)) if stockless else keys, after, begins_sweep=not start
+        )
 
     def _part(self, keys: list[str], after: _Place, *, begins_sweep: bool) -> Part:
-        products, units = (
-            list(map(self._books.labels.get, keys, keys)),
-            self._channels.for_web(keys),
-        )
-        page = LevelsPart.of(products, units, begins_sweep=begins_sweep, is_last=not after.swept)
+        ids, former = list(map(self._books.labels.get, keys, keys)), {}
+        for at, key in () if self._products.are_plain(keys) else enumerate(keys):
+            if not self._products.are_plain([key]):
+                listing = self._products.listing(key)
+                ids[at] = listing.product
+                if listing.former_ids:
+                    former[listing.product] = list(listing.former_ids)
+        units = self._channels.for_web(keys)
+        page = LevelsPart.of(ids, units, begins_sweep=begins_sweep, is_last=not after.swept)
+        page = replace(page, former_ids=former)
         flooded = max(0, min(len(keys), self._log.web_lines - after.web_lines))
         cursor = tuple(after._replace(web_lines=self._log.web_lines, flooded_levels=flooded))
         return Part(page, cursor, more=bool(after.swept) and FLOOD_PAUSE_S * flooded < GATHER_S)

@@ -9,11 +9,12 @@ from uuid import uuid4
 
 import pykka
 
-from tiendas.model.errors import TiendasError
+from tiendas.model.errors import ReasonCode, TiendasError
 from tiendas.model.lines import in_words
 from tiendas.model.records import Remembered, Stamp
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command, Sale, SaleStatus
+from tiendas.protocol.products import OwnLimits, ReadLimits
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Request, Step
 from tiendas.store.actor import OnFailure, StoreActor
@@ -83,18 +84,22 @@ class Employee(StoreActor):
 
     def _start_file(self, again: bool) -> None:
         """A long file is read on another thread, so that no customer waits for it."""
-        (status,) = self._do([(commands.ReadStatus(), Stamp("employee"))])
+        by = Stamp("employee")
+        status, own = self._do([(commands.ReadStatus(), by), (ReadLimits(), by)])
+        assert isinstance(own.outcome, OwnLimits)
         assert isinstance(status.outcome, commands.StoreStatus)
-        given = status.outcome.memos.get(self._stem), again
+        given = status.outcome.memos.get(self._stem), again, own.outcome.limits
         threading.Thread(target=self._read_file, args=given, name="pedidos", daemon=True).start()
 
-    def _read_file(self, last: str | None, again: bool) -> None:
+    def _read_file(self, last: str | None, again: bool, limits: dict[str, int]) -> None:
         try:
             if (path := self._config.table(self._stem)) is None:
                 return
             from tiendas.tables import orders, rounds  # most stores have no such file
 
-            file = orders.read_orders(path, max_quantity=self._config.network.max_quantity)
+            file = orders.read_orders(
+                path, max_quantity=self._config.network.max_quantity, own_limits=lambda: limits
+            )
             for note in file.notes:
                 self._log.say("counter_file", note)
             run = rounds.next_run(path.name, file, last, again=again)
@@ -127,7 +132,10 @@ class Employee(StoreActor):
                     outcomes["already done" if answer.replayed else answer.outcome.status] += 1
                 else:
                     outcomes["rejected"] += 1
-                    self._log.tell("rejected", f"{ref}: rejected, as it was run with other lines")
+                    assert isinstance(answer.outcome, commands.Failure)
+                    is_reused = answer.outcome.code is ReasonCode.REF_REUSED
+                    why = "it was run with other lines" if is_reused else answer.outcome.message
+                    self._log.tell("rejected", f"{ref}: rejected, as {why}")
             yield
         summary = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items())
         self._log.say("counter_file", f"{path.name} is done: {summary or 'it has no sales'}")

@@ -83,12 +83,11 @@ class OrderGroups:
     def _check_sums(self, place: int) -> tuple[int, str] | None:
         """The row that takes an order over a limit, if one does."""
         basket: dict[str, int] = {}
-        limit = self._rows.max_quantity
         for row in self._sorted_rows[self._bounds[place] : self._bounds[place + 1]].tolist():
             product = self._rows.products[row]
             units = basket[product] = basket.get(product, 0) + self._rows.quantities[row]
             try:
-                check_sum(product, units, limit, "the order's rows")
+                check_sum(product, units, self._rows.limit_for(product, units), "the order's rows")
                 check_line_count(len(basket))
             except BadInput as error:
                 return row, str(error)

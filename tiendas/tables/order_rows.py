@@ -1,7 +1,8 @@
 """The rows of an order file, checked one by one and kept in about 40 bytes each."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain, compress
 from operator import ne
 
@@ -14,8 +15,9 @@ from tiendas.tables.rows import Rows
 class OrderRows:
     """Columns with an item a row. A run is a stretch of neighbouring rows of one order."""
 
-    def __init__(self, max_quantity: int) -> None:
+    def __init__(self, max_quantity: int, own_limits: Callable[[], Mapping[str, int]]) -> None:
         self.max_quantity = max_quantity
+        self._own_limits = cache(own_limits)
         self.named = False
         self.numbers = array("i")
         self.products: list[str] = []  # equal cells share one string
@@ -56,6 +58,11 @@ class OrderRows:
         if is_labelled and sum(self.quantities) == 2 * self.quantities[last]:
             self.faults[last] = "it looks like the total of the rows above; remove it"
 
+    def limit_for(self, product: str, units: int) -> int:
+        """Only a quantity over the chain's limit is worth asking about. Stores check the rest."""
+        most = self.max_quantity
+        return most if units <= most else self._own_limits().get(product, most)
+
     def run_ids(self) -> Iterator[str]:
         return chain.from_iterable(lines.split("\n") for lines in self._run_ids)
 
@@ -82,11 +89,19 @@ class OrderRows:
                 if self.named:
                     ids[place] = read_id(batch.columns["order"][place], "order id")
                 products[place] = self._product[batch.columns["product"][place]]
-                quantities[place] = self._quantity[batch.columns["quantity"][place]]
+                quantities[place] = self._units(products[place], batch.columns["quantity"][place])
             except BadInput as error:
                 self.faults[first + place] = str(error)
         self.faults.update((first + place, why) for place, why in batch.faults.items())
         return ids, products, quantities
+
+    def _units(self, product: str, cell: str) -> int:
+        try:
+            return self._quantity[cell]
+        except BadInput:
+            return read_units(
+                cell, least=1, most=self.limit_for(product, read_units(cell, least=1))
+            )
 
     def _note_doubts(self, batch: Rows, ids: list[str], first: int) -> None:
         """A bad row may be a line of an order that it does not name, as under a merged cell."""

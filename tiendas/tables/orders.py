@@ -1,6 +1,6 @@
 """Order files, checked whole and then handed out as baskets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice, repeat
 from pathlib import Path
@@ -47,6 +47,7 @@ def read_orders(
     path: Path,
     *,
     max_quantity: int,
+    own_limits: Callable[[], Mapping[str, int]] = dict,
     columns: Mapping[str, str] | None = None,
     skip_invalid: bool = False,
 ) -> OrderFile:
@@ -54,7 +55,7 @@ def read_orders(
     from tiendas.tables.order_groups import OrderGroups
     from tiendas.tables.order_rows import OrderRows
 
-    rows = OrderRows(max_quantity)
+    rows = OrderRows(max_quantity, own_limits)
     account = FileAccount(ORDERS.plain)
     closed_orders: set[str] = set()
     for batch in read_batches(path, ColumnFinder(ORDERS, columns or {}), account):

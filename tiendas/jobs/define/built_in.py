@@ -129,7 +129,9 @@ def _lacking(context: Context, below: int) -> dict[str, int]:
     coming: Counter[str] = Counter()
     for transfer in open_transfers(context.chain, [context.store]):
         coming.update(transfer.in_transit if transfer.target == context.store else {})
-    have = {row.key: row.available + coming[row.key] for row in context.chain.stock(context.store)}
+    rows = [row for row in context.chain.stock(context.store) if row.is_restocked]
+    here = context.chain.as_shown(context.store, {row.key: row.available for row in rows})
+    have = {product: units + coming[product] for product, units in here.items()}
     return {product: below - units for product, units in have.items() if units < below}
 
 
@@ -137,7 +139,7 @@ def _beyond(context: Context, products: list[str], keep: int) -> Counter[str]:
     from tiendas.model.ids import product_key
 
     rows = context.chain.stock(context.store, list(map(product_key, products)))
-    return +Counter({row.key: row.available - max(keep, row.safety) for row in rows})
+    return +Counter({row.asked or row.key: row.available - max(keep, row.safety) for row in rows})
 
 
 def _spare(

@@ -78,7 +78,11 @@ class Notifier:
                     closing(Chain(Config(self._config.folder, "admin"))) as chain,
                 ):
                     rows = chain.stock(store)
-                    low = {row.product: row.available for row in rows if row.available < below}
+                    low = {
+                        row.product: row.available
+                        for row in rows
+                        if row.available < below and row.is_restocked
+                    }
                     rest_s = min(max(rest_s, STOCK_REST * (time.monotonic() - began)), 60.0)
                     if low.keys() != told:
                         told = low.keys()

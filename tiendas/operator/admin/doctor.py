@@ -11,6 +11,7 @@ from msgspec import Struct
 from tiendas import __version__
 from tiendas.model.cards import CardKind
 from tiendas.model.errors import BadInput
+from tiendas.operator import products
 from tiendas.operator.admin import backups, sharing
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import copy_trouble, reconcile_commands
@@ -86,6 +87,14 @@ def _clashes(chain: Chain, stores: list[int]) -> Iterator[Finding]:
         }
         for text in find(cards) if cards else ():
             yield Finding("fault", "clash", None, text)
+    for clash in products.clashes(chain, stores[0]) if stores else ():
+        first, *rest = clash.products
+        text = (
+            f"{clash.name} was given to several products. It names {first}, and not "
+            f"{' or '.join(rest)}. Take it from the wrong one, with `tiendas product PRODUCT "
+            "--remove-barcode` or `--rename`."
+        )
+        yield Finding("fault", "clash", None, text)
 
 
 def _silent(chain: Chain, store: int, alone: bool) -> Finding:
