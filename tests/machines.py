@@ -1,11 +1,8 @@
 """A chain of real stores with a folder for each machine, and one for the web server."""
 
 import shutil
-from contextlib import closing
 
-from tests.support import Shops, run, wait_for
-from tiendas.operator.chain import Chain
-from tiendas.settings.config import Config
+from tests.support import Shops, run
 
 
 class Machines(Shops):
@@ -28,16 +25,3 @@ class Machines(Shops):
         if self.runs(store):
             self.kill(store)
         shutil.rmtree(self.data(store))
-
-    def status(self, store):
-        with closing(Chain(Config(self.folder, "admin"))) as chain:
-            return wait_for(lambda: chain.statuses(0.2).get(store), f"store {store}")
-
-    def wait_for_copy(self, store):
-        """Until its copy has its whole ledger."""
-
-        def has_all():
-            status = self.status(store)
-            return status.copy.copied and status.copy.position == status.position
-
-        wait_for(has_all, f"the copy of store {store}")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tiendas.demo.scratch import ScratchChain
 from tiendas.operator.chain import Chain
+from tiendas.protocol.commands import ReadStatus
 
 COMMANDS = Path(sysconfig.get_path("scripts"))
 ROOT = Path(__file__).parent.parent
@@ -76,6 +77,20 @@ class Shops(ScratchChain):
 
     def operator(self):
         return Chain(self.config)
+
+    def status(self, store):
+        with self.operator() as chain:
+            return chain.doors.ask(store, ReadStatus()).outcome
+
+    def wait_for_copy(self, store):
+        """Until its copy has all that its ledger has now."""
+        with self.operator() as chain:
+
+            def status():
+                return chain.doors.ask(store, ReadStatus()).outcome
+
+            end = status().position
+            wait_for(lambda: (it := status().copy).copied and it.position >= end, "the copy")
 
     def level(self, store, product):
         """On hand, and reserved (which counts locks)."""

@@ -24,17 +24,24 @@ def insist(doors: SideDoors, store: int, action: Action) -> Outcome:
 
 
 def work_counter(
-    doors: SideDoors, store: int, random: Random, told: Observations, closing: threading.Event
+    doors: SideDoors,
+    store: int,
+    random: Random,
+    told: Observations,
+    closing: threading.Event,
+    till: threading.Lock,
 ) -> None:
     while not closing.wait(PAUSE_S):
         lines = {random.choice(PRODUCTS): 1}
-        sale = insist(doors, store, commands.Sell(lines))
+        with till:
+            sale = insist(doors, store, commands.Sell(lines))
         if isinstance(sale, Sale) and sale.status is SaleStatus.SOLD:
             told.hear_sale(store, lines)
         page = insist(doors, store, commands.ReadReservations("open"))
         listed = page.reservations if isinstance(page, ReservationPage) else []
         if waiting := [each for each in listed if each.status is Status.RESERVED]:
             chosen = random.choice(waiting)
-            handed = insist(doors, store, commands.Pickup(chosen.order, chosen.channel))
+            with till:
+                handed = insist(doors, store, commands.Pickup(chosen.order, chosen.channel))
             if isinstance(handed, ReservationPage):  # or else it expired or was cancelled just then
                 told.hear_pickup(chosen.order)

@@ -1,8 +1,10 @@
 """Inflicts one process's faults, mends them, and times each recovery."""
 
 import signal
+import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -14,8 +16,10 @@ from killer.drill.plan import PROBE, Fault, FaultKind, Target
 from killer.drill.processes import DrillProcesses
 from tiendas.model.errors import TiendasError
 from tiendas.model.values import Status
+from tiendas.operator.admin.restoring import restore
+from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SideDoors
-from tiendas.protocol.commands import Cut, Failure, Reconnect
+from tiendas.protocol.commands import Cut, Failure, ReadStatus, Reconnect, StoreStatus
 
 PROBE_CHANNEL = "probe"
 RECOVERY_S = 60.0  # a process that takes longer is stuck
@@ -41,6 +45,7 @@ class FaultRunner:
         self._told = told
         self._tell = tell
         self._probes = count()
+        self._one_disk = threading.Lock()  # a store's disk and its copy's are not lost together
 
     def carry_out(self, faults: list[Fault]) -> None:
         stage = self._stage
@@ -49,13 +54,14 @@ class FaultRunner:
                 stage.closed.wait(stage.began + fault.at_s - time.monotonic())
                 if not stage.is_running(fault.target):
                     return  # it has placed its last order
-                self._inflict(fault, doors)
-                self._tell(Incident(fault, "fault"))
-                stage.closed.wait(fault.lasts_s)
-                mended_at = time.monotonic()
-                self._mend(fault, doors)
-                self._tell(Incident(fault, "mended"))
-                self._tell(Incident(fault, "recovered", self._time_recovery(fault, mended_at)))
+                with self._one_disk if fault.kind is FaultKind.DISK else nullcontext():
+                    self._inflict(fault, doors)
+                    self._tell(Incident(fault, "fault"))
+                    stage.closed.wait(fault.lasts_s)
+                    mended_at = time.monotonic()
+                    self._mend(fault, doors)
+                    self._tell(Incident(fault, "mended"))
+                    self._tell(Incident(fault, "recovered", self._time_recovery(fault, mended_at)))
 
     def _inflict(self, fault: Fault, doors: SideDoors) -> None:
         match fault.kind:
@@ -67,6 +73,31 @@ class FaultRunner:
                 self._stage.signal(fault.target, signal.SIGSTOP)
             case FaultKind.KILL:
                 self._stage.kill(fault.target)
+            case FaultKind.DISK:
+                self._kill_while_copied(fault.target, doors)
+                self._stage.destroy_disk(fault.target.id)
+
+    def _kill_while_copied(self, store: Target, doors: SideDoors) -> None:
+        """Only then can the drill say, as staff would, that the copy is complete."""
+        give_up_at = time.monotonic() + RECOVERY_S
+        while time.monotonic() < give_up_at and not self._stage.closed.wait(POLL_S):
+            with self._stage.tills[store.id]:
+                status = insist(doors, store.id, ReadStatus())
+                if isinstance(status, StoreStatus) and status.copy and status.copy.copied:
+                    return self._stage.kill(store)
+        raise TiendasError(f"{store} had no copy for {RECOVERY_S:g} s")
+
+    def _restore(self, store: Target) -> None:
+        """Its holder may meet a fault of its own meanwhile, so it takes several tries."""
+        give_up_at = time.monotonic() + RECOVERY_S
+        with Chain(self._stage.chain.config) as chain:
+            while True:
+                try:
+                    restore(chain, store.id, complete=True)
+                    return
+                except TiendasError:
+                    if time.monotonic() > give_up_at or self._stage.closed.wait(POLL_S):
+                        raise
 
     def _mend(self, fault: Fault, doors: SideDoors) -> None:
         match fault.kind:
@@ -75,6 +106,9 @@ class FaultRunner:
             case FaultKind.PAUSE:
                 self._stage.signal(fault.target, signal.SIGCONT)
             case FaultKind.KILL:
+                self._stage.start(fault.target)
+            case FaultKind.DISK:
+                self._restore(fault.target)
                 self._stage.start(fault.target)
 
     def _time_recovery(self, fault: Fault, mended_at: float) -> float | None:

@@ -41,6 +41,7 @@ class FaultKind(StrEnum):
     BAD_LINK = "bad link"
     PAUSE = "SIGSTOP"
     KILL = "kill -9"
+    DISK = "dead disk"
 
 
 class Target(NamedTuple):
@@ -112,10 +113,12 @@ class DrillPlan(Struct, frozen=True):
     def faults(self) -> list[Fault]:
         """Every kind comes once before any comes again. Those on different processes overlap."""
         random, at_s = Random(f"{self.seed} faults"), 0.0
-        pace_s = min(1.5, self.lasts_s / 8)
+        pace_s = min(1.5, self.lasts_s / 10)
         free_at = dict.fromkeys(self.targets, 0.0)
         faults: list[Fault] = []
         for role, kind in _shuffled_for_ever(random):
+            if kind is FaultKind.DISK and self.stores == 1:  # nobody would have its copy
+                continue
             at_s += pace_s * random.uniform(0.7, 1.3)
             if at_s >= self.lasts_s:
                 break

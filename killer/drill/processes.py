@@ -16,6 +16,8 @@ from killer.drill.plan import DrillPlan, Target, channel_of
 from killer.drill.shopper import Brief
 from tiendas.demo.scratch import ScratchChain
 from tiendas.model.errors import TiendasError
+from tiendas.operator.admin.backups import database_files
+from tiendas.store.copy_folder import ENDINGS, CopyFolder
 
 _results = msgspec.json.Decoder(list[Result])
 
@@ -28,6 +30,7 @@ class DrillProcesses:
         self.began = 0.0
         self.heard_at: dict[Target, float] = {}  # when each ecommerce last had an answer
         self.closed = threading.Event()
+        self.tills = [threading.Lock() for _ in range(plan.stores)]  # held during each write
         self._plan = plan
         self._told = told
         self._processes: dict[Target, subprocess.Popen[bytes]] = {}
@@ -52,6 +55,15 @@ class DrillProcesses:
             process = self._processes.pop(target)
             process.kill()
             process.wait()
+
+    def destroy_disk(self, store: int) -> None:
+        """Of a store that is not running: its database, and the copies that it holds."""
+        config = self.chain.config
+        held = CopyFolder(config, store)
+        copies = [f"{held.path(other)}{end}" for other in config.network.names for end in ENDINGS]
+        with self._open():
+            for path in (*database_files(config, store), *map(Path, copies)):
+                path.unlink(missing_ok=True)
 
     def check(self) -> None:
         """Raises if a process has failed by itself."""

@@ -113,7 +113,7 @@ class Drill:
     def _work_counter(self, store: int, closing: threading.Event) -> None:
         with SideDoors(self.stage.chain.config) as doors:
             random = Random(f"{self.plan.seed} counter {store}")
-            work_counter(doors, store, random, self.told, closing)
+            work_counter(doors, store, random, self.told, closing, self.stage.tills[store])
 
     def _settle(self, stores: Chain) -> None:
         """Runs the open orders again, as a shop would. What this leaves open, the audit finds."""

@@ -16,6 +16,7 @@ from ecommerce import Client
 from ecommerce.client.core import Options
 from ecommerce.model import Order, Result
 from killer.drill.plan import ROUND_S, DrillPlan, OrderScript
+from tiendas.model.errors import StorageError
 from tiendas.model.values import LIVE
 
 TIMEOUT_S = 3.0
@@ -72,6 +73,8 @@ class Shopper:
                     for result in results:
                         if result.status in LIVE:
                             self._print([wish(result.order, timeout=TIMEOUT_S)])
+        except StorageError:  # a stopped twin has the journal; the drill places what is left open
+            pass
         except Exception:
             traceback.print_exc()  # into its log, which the drill quotes when it finds it dead
             os._exit(1)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ecommerce.model import Terms
 from tests.scene import Scene
 from tiendas.copies.holders import MOVE_ON_S, holders_in_order
 from tiendas.copies.waiting_room import PATIENCE_S
@@ -94,3 +95,19 @@ def test_half_a_commit_is_no_part_of_a_copy(monkeypatch):
     scene.wait(6)
     assert scene.on_hand("P0") == [0, 0] and not store.room.books.losses
     assert Pages(holder.copy_of(0)).head() == Pages(store.stock.database).head()
+
+
+def test_an_offer_that_is_taken_after_a_complete_restore_is_looked_for_again():
+    scene = Scene({"A": 9}, {})
+    store, slow = scene.stores[0], scene.other_shop
+    for order, shop in (("W1", scene.shop), ("W2", slow)):
+        scene.place(order, {"A": 1}, shop)
+    old = store.snapshot()
+    time_sale(scene, "copied")
+    store.observers.append(lambda *_: len(store.room.locks) and slow.stall(8))
+    scene.world.spawn(slow.place(["W3"], [{"A": 1}], Terms(timeout_s=30, entry=0)))
+    scene.wait(0.5)
+    store.observers.clear()
+    store.mount(old)
+    scene.wait(15)
+    assert scene.status("W3").status == "confirmed" and scene.on_hand("A") == [5, 0]

@@ -32,9 +32,11 @@ def test_the_story_is_what_the_stores_answered(elsewhere):
         ("W5", "unavailable", [], [2], False),
         ("W4", "confirmed", [3], [], True),
         ("W5", "confirmed", [2], [], False),
+        ("W6", "confirmed", [3], [], False),
     ]
+    assert [line["holder"] for line in lines if line["step"] == "restored"] == [0]
     *_, units, audit = lines
-    assert units["opening"] - units["online"] - 1 == units["left"] > 0
+    assert units["opening"] - units["online"] - 2 == units["left"] > 0
     assert (audit["step"], audit["ok"]) == ("audit", True)
 
 

@@ -5,7 +5,7 @@ import shlex
 
 from tests.guides import blocks_in
 
-GUIDES = "counter.md", "operations.md"
+GUIDES = "counter.md", "recovery.md", "operations.md"
 # What differs from run to run: times, transfer ids, pickup codes, and anything at an ellipsis.
 TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d"
 NAME = r"\bT\d-[0-9A-Z]{9}\b|\b\d[0-9A-Z]{5}\b"

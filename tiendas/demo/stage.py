@@ -18,6 +18,8 @@ from rich.text import Text
 
 from tiendas.model.errors import TiendasError
 from tiendas.operator.chain import Chain
+from tiendas.protocol.commands import ReadStatus, StoreStatus
+from tiendas.settings.network import Store
 from tiendas.store.launcher import stop_all, uninterrupted
 from tiendas.system.output import COLOURS, Output
 
@@ -83,6 +85,8 @@ class Stage:
         self._out = out
         self._chain = chain
         self._opening = opening
+        self.down: set[int] = set()  # stores that have been stopped on purpose
+        self._glances: dict[int, Glance] = {}
         self._began = time.monotonic()
         self._is_live = not out.as_json and out.console.is_terminal
         self._is_live &= not out.console.is_dumb_terminal
@@ -153,13 +157,18 @@ class Stage:
         if self._is_live:
             self._live.update(self._picture(), refresh=True)
 
+    def _glance(self, store: Store) -> Glance:
+        if store.id in self.down:
+            return self._glances[store.id]._replace(state="down")
+        traffic = self._chain.read(store.id, ReadStatus(), StoreStatus).traffic
+        if traffic is None:
+            raise TiendasError(f"{store.title} stopped answering")
+        levels = self._opening[store.id], self.on_hand(store.id)
+        title, state = f"{store.id} {store.name}", "cut" if traffic.cut else "up"
+        self._glances[store.id] = Glance(title, state, *levels, traffic.delegated)
+        return self._glances[store.id]
+
     def _picture(self) -> RenderableType:
-        statuses, glances = self._chain.statuses(), []
-        for store in self._chain.config.network.active:
-            if store.id not in statuses or not (traffic := statuses[store.id].traffic):
-                raise TiendasError(f"{store.title} stopped answering")
-            levels = self._opening[store.id], self.on_hand(store.id)
-            state = "cut" if traffic.cut else "up"
-            glances.append(Glance(f"{store.id} {store.name}", state, *levels, traffic.delegated))
+        glances = list(map(self._glance, self._chain.config.network.active))
         ring = draw_ring(glances, ascii_only=self._out.console.options.ascii_only)
         return Padding(ring, (1, 0, 0, 2), expand=False)

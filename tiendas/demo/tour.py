@@ -11,13 +11,14 @@ from tiendas.demo.generate import Sizes, order_rows, stock_rows
 from tiendas.demo.scratch import ScratchChain
 from tiendas.demo.stage import Stage
 from tiendas.model.errors import TiendasError
+from tiendas.operator.admin.backups import database_files
 from tiendas.operator.audit.checks import audit
 from tiendas.operator.chain import Chain
 from tiendas.store.launcher import interruptible
 from tiendas.system.output import Output
 from tiendas.tables.writer import write_table
 
-CUT = "2"
+CUT, LOST = "2", "3"
 RUSH = Sizes(products=40, units=2_400, orders=5_000, lines=2, sales=0)
 # Each at one store only.
 SPECIALITIES: tuple[dict[str, int], ...] = ({"MATE": 20}, {}, {"PONCHO": 20}, {"KETTLE": 20})
@@ -39,12 +40,13 @@ def run_demo(out: Output) -> None:
         shops.start()
         chain = stack.enter_context(Chain(shops.config))
         stage = stack.enter_context(Stage(out, chain, opening))
-        Tour(stage, chain, sum(opening.values())).play()
+        Tour(stage, shops, chain, sum(opening.values())).play()
 
 
 class Tour:
-    def __init__(self, stage: Stage, chain: Chain, opening: int) -> None:
+    def __init__(self, stage: Stage, shops: ScratchChain, chain: Chain, opening: int) -> None:
         self._stage = stage
+        self._shops = shops
         self._chain = chain
         self._opening = opening
         self._units: Counter[str] = Counter()  # by order
@@ -60,9 +62,7 @@ class Tour:
 
         stage.scene(f"2. Store {CUT} loses its network. Its counter and the other stores sell on")
         self._switch("cut", "-k")
-        (sale,) = stage.run("tiendas", "sell", "--id", CUT, "PONCHO", "1")
-        self._sold_at_counter += sale["status"] == "sold"
-        stage.tell("sale", f"1 PONCHO at its counter: {sale['status']}", status=sale["status"])
+        self._sell(CUT, "PONCHO")
         self._write("tuesday.csv", ("W4", "KETTLE", 1), ("W5", "PONCHO", 3))
         self._place("tuesday.csv")
         stage.snapshot()
@@ -71,13 +71,39 @@ class Tour:
         self._switch("restore")
         self._place("tuesday.csv")
 
-        stage.scene("4. The audit")
+        stage.scene(f"4. Store {LOST}'s disk dies just after a sale. Its neighbour has the copy")
+        self._sell(LOST, "KETTLE")
+        self._lose_disk(int(LOST))
+        self._write("wednesday.csv", ("W6", "KETTLE", 1), rush=False)
+        self._place("wednesday.csv")
+
+        stage.scene("5. The audit")
         stage.still()
         stage.snapshot()
         self._audit()
 
-    def _write(self, name: str, *featured: OrderRow) -> None:
-        rows = [*featured, *order_rows(Random(name), name[:3].upper(), RUSH)]
+    def _sell(self, store: str, product: str) -> None:
+        (sale,) = self._stage.run("tiendas", "sell", "--id", store, product, "1")
+        self._sold_at_counter += sale["status"] == "sold"
+        told = f"1 {product} at its counter: {sale['status']}"
+        self._stage.tell("sale", told, status=sale["status"])
+
+    def _lose_disk(self, store: int) -> None:
+        stage, before = self._stage, self._stage.on_hand(store)
+        stage.down.add(store)
+        self._shops.kill(store)
+        for path in database_files(self._chain.config, store):
+            path.unlink()
+        stage.tell("lost", f"store {store} is killed, and its data deleted", units=before)
+        (restored,) = stage.run("tiendas", "restore", "--id", str(store), "--complete")
+        self._shops.start([store])
+        stage.down.clear()
+        after, holder = stage.on_hand(store), restored["holder"]
+        told = f"it is back from the copy at store {holder}, with {after:,} units"
+        stage.tell("restored", told, holder=holder, units=after)
+
+    def _write(self, name: str, *featured: OrderRow, rush: bool = True) -> None:
+        rows = [*featured, *(order_rows(Random(name), name[:3].upper(), RUSH) if rush else ())]
         write_table(self._chain.config.folder / name, ("order", "product", "quantity"), rows)
         self._featured = {order: f"{units} {product}" for order, product, units in featured}
         for order, _, units in rows:
@@ -94,7 +120,8 @@ class Tour:
             "already placed" if each.get("replayed") else each["status"] for each in others
         )
         summary = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
-        self._stage.tell("orders", f"{len(others):,} more orders: {summary}", counts=counts)
+        if others:
+            self._stage.tell("orders", f"{len(others):,} more orders: {summary}", counts=counts)
 
     def _switch(self, step: str, *options: str) -> None:
         (line,) = self._stage.run("asesino", "--id", CUT, *options)

@@ -319,8 +319,13 @@ class Channels:
                 self._keep(lock, places, *terms, group[0].plan)
 
     def _never_kept(self, channel: str, wish: DesiredState) -> Reservation:
-        """GONE lets the ecommerce decide anew, so it takes a boot of which nothing is forgotten."""
-        status = Status.GONE if wish.token[0] in self._books.whole_boots else Status.UNKNOWN
+        """GONE lets the ecommerce decide anew, so no keep of that boot may have been forgotten."""
+        books = self._books
+        # A keep follows its decision, so a replay has brought back each one that was lost.
+        has_replayed = books.replayed.get(channel, 0) > 0  # 0 if a person gave up waiting for it
+        is_complete = bool(books.losses) and books.losses[-1].complete
+        is_whole = wish.token[0] in books.whole_boots or (has_replayed and is_complete)
+        status = Status.GONE if is_whole else Status.UNKNOWN
         position = self._books.position
         return Reservation(wish.token, wish.place, channel, wish.order, {}, status, 0, 0, position)
 

@@ -67,6 +67,10 @@ class CopiedStock(Source[LedgerOf]):
         """Whether any other store has answered this process."""
         return self._holders.is_heard
 
+    def has_met(self, store: int) -> bool:
+        with self.database.explained():
+            return self._held.known(store).seen is not None
+
     def set_ring(self, side_doors: dict[int, Address]) -> None:
         """Of the active stores, in ring order."""
         self._side_doors = side_doors

@@ -45,8 +45,8 @@ def open_stock(
     if stock.room.books.side_door not in ("", f"{host}:{port}"):
         _refuse_twin(store, find_twin(stock.boot, stock.room.books.side_door))
     for other, address in config.network.addresses.items():
-        # One that shares this folder and holds the copy is likely to be starting too.
-        is_awaited = is_new and CopyFolder(config, other).has(store)
+        # One that has run with it may know more, and may be starting too, as after a power cut.
+        is_awaited = stock.has_met(other) or CopyFolder(config, other).has(store)
         if other != store and not is_awaited and udp.is_closed(address):
             stock.checking.absent.add(other)
     watch = partial(_watch_for_twin, store, stock, find_twin, inbox)
