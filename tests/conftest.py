@@ -1,3 +1,4 @@
+import shutil
 from contextlib import ExitStack
 from functools import partial
 from itertools import count
@@ -9,6 +10,15 @@ from tests.support import Shops
 from tests.web_shop import WebShop
 
 pytest_plugins = ["tests.needs"]
+
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture
@@ -48,6 +58,17 @@ def database_server():
 
     with postgres() as server:
         yield server
+
+
+# Not for the session: while Playwright runs, no other test can start an event loop.
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright  # only these tests pay for importing it
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "these tests need Chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ecommerce.cli.shared import Channel, JournalUrl
+from ecommerce.cli.shared import Channel, Host, JournalUrl, Port
 from ecommerce.client.core import DEFAULT_CHANNEL
 from ecommerce.client.operations import MAX_CURSOR
 from tiendas.model.errors import BadInput
@@ -19,12 +19,8 @@ TOKEN, WEBHOOK_SECRET = "TIENDAS_API_TOKEN", "TIENDAS_WEBHOOK_SECRET"
 
 
 def serve(
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free one.")
-    ] = DEFAULT_PORT,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")
-    ] = "127.0.0.1",
+    port: Port = DEFAULT_PORT,
+    host: Host = "127.0.0.1",
     webhook: Annotated[
         list[str] | None,
         typer.Option(

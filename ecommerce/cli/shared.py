@@ -27,6 +27,8 @@ JournalUrl = Annotated[
         "`postgres`. Default: sqlite, a file in the config folder.",
     ),
 ]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free one.")]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")]
 OrderId = Annotated[str, typer.Argument(metavar="ORDER", help="The order's id.")]
 Timeout = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long to wait for an order, as in 30s.")

@@ -39,7 +39,7 @@ def test_a_private_authority_is_trusted_only_through_ssl_cert_file(tmp_path, mon
     subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
-    monkeypatch.setattr(webhooks, "_tls", webhooks._tls.__wrapped__)
+    monkeypatch.setattr(webhooks, "tls", webhooks.tls.__wrapped__)
     with receiving(tls) as receiver:
         url = receiver.url.replace("http:", "https:")
         assert "CERTIFICATE_VERIFY_FAILED" in str(post(url))

@@ -1,11 +1,10 @@
 """Fixtures for any page's tests: `site`, and `visit` for a logged-in browser."""
 
-import shutil
 import time
 from datetime import UTC, datetime
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.machines import Machines
 from tests.stock.lone_store import LoneStore
@@ -15,14 +14,6 @@ from tests.web.office import install_jobs
 from tiendas.model.days import Days
 from tiendas.protocol.commands import Sell
 
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 expect.set_options(timeout=30_000)
 
 
@@ -66,15 +57,6 @@ def machines(tmp_path_factory):
         with Site(shops) as site:
             yield site
             assert site.logged("fault") == []
-
-
-# Not for the session: while Playwright runs, no other test can start an event loop.
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "these tests need Chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ class WebhookPoster:
     """
 
     def __init__(self, *, use_proxy: bool = False) -> None:
-        self._http = httpx.AsyncClient(verify=_tls(), trust_env=use_proxy, timeout=None)
+        self._http = httpx.AsyncClient(verify=tls(), trust_env=use_proxy, timeout=None)
 
     async def __aenter__(self) -> Self:
         return self
@@ -116,7 +116,7 @@ def _retry_after_s(answer: httpx.Response) -> float:
 
 
 @cache
-def _tls() -> SSLContext:
+def tls() -> SSLContext:
     """Trusts the machine's own authorities too, since an office's server may have a private one."""
     context = httpx.create_ssl_context(trust_env=False)
     context.load_default_certs()
