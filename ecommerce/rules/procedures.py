@@ -15,7 +15,7 @@ from ecommerce.rules.store_health import StoreHealth
 from tiendas.model.errors import Facts, NoAnswer, ReasonCode, Refused, StorageError, TiendasError
 from tiendas.model.records import Changed
 from tiendas.protocol.levels import LevelsNow, ReadLevels
-from tiendas.protocol.messages import Denied, Feed, Question, ReadFeed, Reply
+from tiendas.protocol.messages import Denied, Feed, Greeting, Hello, Question, ReadFeed, Reply
 
 T = TypeVar("T")
 Procedure = Generator[Mapping[int, Question] | float, dict[int, Reply], T]
@@ -101,9 +101,14 @@ def read_news(
     context: StepContext, health: StoreHealth, only: set[int] | None = None
 ) -> Procedure[tuple[int, ...]]:
     """Brings in what happened at the counters. Returns the stores that could not be read."""
-    journal, stores = context.journal, _responsive(health) if health.is_trusted else []
+    journal, stores = context.journal, _responsive(health)
     unread = {store for store in health.ring.stores if only is None or store in only}
     stores = [store for store in stores if store in unread]
+    if not health.is_trusted:  # a new journal has no news, unless the channel had another
+        replies = yield dict.fromkeys(stores, Hello())
+        answers = [(store, reply.response) for store, reply in replies.items()]
+        unused = [store for store, it in answers if isinstance(it, Greeting) and not it.holder]
+        return tuple(sorted(unread - set(unused)))
     while stores:
         replies = yield {store: ReadFeed(journal.standing(store).cursor) for store in stores}
         stores = []

@@ -18,6 +18,7 @@ def test_stores_and_health_follow_the_chain_with_no_traffic(api, web_shop):
 
     wait_for(lambda: states() == ["open"] * 4, "every store")
     assert api.get("/stores").json()["stores"][1]["name"] == web_shop.shops.config.network.names[1]
+    wait_for(lambda: api.get("/events").json()["silent"] == [], "a new channel's empty feed")
     web_shop.cut(0, 1, 3)
     wait_for(lambda: api.get("/health").json().get("silent") == [0, 1, 3], "three silent stores")
     assert states() == ["silent", "silent", "open", "silent"]
