@@ -145,6 +145,13 @@ def test_a_time_zone_that_does_not_exist_does_not_spread(folders):
     assert b.file.keep_in_step(a.file.held().cards).network.timezone == ""
 
 
+def test_a_new_store_is_written_as_a_person_would(folders):
+    a, b = folders
+    a.add(3, "Puerto", 9003)
+    meet(a, b)
+    assert a.text == b.text
+
+
 def test_the_ring_is_reordered(folders):
     a, b = folders
     head, zero, one, two = a.text.split("[[stores]]")

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
-from tiendas.cards.index import PAGE_BODY_BYTES, PAGE_CARDS, CardIndex
+from tiendas.cards.index import PAGE_BODY_BYTES, CardIndex
 from tiendas.model.backoff import backoff_s
 from tiendas.model.cards import Card, CardKind
 from tiendas.protocol.cards import (
@@ -23,6 +23,7 @@ from tiendas.protocol.cards import (
 )
 
 MAX_PUSHED_CARDS = 300  # more are left to be fetched, so that one store does not send them to all
+FETCH_CARDS = 1_000  # a sale waits for one page, and a slow link for a round trip each
 SETTLE_S = 0.3  # after a change: for the rest of it, and for what was pushed to arrive
 SUMMARY_S = (0.5, 3.0)  # the first pause and the longest
 FETCH_S = 5.0  # for one page
@@ -141,7 +142,7 @@ class Spread:
         cards: list[Card] = []
         for bucket, digest in sorted(self._index.buckets[kind].items()):
             if bucket >= start and digest != question.digests.get(bucket):
-                if len(cards) >= PAGE_CARDS or room < 0:
+                if len(cards) >= FETCH_CARDS or room < 0:
                     return DifferingCards(kind, start, bucket, bundle(cards))
                 cards += (more := self._index.saved_in(kind, bucket))
                 room -= sum(len(card.body) for card in more)

@@ -81,11 +81,11 @@ def init(
 
     from tzlocal import get_localzone_name
 
-    from tiendas.settings.network import Store
+    from tiendas.settings.network import parse_address
     from tiendas.settings.scaffold import write_chain
 
     folder = folder or config
-    host, port = Store(0, address).network_address if address else ("127.0.0.1", base_port)
+    host, port = parse_address(address, "--address") if address else ("127.0.0.1", base_port)
     stores = stores if stores is not None else 1 if address else 4
     try:
         zone = ZoneInfo(get_localzone_name() or "").key

@@ -22,6 +22,19 @@ Pickup = Literal["now", "later", "simulated"]
 Location = tuple[Annotated[float, Meta(ge=-90, le=90)], Annotated[float, Meta(ge=-180, le=180)]]
 
 
+def parse_address(text: str, whose: str) -> Address:
+    host, _, port = text.strip().rpartition(":")
+    try:
+        ip = IPv4Address("127.0.0.1" if host == "localhost" else host)
+        if not 0 < int(port) < 65536 or ip.is_unspecified or ip.is_multicast:
+            raise ValueError
+    except ValueError:
+        raise BadInput(
+            f"{whose}: {text!r} is not an IPv4 address and a port, such as 10.8.0.1:9000"
+        ) from None
+    return str(ip), int(port)
+
+
 class Store(Struct, frozen=True, forbid_unknown_fields=True):
     id: StoreId
     address: str
@@ -37,17 +50,7 @@ class Store(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def network_address(self) -> Address:
-        host, _, port = self.address.strip().rpartition(":")
-        try:
-            ip = IPv4Address("127.0.0.1" if host == "localhost" else host)
-            if not 0 < int(port) < 65536 or ip.is_unspecified or ip.is_multicast:
-                raise ValueError
-        except ValueError:
-            raise BadInput(
-                f"{self.title}: {self.address!r} is not an IPv4 address and a port, "
-                "such as 127.0.0.1:9000"
-            ) from None
-        return str(ip), int(port)
+        return parse_address(self.address, self.title)
 
     @property
     def side_address(self) -> Address:

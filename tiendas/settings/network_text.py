@@ -17,6 +17,7 @@ _HEADER = "[[stores]]"
 _STAMP = re.compile(r"^# revision ([0-9a-f]{12})\b.*\n?", re.MULTILINE)
 _LINE = re.compile(r"""((?:[^#"']|"(?:[^"\\]|\\.)*+"|'[^']*+')*+)(#.*)""")
 _OPENS_A_STORE = re.compile(r"\s*\[\[\s*stores\s*\]\]")
+_CRAMPED = re.compile(r"^(\w.*\n)(?=\[\[stores\]\])", re.MULTILINE)  # no empty line between them
 _SETS = re.compile(r"\s*(\w+)\s*=")
 
 
@@ -68,6 +69,7 @@ def with_settings(text: str, old: Network, new: Network) -> str:
     for store in new.stores:
         if store.id not in tables:
             tables[store.id] = tomlkit.inline_table() if is_inline else tomlkit.table()
+            tables[store.id].update({"id": store.id} | ({"name": store.name} if store.name else {}))
         before = listed.get(store.id) or Store(-1, "")
         update(tables[store.id], msgspec.to_builtins(before), msgspec.to_builtins(store))
     ring = [store.id for store in new.stores]
@@ -76,7 +78,8 @@ def with_settings(text: str, old: Network, new: Network) -> str:
         del stores[len(stores) - 1]
     for moved in ring[same:]:
         stores.append(tables[moved])
-    return str(tomlkit.dumps(document))
+    text = tomlkit.dumps(document)
+    return _CRAMPED.sub(r"\1\n", text) if len(tables) > len(listed) else text
 
 
 def with_comments(text: str, network: Network, wanted: Bodies) -> str:

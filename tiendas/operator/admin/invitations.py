@@ -7,10 +7,10 @@ from typing import NamedTuple
 from tiendas.model.errors import BadInput, Refused
 from tiendas.operator.admin import membership, sharing
 from tiendas.operator.chain import Chain
-from tiendas.protocol.peers import GATES
+from tiendas.protocol.peers import GATES, Address
 from tiendas.settings import invitations
 from tiendas.settings.config import Config
-from tiendas.settings.network import Store
+from tiendas.settings.network import Store, parse_address
 from tiendas.settings.network_file import changing
 from tiendas.store.launcher import is_this_machine
 from tiendas.transport.join_codes import SECRET_BYTES, JoinCode
@@ -59,7 +59,8 @@ def _host(config: Config, guest: int | None, address: str | None) -> Store:
         here,
         key=lambda it: (it.id not in running, not config.database(it.id).exists(), it.id == guest),
     )
-    if address and not _is_loopback(Store(0, address, "the new one")) and _is_loopback(host):
+    is_far = address and not _is_loopback(parse_address(address, "--address"))
+    if is_far and _is_loopback(host.network_address):
         raise BadInput(
             f"no other machine can reach {host.title} at {host.address}. Put this machine's own "
             f"address in {config.network_file}, restart the store, and invite again"
@@ -67,8 +68,8 @@ def _host(config: Config, guest: int | None, address: str | None) -> Store:
     return host
 
 
-def _is_loopback(store: Store) -> bool:
-    return store.network_address[0].startswith("127.")
+def _is_loopback(address: Address) -> bool:
+    return address[0].startswith("127.")
 
 
 def _invite(config: Config, host: Store, store: int | None, *, is_new: bool) -> Invited:
