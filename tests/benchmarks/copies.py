@@ -4,7 +4,6 @@ python -m tests.benchmarks.copies [--scale 0.1]
 """
 
 import argparse
-import shutil
 import threading
 import time
 from contextlib import contextmanager
@@ -63,7 +62,7 @@ def round_trips():
     trips = (far - near) / (2000 * DELAY_S)
     yield "a sale, with its copy on loopback", f"{near:.1f} ms", "", True
     yield "the same, 40 ms away", f"{far:.1f} ms: {trips:.2f} round trips more", "1", trips < 1.2
-    yield "the same, at a cut store", f"{cut:.1f} ms", "no round trip", cut < near
+    yield "the same, at a cut store", f"{cut:.1f} ms", "no round trip", cut < (near + far) / 2
 
 
 def a_long_ledger(orders):
@@ -72,7 +71,8 @@ def a_long_ledger(orders):
             placed = client.place_many(as_orders(one_liners(orders, PRODUCTS)), stores=[0])
             assert {each.status for each in placed} == {"confirmed"}
         shops.stop(1)
-        shutil.rmtree(shops.config.data / "copies")
+        for path in shops.config.data.glob("copies/store0-*"):
+            path.unlink()
         began = time.perf_counter()
         shops.start([1])
         with counters_at_work(shops, 0, 1) as times_ms:

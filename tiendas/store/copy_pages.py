@@ -25,7 +25,7 @@ R = TypeVar("R", bound=tuple[Any, ...])
 
 PAGE_BYTES = 2**18  # before compression, and before the row that passes it
 ROW_BYTES = 200  # a row costs something, however small
-NEAR_BYTES = 2 * 2**20
+NEAR_BYTES = 2 * PAGE_BYTES  # a holder that is no further behind is worth a sale's wait
 
 PARTED = (0,)  # the cursor after a `Parted`, which nothing follows
 
