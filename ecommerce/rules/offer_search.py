@@ -21,6 +21,7 @@ from tiendas.model.products import Objection
 from tiendas.model.values import Status, less
 from tiendas.protocol.levels import LevelsNow, ReadLevels
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch
+from tiendas.protocol.products import Resolved, ResolveNames
 
 LAST_CHANCE_S = 0.8  # for silent stores to answer a greeting, before an order is `unavailable`
 BUSY_PAUSE_S = (0.02, 1.0)  # the first and the longest
@@ -150,17 +151,16 @@ class OfferSearch:
 
     def _heed(self, answer: NoStock, search: Search, slots: list[int] | None) -> list[int]:
         """Ends the orders that no stock would fill, and returns the slots of the others."""
-        search = replace(search, said_no=search.trail(answer.visited)[0])
-        is_sure = not (search.unasked or search.unsure or answer.unsure or answer.busy)
         ended: defaultdict[Objection, list[int]] = defaultdict(list)
         rest = []
         for slot in range(len(search.batch.ids)) if slots is None else slots:
             objection = answer.objections.get(slot)
-            # A store that was not asked may have just received a new product.
-            if objection and (is_sure or objection.code is not ReasonCode.UNKNOWN_PRODUCT):
+            if objection and objection.code is not ReasonCode.UNKNOWN_PRODUCT:
                 ended[objection].append(slot)
             else:
+                search.has_strangers |= objection is not None
                 rest.append(slot)
+        search = replace(search, said_no=search.trail(answer.visited)[0])
         for objection, alike in ended.items():
             verdict, why = Status.OUT_OF_STOCK, Explanation(objection.text, objection.code)
             if objection.code is ReasonCode.OVER_MAX_QUANTITY:
@@ -296,10 +296,27 @@ class OfferSearch:
         if search.unasked or search.unsure:
             why = self._health.excuse(search.unasked, search.unsure)
             self._decider.conclude(search, Status.UNAVAILABLE, why)
+        elif search.has_strangers:
+            procedures.run(self._context, None, self._name_the_unknown(search))
         elif search.route:
             self._decider.conclude(search, Status.OUT_OF_STOCK)
         else:
             self._decider.conclude(search, Status.UNAVAILABLE, ALL_PAUSED)
+
+    def _name_the_unknown(self, search: Search) -> procedures.Procedure[None]:
+        """The store that said so may be the only one that has not heard of a product."""
+        names = list(dict.fromkeys(search.batch.baskets.products))[:MAX_ORDER_LINES]
+        replies = yield dict.fromkeys(search.route, ResolveNames(names))
+        answers = [it.response for it in replies.values() if isinstance(it.response, Resolved)]
+        unknown = set(names if len(answers) == len(search.route) else ())
+        unknown.intersection_update(*[each.unknown for each in answers])
+        by_name: defaultdict[str, list[int]] = defaultdict(list)
+        for index, lines in enumerate(search.batch.baskets):
+            by_name[next(filter(unknown.__contains__, lines), "")].append(index)
+        for name, alike in by_name.items():
+            it = Objection(ReasonCode.UNKNOWN_PRODUCT, name)
+            why = Explanation(it.text, it.code) if name else None
+            self._decider.conclude(search.narrowed(alike), Status.OUT_OF_STOCK, why)
 
     def _gather(self, search: Search, gathering: Gathering, store: int, offer: Offer) -> None:
         if offer.part is None or less(offer.part, search.wanted[0]):

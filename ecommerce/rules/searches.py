@@ -32,6 +32,7 @@ class Search:
     setbacks: int = 0
     one_by_one: bool = False  # no delegation, as the answers of other stores may not reach us
     gathering: Gathering | None = None
+    has_strangers: bool = False  # a store did not know some product of the batch
     networks: Mapping[int, int] = field(default_factory=dict)  # of the stores that said no
 
     @property

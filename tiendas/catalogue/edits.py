@@ -50,7 +50,9 @@ class Editor:
     def take_names(self, names: dict[str, str], utc: float) -> None:
         """Of a delivery or a count. A product with no card gets its name when it gets one."""
         held = filter(None, map(self._products.card, names))
-        bodies = {it.key: product_body(names[it.key], name_and_label(it)[1]) for it in held}
+        bodies = {
+            it.key: product_body(names[it.key], name_and_label(it.key, it.body)[1]) for it in held
+        }
         self._cards.edit(CardKind.PRODUCT, bodies, utc)
 
     def _outcome(self, new: list[str], notes: list[str], since: int) -> ProductsEdited:

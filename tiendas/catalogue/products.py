@@ -1,6 +1,7 @@
 """What a name stands for, and what follows from that for an order or a sale.
 
-Names and spellings stay on disk. Memory holds only what selling needs: aliases, and traits.
+A start waits only for what selling needs: aliases and traits. Names are loaded afterwards, and
+read from disk until then.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -45,9 +46,9 @@ def product_body(name: str, label: str) -> bytes:
     return f"{name}\t{label}".encode()
 
 
-def name_and_label(card: Card) -> tuple[str, str]:
-    name, _, label = card.body.decode(errors="replace").partition("\t")
-    return name, label or card.key
+def name_and_label(key: str, body: bytes) -> tuple[str, str]:
+    name, _, label = body.decode(errors="replace").partition("\t")
+    return name, label or key
 
 
 class Products:
@@ -55,6 +56,7 @@ class Products:
         self.cards = cards
         self.books = books
         self.max_quantity = MAX_UNITS  # the chain's
+        self.loaded: dict[str, bytes] = {}  # the bodies of product cards
         self.aliases = Aliases()
         self.traits: dict[str, dict[str, str]] = {trait: {} for trait in Trait}
         self.watchers: list[Callable[[str], None]] = []  # told each product whose entry changes
@@ -73,7 +75,7 @@ class Products:
         return name if key != name and self.exists(name) and name not in self._discontinued else key
 
     def exists(self, key: str) -> bool:
-        return key in self.books.on_hand or self.card(key) is not None
+        return key in self.books.on_hand or key in self.loaded or self.card(key) is not None
 
     def card(self, key: str) -> Card | None:
         card = self.cards.get(CardKind.PRODUCT, key)
@@ -155,7 +157,7 @@ class Products:
         return found
 
     def unknown(self, names: Iterable[str]) -> set[str]:
-        unstocked = set(names).difference(self.books.on_hand)
+        unstocked = set(names).difference(self.books.on_hand).difference(self.loaded)
         return {name for name in unstocked if not self.exists(self.key_of(name))}
 
     def new_id(self, key: str) -> str | None:
@@ -175,10 +177,14 @@ class Products:
 
     def described(self, key: str) -> tuple[str, str]:
         """Its name and its first id. The ledger has them until they are on a card."""
-        card, books = self.card(key), self.books
-        if card is None:
+        books = self.books
+        if body := self.loaded.get(key):
+            name, label = name_and_label(key, body)
+            if name or key not in books.names:
+                return name, label
+        if (card := self.card(key)) is None:
             return books.names.get(key, ""), books.labels.get(key, key)
-        name, label = name_and_label(card)
+        name, label = name_and_label(key, card.body)
         return name if name or card.edits else books.names.get(key, ""), label
 
     def id_of(self, key: str) -> str:

@@ -20,14 +20,7 @@ class CatalogueReader:
             case messages.LookUpProducts():
                 return messages.KnownProducts(self._products.look_up(question.names))
             case messages.ResolveNames():
-                products = self._products
-                odd = products.draws(question.names)
-                return messages.Resolved(
-                    {
-                        name: Draw(it.product, products.shelf_of(it.product))
-                        for name, it in odd.items()
-                    }
-                )
+                return self._resolve(question.names)
             case messages.ReadLimits():
                 return messages.OwnLimits(self._products.own_limits())
             case messages.FindProducts():
@@ -40,6 +33,12 @@ class CatalogueReader:
         if question.clashes and self._catch_up():
             return messages.Renames(ids, self._products.clashes(self._index.places))
         return messages.Renames(ids)
+
+    def _resolve(self, names: list[str]) -> messages.Resolved:
+        products = self._products
+        keys = {name: it.product for name, it in products.draws(names).items()}
+        draws = {name: Draw(key, products.shelf_of(key)) for name, key in keys.items()}
+        return messages.Resolved(draws, sorted(products.unknown(names)))
 
     def _catch_up(self) -> bool:
         """If it is not done yet, the asker asks again."""

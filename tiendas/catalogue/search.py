@@ -78,7 +78,10 @@ class SearchIndex:
 
     def _index(self, card: Card) -> None:
         key, products = card.key, self._products
-        text = folded("\t".join((key, name_and_label(card)[0], *products.aliases.names(key))))
+        products.loaded[key] = card.body
+        text = folded(
+            "\t".join((key, name_and_label(key, card.body)[0], *products.aliases.names(key)))
+        )
         rank = _NUMBER.sub(_padded, (products.new_id(key) or key).upper())
         place = self.places.setdefault(key, len(self._keys))
         if place < len(self._keys):

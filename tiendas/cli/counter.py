@@ -56,6 +56,11 @@ def sell(
     if sale.status == "sold":
         told = f"Sold {shown(sale.lines)} at {where}, ref {sale.ref}."
         told += now_short(sale.short)
+    elif sale.unknown:
+        told = (
+            f"Not sold ({sale.status}): the chain has no product {shown(sale.unknown)}. "
+            "Search with `tiendas products WORDS`, or add it with `tiendas product`."
+        )
     else:
         told = (
             f"Not sold ({sale.status}): {where} has {shown(sale.available)} available. "

@@ -10,9 +10,10 @@ from tiendas.model.errors import BadInput, ReasonCode
 from tiendas.model.handling import clean_text, is_web_page
 from tiendas.model.ids import clean_id
 from tiendas.model.lines import Typed, check_basket
+from tiendas.model.products import renamed
 from tiendas.model.records import Stamp
 from tiendas.model.short_codes import pickup_code
-from tiendas.model.values import CLOSED, Reservation, Status
+from tiendas.model.values import CLOSED, Reservation, Status, as_products
 from tiendas.operator.chain import Chain
 from tiendas.protocol import commands
 
@@ -56,7 +57,7 @@ def sell(chain: Chain, store: int, lines: Typed, by: Stamp, *, override: bool = 
             "an override needs a reason, as in --reason 'found on the shelf'",
             ReasonCode.NEEDS_REASON,
         )
-    checked = check_basket(lines, chain.config.network.max_quantity)
+    checked = check_basket(lines)
     sale, replayed = chain.write(store, commands.Sell(checked, override), by, commands.Sale)
     return Sold(
         sale.status, store, by.ref, checked, sale.available, replayed, sale.short, sale.unknown
@@ -124,7 +125,7 @@ def parcels(
 ) -> Iterator[Parcel]:
     """Oldest first. `order` narrows it to an order id or a pickup code."""
     question = commands.ReadReservations(which, order=None if order is None else clean_id(order))
-    return (parcel_of(store, each) for each in chain.reservations(store, question))
+    return (parcel_of(chain, store, each) for each in chain.reservations(store, question))
 
 
 def _act(
@@ -135,14 +136,19 @@ def _act(
     shown: commands.Shown = None,
 ) -> list[Parcel]:
     changed, replayed = chain.write(store, action, by, commands.ReservationPage, shown)
-    return [parcel_of(store, each, replayed) for each in changed.reservations]
+    return [parcel_of(chain, store, each, replayed) for each in changed.reservations]
 
 
 def _channel(channel: str | None) -> str | None:
     return None if channel is None else clean_id(channel, "channel")
 
 
-def parcel_of(store: int, it: Reservation, replayed: bool = False) -> Parcel:
+def parcel_of(chain: Chain, store: int, it: Reservation, replayed: bool = False) -> Parcel:
+    """Its lines go under their products' present ids, whatever the web shop called them."""
+    ids = chain.present_ids(store)
+    remaining, handed, short = (
+        renamed(as_products(each, it.draws), ids) for each in (it.remaining, it.handed, it.short)
+    )
     how = it.handling
     until = (
         None
@@ -151,7 +157,7 @@ def parcel_of(store: int, it: Reservation, replayed: bool = False) -> Parcel:
     )
     names = it.order, it.status, it.channel, pickup_code(*it.key)
     return Parcel(
-        *(store, *names, it.remaining, it.handed, it.short, it.ready, until, replayed),
+        *(store, *names, remaining, handed, short, it.ready, until, replayed),
         ship=how.ship,
         note=how.note,
         link=how.link if is_web_page(how.link) else "",  # whoever has orders.key can write one

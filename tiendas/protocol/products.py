@@ -29,6 +29,7 @@ class ResolveNames(Value, frozen=True, tag="ResolveNames"):
 
 class Resolved(Value, frozen=True, tag="Resolved"):
     draws: Draws  # as for a delivery or a count at that store
+    unknown: list[str]
 
 
 class FindProducts(Value, frozen=True, tag="FindProducts"):

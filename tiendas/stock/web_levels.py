@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tiendas.catalogue.products import Trait
 from tiendas.protocol.following import Cursor
 from tiendas.protocol.levels import PART_PRODUCTS, LevelsPart, WebLevels
 from tiendas.stock.channels import Channels
@@ -73,13 +74,10 @@ class LevelSource(Source[WebLevels]):
         )
 
     def _part(self, keys: list[str], after: _Place, *, begins_sweep: bool) -> Part:
-        ids, former = list(map(self._books.labels.get, keys, keys)), {}
-        for at, key in () if self._products.are_plain(keys) else enumerate(keys):
-            if not self._products.are_plain([key]):
-                listing = self._products.listing(key)
-                ids[at] = listing.product
-                if listing.former_ids:
-                    former[listing.product] = list(listing.former_ids)
+        products = self._products
+        ids = list(map(products.id_of, keys))
+        renamed = map(products.listing, filter(products.traits[Trait.ID].__contains__, keys))
+        former = {it.product: list(it.former_ids) for it in renamed}
         units = self._channels.for_web(keys)
         page = LevelsPart.of(ids, units, begins_sweep=begins_sweep, is_last=not after.swept)
         page = replace(page, former_ids=former)

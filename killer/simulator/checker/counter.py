@@ -57,7 +57,10 @@ class CounterCheck:
 
     def end(self, least_free: dict[str, int]) -> None:
         for ref, (action, outcome) in list(self._fresh.items()):
-            if isinstance(action, commands.Sell) and not _is_sold(outcome):
+            # The store may not have heard yet of a product that only others have had.
+            unheard = outcome.unknown if isinstance(outcome, Sale) else []
+            is_excused = unheard and all(least_free.get(name, 0) <= 0 for name in unheard)
+            if isinstance(action, commands.Sell) and not _is_sold(outcome) and not is_excused:
                 self._check_no_sale(action, least_free, ref)
             self.act(ref)
         while self._refused:

@@ -5,6 +5,7 @@ from typing import Annotated
 from litestar import Router
 from litestar.exceptions import HTTPException
 from litestar.params import JSONBody, QueryParameter
+from msgspec.structs import astuple
 
 from tiendas.model.errors import Refused
 from tiendas.model.ids import product_key
@@ -81,7 +82,7 @@ def list_products(
     """A page of the catalogue."""
     at = _anywhere(caller, console, VIEW, STOCKROOM)
     with at.reach(VIEW, STOCKROOM) as chain:
-        listings, total = products.search(chain, search, at.store, start, size)
+        listings, total = astuple(products.search(chain, search, at.store, start, size))
     return bodies.CataloguePage([bodies.ListingView(it, revision_of(it)) for it in listings], total)
 
 
@@ -113,7 +114,7 @@ def _anywhere(caller: Caller, console: Console, *any_of: str) -> AtStore:
 
 def _stock(at: AtStore, words: str, start: int, size: int) -> bodies.ChainStockView:
     with at.reach(COUNTER, STOCKROOM, VIEW) as chain:
-        listings, total = products.search(chain, words, at.store, start, size)
+        listings, total = astuple(products.search(chain, words, at.store, start, size))
         levels: dict[str, dict[int, bodies.LevelView]] = {each.key: {} for each in listings}
         asks = dict.fromkeys(at.stores.answering, commands.ReadStock(list(levels)))
         answers = chain.doors.ask_each(asks, silence_s=STOCK_SILENCE_S)

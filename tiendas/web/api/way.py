@@ -34,7 +34,7 @@ def way(caller: TheCaller, console: TheConsole, order: FromQuery[str]) -> bodies
         for store in sorted({row.store for row in rows}):
             names |= names_at(chain, store, {row.product for row in rows})
             found = reservations_of(chain.ledger(store, order), order)
-            parts += [parcel_of(store, each) for each in found]
+            parts += [parcel_of(chain, store, each) for each in found]
         unfilled = [] if rows else ask_web_shops(chain.config, order)
     missing = console.stores.missing(silent, "orders", retired_too=True)
     return bodies.WayView(events, parts, unfilled, names, silent, missing)
