@@ -107,8 +107,8 @@ class Site:
     def receive(self, lines, store=0):
         self.write("deliveries", store, lines=lines, confirmed=True)
 
-    def order(self, lines, name=None, **options):
-        with Client(self.shops.folder) as client:
+    def order(self, lines, name=None, channel=None, **options):
+        with Client(self.shops.folder, channel=channel) as client:
             return client.place(Order(name or unique("W"), lines), **{"pickup": "later"} | options)
 
     def wait_for_state(self, store, state):

@@ -135,6 +135,16 @@ def test_the_second_of_two_tabs_is_told_by_the_store(site, visit):
     assert site.shops.level(0, product) == (7, 2)
 
 
+def test_a_card_that_changes_under_what_was_typed_says_so(site, visit):
+    product = site.product(9)
+    order = site.order({product: 4}).order
+    page = at_work(visit, "counter:0", tab="hand-over")
+    units(page, product).fill("1")
+    site.write("pickups", order=order, only={product: 1})
+    expect(outcome(page)).to_contain_text("has changed meanwhile")
+    expect(card(page, order)).to_contain_text("3 waiting")
+
+
 def test_selling_anyway_takes_a_reason_and_names_the_order_that_it_leaves_short(site, visit):
     product = site.product(1)
     order = site.order({product: 1}).order

@@ -74,7 +74,7 @@ def test_what_awaits_a_count_is_listed_until_it_is_counted(machines, visit):
 
 def test_a_retired_stores_sales_and_orders_stay_or_are_said_to_be_missing(machines, visit):
     shops, product = machines.shops, machines.product(900, store=3)
-    order = machines.order({product: 200}, pickup="now", stores=[3]).order
+    order = machines.order({product: 200}, channel="outlet", pickup="now", stores=[3]).order
     machines.write("write-offs", 3, lines={product: 700}, reason="closing")
     with shops.operator() as chain:
         membership.change_store(chain, 3, retired=True)

@@ -22,11 +22,13 @@ class GrantKind(NamedTuple):
 
 
 KINDS = {
-    ADMIN: GrantKind("everything, with cutting and restoring stores", by_store=False),
-    COUNTER: GrantKind("sell, pick, hand over, put back and return", by_store=True),
-    OVERRIDE: GrantKind("sell what the books say is not there", by_store=True),
-    STOCKROOM: GrantKind("receive and count", by_store=True),
-    VIEW: GrantKind("the chain page and the metrics", by_store=False),
+    ADMIN: GrantKind("everything, with users, invitations and cutting stores off", by_store=False),
+    COUNTER: GrantKind("sell, pick, hand over, ship, put back and return", by_store=True),
+    OVERRIDE: GrantKind(
+        "sell what the books say is not there; returns with no receipt", by_store=True
+    ),
+    STOCKROOM: GrantKind("receive, count, write off, transfer and edit products", by_store=True),
+    VIEW: GrantKind("the chain page, the reports and the metrics", by_store=False),
     JOBS: GrantKind("run jobs and flows, and follow and cancel one's own runs", by_store=True),
     RUNS: GrantKind("read everyone's runs; with jobs, cancel them", by_store=False),
     SCHEDULES: GrantKind("list schedules; with jobs, add and change them", by_store=True),

@@ -71,7 +71,7 @@ class ReturnBody(StoreWrite):
     shown: Shown = None
 
 
-class UnreceiptedBody(StoreWrite):
+class GoodsBody(StoreWrite):
     lines: Lines
     damaged: bool = False
 
@@ -155,6 +155,7 @@ class ProductView(LevelView):
     product: str
     name: str
     unit: str
+    damaged: Annotated[int, Meta(description="Set apart, and not among those on hand.")]
     max_quantity: int
     untracked: Annotated[bool, Meta(description="It always sells, and its figures are 0.")]
 
@@ -180,12 +181,12 @@ class StoreView(Struct):
     name: str
     state: State
     grants: Annotated[list[str], Meta(description="Those that the caller holds here.")]
+    copied: Annotated[bool | None, Meta(description="A neighbour has all that it has answered.")]
     awaits_count: Annotated[bool, Meta(description="It lost data: see `uncounted`.")]
 
 
 class TrafficView(StoreView):
     web: Annotated[str, Meta(description="`open`, or why it is not.")]
-    copied: Annotated[bool | None, Meta(description="A neighbour has all that it has answered.")]
     remarks: list[str]
     reservations: int | None
     orders_per_s: float

@@ -48,7 +48,6 @@ async def ring(caller: TheCaller, console: TheConsole) -> list[bodies.TrafficVie
         bodies.TrafficView(
             **asdict(store_view(each, caller)),
             web=each.summary.web,
-            copied=each.summary.copied,
             remarks=each.remarks,
             reservations=each.status.reservations if each.status else None,
             orders_per_s=each.orders_per_s,

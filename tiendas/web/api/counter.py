@@ -138,9 +138,7 @@ def take_back(at: TheStore, data: JSONBody[bodies.ReturnBody]) -> returns.TakenB
 
 
 @api_post("/unreceipted-returns", return_dto=_TAKEN_BACK, sync_to_thread=True)
-def take_back_unreceipted(
-    at: TheStore, data: JSONBody[bodies.UnreceiptedBody]
-) -> returns.TakenBack:
+def take_back_unreceipted(at: TheStore, data: JSONBody[bodies.GoodsBody]) -> returns.TakenBack:
     """Takes back goods that come with no receipt. It is an override, and needs a reason."""
     at.caller.require([OVERRIDE], store=at.store)
     with at.writing(COUNTER, data) as (chain, by):

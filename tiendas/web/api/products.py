@@ -5,7 +5,6 @@ from typing import Annotated
 from litestar import Router
 from litestar.exceptions import HTTPException
 from litestar.params import JSONBody, QueryParameter
-from msgspec.structs import astuple
 
 from tiendas.model.errors import Refused
 from tiendas.model.ids import product_key
@@ -52,6 +51,7 @@ def look_up(
             product=it.product,
             name=it.name,
             unit=it.unit,
+            damaged=rows[key].damaged if key in rows else 0,
             max_quantity=it.max_quantity or at.stores.network.max_quantity,
             untracked=it.untracked,
             **_level(rows.get(key)),
@@ -82,8 +82,9 @@ def list_products(
     """A page of the catalogue."""
     at = _anywhere(caller, console, VIEW, STOCKROOM)
     with at.reach(VIEW, STOCKROOM) as chain:
-        listings, total = astuple(products.search(chain, search, at.store, start, size))
-    return bodies.CataloguePage([bodies.ListingView(it, revision_of(it)) for it in listings], total)
+        found = products.search(chain, search, at.store, start, size)
+    listed = [bodies.ListingView(it, revision_of(it)) for it in found.listings]
+    return bodies.CataloguePage(listed, found.total)
 
 
 @api_post("/products", sync_to_thread=True)
@@ -114,8 +115,8 @@ def _anywhere(caller: Caller, console: Console, *any_of: str) -> AtStore:
 
 def _stock(at: AtStore, words: str, start: int, size: int) -> bodies.ChainStockView:
     with at.reach(COUNTER, STOCKROOM, VIEW) as chain:
-        listings, total = astuple(products.search(chain, words, at.store, start, size))
-        levels: dict[str, dict[int, bodies.LevelView]] = {each.key: {} for each in listings}
+        found = products.search(chain, words, at.store, start, size)
+        levels: dict[str, dict[int, bodies.LevelView]] = {each.key: {} for each in found.listings}
         asks = dict.fromkeys(at.stores.answering, commands.ReadStock(list(levels)))
         answers = chain.doors.ask_each(asks, silence_s=STOCK_SILENCE_S)
     for store, answer in answers.items():
@@ -129,9 +130,9 @@ def _stock(at: AtStore, words: str, start: int, size: int) -> bodies.ChainStockV
         stores=listed,
         products=[
             bodies.StockLineView(it.product, it.name, it.untracked, levels[it.key])
-            for it in listings
+            for it in found.listings
         ],
-        total=total,
+        total=found.total,
         complete=not silent,
         missing=at.stores.missing([each.id for each in silent], "stock"),
     )

@@ -106,10 +106,12 @@ def revision_of(record: object) -> str:
 
 
 def store_view(vitals: Vitals, caller: Caller) -> bodies.StoreView:
-    store = vitals.store
+    store, summary = vitals.store, vitals.summary
     grants = [grant for grant in KINDS if caller.has([grant], store.id)]
     awaits_count = bool(vitals.status and vitals.status.doubts.uncounted is not None)
-    return bodies.StoreView(store.id, store.name, vitals.state, grants, awaits_count)
+    return bodies.StoreView(
+        store.id, store.name, summary.state, grants, summary.copied, awaits_count
+    )
 
 
 def attachment(name: str, content: bytes) -> Response[Any]:

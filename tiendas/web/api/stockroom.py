@@ -71,10 +71,10 @@ def vouch(at: TheStore, data: JSONBody[bodies.StoreWrite]) -> Vouching:
 
 
 @api_post("/write-offs", return_dto=_BOOKED, sync_to_thread=True)
-def write_off(at: TheStore, data: JSONBody[bodies.LinesBody]) -> back_room.Booked:
-    """Takes units that cannot be sold off the shelf."""
+def write_off(at: TheStore, data: JSONBody[bodies.GoodsBody]) -> back_room.Booked:
+    """Takes units off the shelf for good, or with `damaged` those that were set apart."""
     with at.writing(STOCKROOM, data) as (chain, by):
-        return back_room.write_off(chain, at.store, data.lines, by)
+        return back_room.write_off(chain, at.store, data.lines, by, damaged=data.damaged)
 
 
 @api_get("/transfers", sync_to_thread=True)

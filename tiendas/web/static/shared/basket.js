@@ -75,8 +75,8 @@ export class Basket {
   /** A suggestion takes the place of the words that found it. */
   choose({ product }) {
     this.lines = this.lines.filter((line) => !(line.level === null && line.product === this.suggestions.words));
-    this.scanner.field.value = "";
-    this.scanner.await(this.add(product));
+    this.scanner.field.value = product;
+    this.scanner.enter();
   }
 
   /** Puts a line on top. If its product has a line already, that one takes its units. */

@@ -19,7 +19,11 @@ export class Cards {
     this.view = new View(this.list, {
       everyMs: 3000,
       ask: async () => ({ store: this.store, wanted: this.wanted, ...(await job.ask(this.store, this.wanted)) }),
-      draw: (page) => this.draw(page),
+      draw: (page) => {
+        const begun = [...this.list.querySelectorAll("[data-begun]")];
+        this.draw(page);
+        if (!this.writer.isBusy && begun.some((each) => !each.isConnected)) tell(section, "warn", "What you were entering has changed meanwhile. Check it again.");
+      },
     });
     this.writer = new Writer(section, {
       answered: (answer, write) => {
@@ -29,6 +33,9 @@ export class Cards {
       },
       after: () => this.view.refresh(),
     });
+    for (const kind of ["input", "click"]) {
+      this.list.addEventListener(kind, ({ target }) => target.closest(".stepper")?.toggleAttribute("data-begun", true));
+    }
     find(".filter button", section).addEventListener("click", () => this.search(""));
   }
 

@@ -27,26 +27,26 @@ export function tell(section, tone, ...words) {
   if (words.length) place.scrollIntoView({ block: "nearest" });
 }
 
-const SETTLE_MS = 600; // longer than a double click
-let settling;
+export const SETTLE_MS = 600; // longer than a double click
+const settling = new WeakMap();
 
-/** The screen has just changed under the finger, so for a moment a press lands on nothing. */
-export function settle() {
-  document.body.classList.add("settling");
-  clearTimeout(settling);
-  settling = setTimeout(() => document.body.classList.remove("settling"), SETTLE_MS);
+/** This part of the screen has just changed under the finger, so for a moment a press lands on nothing. */
+export function settle(part = find("main")) {
+  part.classList.add("settling");
+  clearTimeout(settling.get(part));
+  settling.set(part, setTimeout(() => part.classList.remove("settling"), SETTLE_MS));
 }
 
 /**
  * Draws a list, keeping the element of each item that has not changed, with whatever is typed in
- * it. If one of them has to give way, the page settles.
+ * it. If one of them has to give way, the list settles.
  */
 export function keyedList(list) {
   let drawn = new Map();
   return (items, build, keyOf = JSON.stringify) => {
     const wanted = new Map(items.map((item) => [keyOf(item), drawn.get(keyOf(item)) ?? build(item)]));
     const elements = [...wanted.values()];
-    if ([...drawn.values()].some((element, place) => element !== elements[place])) settle();
+    if ([...drawn.values()].some((element, place) => element !== elements[place])) settle(list);
     for (const [key, element] of drawn) if (!wanted.has(key)) element.remove();
     elements.forEach((element, place) => {
       if (list.children[place] !== element) list.insertBefore(element, list.children[place] ?? null);

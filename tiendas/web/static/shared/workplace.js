@@ -41,6 +41,7 @@ export function workplace(work) {
     if (!store) return raise(chooser, "bad", "You may not work at any store: ask an administrator.");
     const [word, tone, words] = STATES[store.state];
     Object.assign(find("#state"), { className: `pill ${store.state}`, textContent: word });
+    find("#uncopied").hidden = store.copied !== false || store.state !== "up";
     raise(chooser, tone, words && `${storeName(store)} ${words}`);
   }
 

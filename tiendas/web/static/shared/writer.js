@@ -2,7 +2,7 @@
 // section locks until that very request has been repeated, even after a reload.
 
 import { asFailure, post } from "./api.js";
-import { html, settle, tell } from "./dom.js";
+import { SETTLE_MS, html, settle, tell } from "./dom.js";
 import { keep, recall } from "./session.js";
 
 const REF_DIGITS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
@@ -22,6 +22,7 @@ export class Writer {
     this.section = section;
     this.hooks = hooks;
     this.done = Promise.resolve();
+    this.refusedAt = -Infinity;
     this.open(section.id);
   }
 
@@ -40,6 +41,8 @@ export class Writer {
 
   /** `write` has the `path`, the `body` and `what` it does, in words. The rest is for `answered`. */
   send(write) {
+    // The second of two quick keys was meant for the screen as it was before the refusal.
+    if (performance.now() - this.refusedAt < SETTLE_MS) return;
     if (this.isBusy || (write.ask && !confirm(write.ask))) return;
     this.write = { ...write, body: { ref: newRef(), ...write.body }, at: Date.now() };
     this.done = this.attempt();
@@ -68,6 +71,7 @@ export class Writer {
       else {
         this.write = null;
         tell(this.section, "bad", failure.message);
+        this.refusedAt = performance.now();
         hooks.refused?.(failure, write);
       }
     }

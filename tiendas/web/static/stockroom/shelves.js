@@ -1,7 +1,7 @@
 // What changes the units on hand at one store: a delivery, a count and a write-off.
 
 import { Basket } from "../shared/basket.js";
-import { find, html, nameIn, some, tell } from "../shared/dom.js";
+import { find, html, nameIn, number, some, tell } from "../shared/dom.js";
 import { changes, leftShort, onTheBooks } from "../shared/remarks.js";
 import { arrived } from "./transfers.js";
 
@@ -11,11 +11,12 @@ const confirming = {
   refused: (failure, basket) => (find(".confirm", basket.section).hidden = failure.code !== "unusual_quantity"),
 };
 
+const mayBeNew = (level) => (level ? onTheBooks(level) : ["warn", "a new product"]);
 const agedBy = (seconds, ages) => Object.fromEntries(Object.entries(ages).map(([product, age]) => [product, age + seconds]));
 
 export const receive = new Basket(find("#receive"), {
   ...confirming,
-  remark: (level) => (level ? onTheBooks(level) : ["warn", "a new product"]),
+  remark: mayBeNew,
   write({ reason, transfer, confirmed, minutes }, lines) {
     if (transfer.value.trim()) return { path: "arrivals", body: { transfer: transfer.value, received: lines } };
     const when = minutes.valueAsNumber > 0 && { age_s: minutes.valueAsNumber * 60 };
@@ -35,7 +36,7 @@ export const receive = new Basket(find("#receive"), {
 export const count = new Basket(find("#count"), {
   ...confirming,
   least: 0,
-  remark: onTheBooks,
+  remark: mayBeNew,
   /** Each line has its own time, so what is sold meanwhile is neither lost nor taken off twice. */
   write({ minutes, confirmed }, lines, basket) {
     const age = (line) => Math.max(minutes.valueAsNumber * 60, (Date.now() - line.at) / 1000);
@@ -53,10 +54,10 @@ export const count = new Basket(find("#count"), {
 });
 
 export const writeOff = new Basket(find("#write-off"), {
-  remark: (level, units) => (level?.on_hand < units ? ["bad", onTheBooks(level)[1]] : onTheBooks(level)),
-  write: ({ reason }, lines) => ({ path: "write-offs", body: { lines, reason: reason.value.trim() } }),
+  remark: (level) => (level?.damaged ? ["", `${onTheBooks(level)[1]}, and ${number(level.damaged)} set apart as damaged`] : onTheBooks(level)),
+  write: ({ reason, damaged }, lines) => ({ path: "write-offs", body: { lines, reason: reason.value.trim(), damaged: damaged.checked } }),
   answered({ levels, short }, basket) {
-    tell(basket.section, short.length ? "warn" : "good", `Written off. ${changes(levels, basket.names)}.`, leftShort(short));
+    tell(basket.section, short.length ? "warn" : "good", `Written off. ${changes(levels, basket.names) || "The shelf is as it was"}.`, leftShort(short));
     return true;
   },
 });
