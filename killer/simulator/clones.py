@@ -10,7 +10,7 @@ from killer.simulator.journal_disk import JournalConnection
 from killer.simulator.shop import Channel, SimulatedShop
 from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Plugin, Topology
-from killer.simulator.world import Promise, Script, Violation
+from killer.simulator.world import POLL_S, Promise, Script, Violation
 from tiendas.model.records import Bound
 from tiendas.stock.stockroom import Request, Step
 
@@ -36,7 +36,7 @@ class Clones(Plugin):
     def _clone(self) -> Script[None]:
         random, original = self.world.random, self.world.random.choice(self.topology.channels)
         name, image, file = original.name, original.disk.copy(), original.disk.files
-        yield random.choice((0.0, 0.0, 0.5, 3.0)) * random.random()
+        yield random.choice((0.0, 0.0, 0.0, 0.5, 3.0)) * random.random()
         if not self._disasters.may_lose_journal(original) or file != original.disk.files:
             return
         self._made += 1
@@ -44,14 +44,11 @@ class Clones(Plugin):
         copy = Channel(name, f"clone {self._made}")
         copy.disk.replace(image)
         self.world.log(name, "FAULT: has its journal cloned")
-        if self.world.chance(0.5):  # nothing then tells the clone from a journal that was moved
-            for shop in original.shops:
-                shop.stall(LOOK_S)
         wire, chain = self.topology.wire, self.topology.chain
         clone = SimulatedShop(self.world, wire, copy, f"10.3.0.{self._made}", chain)
         clone.name, self._running[copy.disk.home] = copy.disk.home, clone
         clone.start()
-        yield from self._use(clone)
+        yield from self._use(clone, original)
         if self.world.chance(0.5):  # or else it is displaced while it runs
             clone.stall(inf)
         yield from self._disasters.put_right(original, take_over=True)
@@ -62,11 +59,19 @@ class Clones(Plugin):
         del self._running[copy.disk.home]
         self._checker.lost_journals.remove(name)
 
-    def _use(self, clone: SimulatedShop) -> Script[None]:
+    def _use(self, clone: SimulatedShop, original: Channel) -> Script[None]:
         health, stores = clone.tracker.health, self.topology.stores
         health.prepare_to_write()
         clone.wake()
-        yield from self.world.until(lambda: health.ready, LOOK_S, "a clone had looked")
+        # If the original stays silent, nothing tells the clone from a journal that was moved.
+        silent = original.shops if self.world.chance(0.7) else []
+
+        def has_looked() -> bool:
+            for shop in silent:
+                shop.stall(2 * POLL_S)
+            return health.ready
+
+        yield from self.world.until(has_looked, LOOK_S, "a clone had looked")
         outcome = "refused" if health.bar else "accepted"
         if not health.bar and len(health.tenure.seated) < len(stores):
             outcome = "out_of_reach"  # the window: the original may have the silent stores
@@ -74,7 +79,8 @@ class Clones(Plugin):
         for _ in range(0 if outcome == "out_of_reach" else 3):
             for order, lines, terms in self._customers.some_orders(clone.channel.name):
                 self._checker.expect(clone.channel.name, order, lines, terms)
-                self.world.spawn(clone.place([order], [lines], terms))
+                for shop in (clone, self.world.random.choice(original.shops)):
+                    self.world.spawn(shop.place([order], [lines], terms))
             yield 0.5
 
     def _observe(self, store: SimulatedStore, _: list[Request], step: Step) -> None:

@@ -30,7 +30,7 @@ def no_probing(monkeypatch):
     monkeypatch.setattr(doctor, "PROBE_S", 0)
 
 
-def test_backups_a_stopped_store_and_a_frozen_one(open_shops, tmp_path, no_probing, monkeypatch):
+def test_backups_a_stopped_store_and_a_restored_one(open_shops, tmp_path, no_probing, monkeypatch):
     shops = open_shops({})
     till = Till(shops)
     assert "no backup" in findings(shops)["backup", 0]
@@ -44,7 +44,7 @@ def test_backups_a_stopped_store_and_a_frozen_one(open_shops, tmp_path, no_probi
     assert findings(shops).keys() == {("down", 0), ("disk", None)}
     till.says("restore", "--id", 0, tmp_path)
     shops.start()
-    assert "ecommerce reconcile" in findings(shops)["frozen", 0]
+    assert "tiendas vouch" in findings(shops)["uncounted", 0]
 
 
 def test_a_cut_a_bad_link_and_news_that_waits(web_shop, till, no_probing):

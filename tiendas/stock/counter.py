@@ -174,8 +174,11 @@ class Counter:
                 Facts(order=name, channels=channels),
             )
         (reservation,) = self._reservations.expire(found) or found
-        if reservation.status is not Status.RESERVED:
-            why, code = _NOT_COLLECTABLE[reservation.status]
+        status = reservation.status
+        if reservation.can_expire and reservation.expires_at <= self._ledger.now.utc:
+            status = Status.UNKNOWN  # its web shop has yet to say whether it was given more time
+        if status is not Status.RESERVED:
+            why, code = _NOT_COLLECTABLE[status]
             raise Refused(f"order {reservation.order} {why}", code, Facts(order=reservation.order))
         return reservation
 

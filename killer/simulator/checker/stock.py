@@ -195,8 +195,10 @@ class StockCheck:
             share.happenings += happenings(old, hold, new.tracking)
         if share.awaits_replay and story.final is None:  # a sale that nobody was told of is undone
             share.handed = share.handed & (hold.handed if is_hearsay or not old else old.handed)
-        share.awaits_replay = False
-        share.is_waiting = hold.status in WAITING
+        # Until the replay, the store may still mark an order that its shop has closed.
+        is_a_mark = old and (old.sequence, old.status) == (hold.sequence, hold.status)
+        share.awaits_replay &= bool(is_a_mark) and not is_hearsay and not leaving
+        share.is_waiting = hold.status in WAITING and (share.is_waiting or not share.awaits_replay)
         share.closed_at = inf if hold.status in OPEN else self._world.now
         if not is_hearsay:
             share.handed = share.handed + leaving

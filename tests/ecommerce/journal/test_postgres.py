@@ -35,6 +35,14 @@ def test_another_format_or_a_strangers_schema_is_refused(database_server):
         journal_id(database_server.url, "taken")
 
 
+def test_format_1_is_upgraded_in_place(database_server):
+    first = journal_id(database_server.url, "older")
+    database_server.execute("UPDATE tiendas_older.journal_format SET version = 1")
+    assert journal_id(database_server.url, "older") == first
+    with closing(Postgres(database_server.url, "older")) as sql:
+        assert sql.rows("SELECT version FROM journal_format") == [(2,)]
+
+
 def test_a_user_needs_only_its_own_schema_and_gets_durable_commits(database_server):
     database_server.execute("CREATE USER modest PASSWORD 'pw'")
     database_server.execute("ALTER USER modest SET synchronous_commit = off")

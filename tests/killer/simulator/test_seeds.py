@@ -13,6 +13,7 @@ REACHED = {
     "disks": "restored_from_its_copy rolled_back caught_up_with_its_copy came_back_complete "
     "fork_found_late twin_started holder_retired "
     "store_restored store_started_empty journal_lost journal_restored reconciled "
+    "clone_accepted clone_refused taken_back_from_a_clone store_and_journal_lost "
     "orders_learnt_from_ledgers settled_as_confirmed settled_as_reserved settled_as_cancelled",
     "copies": "answered_with_a_copy answered_without_a_copy",
     "counter": "sold insufficient_stock no_product override pickup partial_pickup return receive "

@@ -14,7 +14,8 @@ from tiendas.model.errors import BadInput
 from tiendas.operator import products
 from tiendas.operator.admin import backups, sharing
 from tiendas.operator.chain import Chain
-from tiendas.operator.status import copy_trouble, reconcile_commands
+from tiendas.operator.losses import doubts
+from tiendas.operator.status import copy_trouble
 from tiendas.protocol.commands import Probe, StoreStatus, Traffic
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import key_digest, read_keys
@@ -163,9 +164,9 @@ def _settings(config: Config, store: int, traffic: Traffic) -> Iterator[Finding]
 
 
 def _books(store: int, status: StoreStatus) -> Iterator[Finding]:
-    if status.awaiting:
-        text = f"It lost data, and takes no web orders. Run {reconcile_commands(status.awaiting)}."
-        yield Finding("fault", "frozen", store, text)
+    for doubt in doubts(store, status):
+        text = f"{doubt.what[0].upper()}{doubt.what[1:]}. {doubt.remedy}."
+        yield Finding("fault", doubt.check, store, text)
     if status.undelivered_notes:
         text = f"Transfers or returns yet to reach another store: {status.undelivered_notes}."
         yield Finding("warning", "notes", store, text)
