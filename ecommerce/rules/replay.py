@@ -168,6 +168,8 @@ class _Story:
             status, hold_s = self._status_of(state, part), states.SPLIT_HOLD_S
             if part.status in LIVE:
                 hold_s = part.expires_at - context.now.utc
+            elif state.wish is Status.HELD and not state.plan:  # a wish never shortens a hold
+                hold_s = state.hold_s
             if status not in CLOSED:
                 self.unsettled = min(self.unsettled or state.decision, state.decision)
             self._told.append(as_told(context.channel, state, part, status, hold_s))

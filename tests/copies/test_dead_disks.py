@@ -9,10 +9,12 @@ from types import SimpleNamespace
 
 import apsw
 import pytest
+from msgspec.structs import astuple
 
 from ecommerce import Client, Order
 from tests.operator.commands import Till
 from tests.support import run, wait_for
+from tiendas.operator.admin import doctor
 from tiendas.protocol.commands import ReadStock
 from tiendas.protocol.copies import ReadKnown
 from tiendas.store.stopped import StoppedStore
@@ -208,3 +210,21 @@ def test_what_root_restores_belongs_to_the_stores_user(open_machines):
     made = [machines.data(0), *machines.data(0).rglob("*")]
     assert machines.data(0) / "store0.db" in made
     assert [path for path in made if path.stat().st_uid != 12345] == []
+
+
+def test_every_view_of_a_store_says_when_it_is_not_copied(open_shops, monkeypatch):
+    monkeypatch.setattr(doctor, "PROBE_S", 0)
+    shops = open_shops({}, {}, start=False)
+    shops.file("watchers0.toml", '[watchers.diary]\nto = "log"\nevents = ["store_uncopied"]')
+    shops.start()
+    till = Till(shops)
+    shops.wait_for_copy(0)
+    shops.run("asesino", "--id", 0, "-k")
+    assert till.lines("status", status=1)[0]["copied"] is False
+    assert "store 0 (Centro) is not copied, as it is cut" in till.line("audit")["notes"]
+    with shops.operator() as chain:
+        assert ("fault", "copy", 0) in [astuple(each)[:3] for each in doctor.diagnose(chain)]
+    alerts = shops.config.data / "watchers0.log"
+    wait_for(
+        lambda: alerts.exists() and "no up-to-date copy" in alerts.read_text(), "the alert", 20
+    )

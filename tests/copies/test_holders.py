@@ -6,7 +6,9 @@ from ecommerce.model import Terms
 from tests.scene import Scene
 from tiendas.copies.holders import MOVE_ON_S, holders_in_order
 from tiendas.copies.waiting_room import PATIENCE_S
+from tiendas.model.values import Status
 from tiendas.protocol.commands import Receive, Sell
+from tiendas.protocol.messages import Keep, Want
 from tiendas.store import copy_pages
 from tiendas.store.copy_pages import Pages
 
@@ -111,3 +113,15 @@ def test_an_offer_that_is_taken_after_a_complete_restore_is_looked_for_again():
     store.mount(old)
     scene.wait(15)
     assert scene.status("W3").status == "confirmed" and scene.on_hand("A") == [5, 0]
+
+
+def test_a_checkout_that_is_replayed_before_it_was_kept_ends_on_time():
+    scene = Scene({"A": 9}, {})
+    scene.place("W1", {"A": 1})
+    store, old = scene.stores[0], scene.stores[0].snapshot()
+    time_sale(scene, "copied")
+    scene.hold_back(0, Keep, Want)
+    assert scene.place("W2", {"A": 1}, wish=Status.HELD, hold_s=2, timeout_s=1).status == "pending"
+    store.mount(old)
+    scene.wait(15)
+    assert scene.status("W2").status == "expired"

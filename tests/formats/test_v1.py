@@ -123,6 +123,19 @@ def test_a_backup_is_restored(stopped, tmp_path):
     till.audits_clean()
 
 
+def test_an_upgraded_store_is_copied_with_its_old_refs(stopped):
+    till = Till(stopped)
+    stopped.start()
+    stopped.wait_for_copy(0)
+    stopped.kill(0)
+    for path in stopped.config.data.glob("store0.db*"):
+        path.unlink()
+    assert till.line("restore", "--id", 0, "--complete")["holder"] == 1
+    stopped.start()
+    assert till.line("sell", "--id", 0, "A=3", "B=1", "--ref", "sale")["replayed"]
+    assert till.stock(0, "A") == 89
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -13,6 +13,7 @@ from tiendas.operator.audit.balances import CrossCheck, return_gaps
 from tiendas.operator.audit.replay import MAX_FAULTS, Replay, Units
 from tiendas.operator.chain import Chain
 from tiendas.operator.losses import doubts
+from tiendas.operator.status import copy_trouble
 from tiendas.protocol.commands import ReadStatus, StoreStatus
 
 
@@ -56,7 +57,10 @@ def audit(chain: Chain) -> Audit:
             for entry in chain.ledger(store, after=replay.position):
                 replay.apply(entry)
             if store in stores:
-                found = doubts(store, chain.read(store, ReadStatus(), StoreStatus))
+                status = chain.read(store, ReadStatus(), StoreStatus)
+                if status.traffic and (trouble := copy_trouble(status)):
+                    notes.append(f"{chain.title(store)} is not copied, as {trouble}")
+                found = doubts(store, status)
                 faults += [f"{chain.title(store)}: {it.what}. {it.remedy}" for it in found]
         except TiendasError as error:
             faults.append(f"{chain.title(store)} could not be read: {error}")
