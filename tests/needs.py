@@ -1,4 +1,7 @@
-"""Leaves out the tests that this machine cannot run, and says so. Under CI=true they all run."""
+"""Leaves out the tests that this machine cannot run, and says so.
+
+Under CI=true they all run, but for those that need a WooCommerce.
+"""
 
 import os
 import shutil
@@ -12,6 +15,9 @@ NAMESPACES = "user namespaces, with unshare, nsenter, ip and nft"
 CHROMIUM = "Chromium"
 SYSTEMD = "systemd-analyze"
 POSTGRES = "a PostgreSQL server, found through pg_config"
+PHP = "PHP's command line"
+WOOCOMMERCE_SITE = "TIENDAS_TEST_SITE"
+WOOCOMMERCE = f"a running WooCommerce, named in {WOOCOMMERCE_SITE}"
 
 _PROBES = {
     NAMESPACES: "command -v nsenter && PATH=$PATH:/usr/sbin:/sbin unshare --map-root-user --net "
@@ -19,6 +25,8 @@ _PROBES = {
     CHROMIUM: "command -v chromium || command -v chromium-browser",
     SYSTEMD: "command -v systemd-analyze",
     POSTGRES: 'test -x "$(pg_config --bindir)/initdb"',
+    PHP: "command -v php",
+    WOOCOMMERCE: f'test -n "${WOOCOMMERCE_SITE}"',
 }
 _LEFT_OUT = pytest.StashKey[dict]()
 
@@ -35,6 +43,10 @@ def needs_of(test):
         yield CHROMIUM
     if named & {"database_server", "postgres"}:
         yield POSTGRES
+    if test.get_closest_marker("php"):
+        yield PHP
+    if test.get_closest_marker("real_shop"):
+        yield WOOCOMMERCE
 
 
 @cache
@@ -45,9 +57,9 @@ def is_here(need):
 
 @pytest.hookimpl(trylast=True)  # after -k and -m, so that only wanted tests are counted
 def pytest_collection_modifyitems(config, items):
-    if os.environ.get("CI") == "true":
-        return
-    lacking = {test: need for test in items for need in needs_of(test) if not is_here(need)}
+    optional = {WOOCOMMERCE} if os.environ.get("CI") == "true" else _PROBES
+    needs = [(test, need) for test in items for need in needs_of(test) if need in optional]
+    lacking = {test: need for test, need in needs if not is_here(need)}
     items[:] = [test for test in items if test not in lacking]
     config.hook.pytest_deselected(items=list(lacking))
     config.stash[_LEFT_OUT] = dict(Counter(lacking.values()))

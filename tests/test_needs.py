@@ -18,6 +18,9 @@ def database_server(): pass
 @pytest.mark.namespaces
 def test_in_a_namespace(): assert False
 
+@pytest.mark.real_shop
+def test_a_real_shop(): assert False
+
 def test_a_page(visit): assert False
 
 def test_a_database(database_server): assert False
@@ -47,6 +50,7 @@ def test_what_cannot_run_is_left_out_and_named(on_a_bare_machine, options):
         assert f"Left out for want of {need}: {count} of" in said
 
 
-def test_in_ci_nothing_is_left_out(on_a_bare_machine):
+def test_in_ci_only_the_real_shop_is_left_out(on_a_bare_machine):
     said = on_a_bare_machine(ci="true", status=1).stdout
-    assert "4 failed, 1 passed" in said and "Left out" not in said
+    assert "4 failed, 1 passed" in said and said.count("Left out") == 1
+    assert f"Left out for want of {needs.WOOCOMMERCE}: 1 of" in said

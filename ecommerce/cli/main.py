@@ -3,7 +3,7 @@
 import re
 import sys
 
-from ecommerce.cli import orders, recovery, run, serve, stock
+from ecommerce.cli import orders, recovery, run, serve, stock, woocommerce
 from tiendas.system.commands import command_first, launch, new_app
 
 app = new_app("Place web orders on the ring. `ecommerce FILE` is short for `ecommerce run FILE`.")
@@ -22,6 +22,7 @@ COMMANDS = (
 )
 for command in COMMANDS:
     app.command()(command)
+app.add_typer(woocommerce.app, name="woocommerce")
 
 
 def _one_store_an_option(arguments: list[str]) -> list[str]:
@@ -38,8 +39,8 @@ def _one_store_an_option(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
-    arguments = command_first(sys.argv[1:])
-    names = {"-h", "--help", *(command.__name__ for command in COMMANDS)}
+    arguments = command_first(sys.argv[1:], ["woocommerce"])
+    names = {"-h", "--help", "woocommerce", *(command.__name__ for command in COMMANDS)}
     if arguments and arguments[0] not in names:
         arguments = ["run", *sys.argv[1:]]
     if arguments[:1] == ["run"]:

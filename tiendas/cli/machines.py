@@ -89,9 +89,12 @@ def service(
     shop: Annotated[
         bool, typer.Option("--shop", help="`ecommerce serve`. The default on a web server.")
     ] = False,
+    woocommerce: Annotated[
+        str | None, typer.Option(metavar="URL", help="The connector, for the shop at this address.")
+    ] = None,
     options: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- OPTION...]", help="For the console's or the shop's command."),
+        typer.Argument(metavar="[-- OPTION...]", help="For that unit's command, unless a store's."),
     ] = None,
     folder: Annotated[
         Path | None,
@@ -106,17 +109,22 @@ def service(
     from tiendas.system.extras import require_extra
 
     chain, out = Config(config, "orders"), Output(as_json)
-    if not (store or console or shop):
+    if not (store or console or shop or woocommerce):
         store, shop = services.stores_of_this_machine(chain), not chain.key_file("admin").exists()
-    if options and (console == shop or not options[0].startswith("-")):
-        raise BadInput("options go with either --console or --shop, as in --console -- --port 80")
-    if console or shop:
-        require_extra("web", "the console" if console else "`ecommerce serve`")
+    servers = console + shop + bool(woocommerce)
+    if options and (servers != 1 or not options[0].startswith("-")):
+        raise BadInput(
+            "options go with one of --console, --shop and --woocommerce, as in --shop -- --port 80"
+        )
+    if servers:
+        require_extra("web", "the console" if console else "a web shop's server")
     if store or console:
         Config(config, "admin")
     units = [services.store_service(chain, each) for each in store or ()]
     units += [services.console_service(chain, options or ())] if console else []
     units += [services.shop_service(chain, options or ())] if shop else []
+    if woocommerce:
+        units.append(services.woocommerce_service(chain, woocommerce, options or ()))
     if not units:
         raise Refused("no store has an address of this machine. Is the VPN up? Or name one: --id")
     if folder:

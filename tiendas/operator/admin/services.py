@@ -1,4 +1,4 @@
-"""systemd units for a store, the console and `ecommerce serve`."""
+"""systemd units for a store, the console, `ecommerce serve` and the WooCommerce connector."""
 
 import shutil
 import subprocess
@@ -62,6 +62,13 @@ def console_service(config: Config, options: Sequence[str]) -> Service:
 def shop_service(config: Config, options: Sequence[str]) -> Service:
     command = _command(config, "ecommerce", "serve", *options)
     return Service("tiendas-shop.service", "Tiendas web shop API", command)
+
+
+def woocommerce_service(config: Config, site: str, options: Sequence[str]) -> Service:
+    if "@" in site:
+        raise BadInput("anyone can read a unit, so the site's address must hold no password")
+    command = _command(config, "ecommerce", "woocommerce", "run", "--site", site, *options)
+    return Service("tiendas-woocommerce.service", "Tiendas WooCommerce connector", command)
 
 
 def unit_text(config: Config, service: Service) -> str:

@@ -1,0 +1,1 @@
+"""The WooCommerce connector. It needs the extra `web`."""

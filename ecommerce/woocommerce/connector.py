@@ -1,0 +1,159 @@
+"""Runs the connector's loops, and answers the plugin's calls.
+
+Those calls only make it prompt. It asks the site what has changed, from a time that it keeps in the
+journal, and now and then looks at every open order and every product.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import msgspec
+from litestar import Litestar, Request, Response, post
+from litestar.connection import ASGIConnection
+from litestar.exceptions import NotAuthorizedException
+from litestar.handlers import BaseRouteHandler
+from msgspec import Struct
+
+from ecommerce.client.asynchronous import AsyncClient
+from ecommerce.client.operations import FOLLOW_WAIT_S
+from ecommerce.rules.procedures import read_memo, swap_memo
+from ecommerce.woocommerce.levels import LevelKeeper
+from ecommerce.woocommerce.order_keeper import OrderKeeper
+from ecommerce.woocommerce.orders import woo_order_of
+from ecommerce.woocommerce.shapes import HoldRequest, Mention
+from ecommerce.woocommerce.signing import SignedAnswer, Signer
+from ecommerce.woocommerce.site import SiteDown, WooSite
+from tiendas.model.errors import TiendasError
+from tiendas.serving.bodies import MAX_BODY_BYTES, JsonRequest
+from tiendas.serving.failures import ErrorBody, common_failure
+from tiendas.serving.log import log
+
+POLL_S = 10.0
+OVERLAP_S = 2  # a change is dated a little before it is saved
+SWEEP_S = 600.0
+OUTAGE_PAUSE_S = 1.0
+MEMO = "woocommerce"
+
+
+class Progress(Struct):
+    """Every change before these two is either done with, or among the `unfinished`."""
+
+    since: int | None = None  # by the site's clock
+    event_cursor: int = 0
+    unfinished: dict[int, list[str]] = {}
+
+
+class Connector:
+    def __init__(self, client: AsyncClient, site: WooSite) -> None:
+        self.orders = OrderKeeper(client, site)
+        self.levels = LevelKeeper(client, site)
+        self._client = client
+        self._site = site
+        self._progress = Progress()
+        self._sweep_at = 0.0
+        self._complaints: dict[str, float] = {}  # with when each was last true
+
+    @asynccontextmanager
+    async def running(self, _: Litestar) -> AsyncIterator[None]:
+        if saved := await self._client.run(partial(read_memo, name=MEMO)):
+            self._progress = msgspec.json.decode(saved, type=Progress)
+        for order, trackings in self._progress.unfinished.items():
+            self.orders.look_at([order], trackings)
+        levels = self.levels
+        loops = [self._follow_site, self._follow_events, self.orders.run]
+        loops += [levels.follow_stores, levels.follow_catalogue, levels.write_to_site]
+        async with self._site:
+            tasks = [asyncio.create_task(self._keep_going(each)) for each in loops]
+            yield
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _keep_going(self, loop: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                await loop()
+            except Exception as error:  # whatever it was, orders and levels must still go through
+                why = str(error) if isinstance(error, TiendasError) else repr(error)
+                if why not in self._complaints:
+                    log("waiting", why, level=logging.ERROR)
+                self._complaints[why] = monotonic()
+                if isinstance(error, SiteDown):
+                    self._sweep_at = 0.0  # it may come back from a backup
+            await asyncio.sleep(OUTAGE_PAUSE_S)
+
+    async def _follow_site(self) -> None:
+        progress = self._progress
+        while True:
+            if monotonic() >= self._sweep_at:
+                everything = await self._site.changes(None)
+                self.orders.look_at(everything.orders)
+                self.levels.start_over(everything.products)
+                progress.since = min(progress.since or everything.now, everything.now)
+                await self.orders.check_journal()
+                self._sweep_at = monotonic() + SWEEP_S
+            elif self.orders.has_missed_one:
+                await self.orders.check_journal()
+            changes = await self._site.changes((progress.since or 0) - OVERLAP_S)
+            self.orders.look_at(changes.orders)
+            self.levels.read_again(changes.products)
+            progress.since = changes.now
+            await self._save()
+            if self._complaints and monotonic() - max(self._complaints.values()) > 3 * POLL_S:
+                self._complaints = {}
+            await asyncio.sleep(POLL_S)
+
+    async def _follow_events(self) -> None:
+        while True:
+            page = await self._client.event_page(self._progress.event_cursor, wait=FOLLOW_WAIT_S)
+            for event in page.events:
+                if found := woo_order_of(event.order):
+                    self.orders.look_at([found[0]], [event.tracking] if event.tracking else [])
+            self._progress.event_cursor = page.cursor
+
+    async def _save(self) -> None:
+        self._progress.unfinished = self.orders.unfinished
+        new = msgspec.json.encode(self._progress).decode()
+        old = await self._client.run(partial(read_memo, name=MEMO))
+        await self._client.run(partial(swap_memo, name=MEMO, old=old, new=new))
+
+
+def connector_app(connector: Connector, signer: Signer) -> Litestar:
+    async def check_signature(
+        call: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler
+    ) -> None:
+        assert isinstance(call, JsonRequest)
+        if not signer.is_call(call.scope["path"].strip("/"), call.headers, await call.body()):
+            raise NotAuthorizedException("the call is not signed with woocommerce.key")
+
+    @post("/hold", status_code=200)
+    async def hold(request: JsonRequest, data: HoldRequest) -> SignedAnswer:
+        return signer.answer(request.headers["webhook-id"], await connector.orders.hold(data))
+
+    @post("/changed", status_code=200)
+    async def changed(request: JsonRequest, data: Mention) -> SignedAnswer:
+        connector.orders.look_at(data.orders)
+        connector.levels.read_again(data.products)
+        return signer.answer(request.headers["webhook-id"], {})
+
+    def explain(request: Request[Any, Any, Any], error: Exception) -> Response[ErrorBody]:
+        status, text, headers, code = common_failure(request, error)
+        return Response(ErrorBody(text, code), status_code=status, headers=headers)
+
+    return Litestar(
+        [hold, changed],
+        guards=[check_signature],
+        lifespan=[connector.running],
+        request_class=JsonRequest,
+        request_max_body_size=MAX_BODY_BYTES,
+        exception_handlers={Exception: explain},
+        openapi_config=None,
+        logging_config=None,
+        debug=False,
+        pdb_on_exception=False,
+    )
