@@ -43,9 +43,10 @@ class Customers(Plugin):
                 yield from self._come_back(channel, [order], [lines], terms)
 
     def some_orders(self, channel: str) -> list[tuple[str, dict[str, int], Terms]]:
-        """The latest few, and some others."""
-        placed = [(order, *rest) for order, rest in self._placed[channel].items()]
-        return placed[-3:] + self.world.random.sample(placed[:-3], min(2, len(placed[:-3])))
+        """A new one, and the latest few."""
+        placed = self._placed[channel]
+        placed[f"W{len(placed) + 1}"] = self.topology.basket(1), Terms(timeout_s=5.0)
+        return [(order, *rest) for order, rest in placed.items()][-4:]
 
     def settle(self) -> Script[None]:
         for channel in self.topology.channels:

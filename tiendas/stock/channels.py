@@ -323,8 +323,7 @@ class Channels:
         books = self._books
         # A keep follows its decision, so a replay has brought back each one that was lost.
         has_replayed = books.replayed.get(channel, 0) > 0  # 0 if a person gave up waiting for it
-        is_complete = bool(books.losses) and books.losses[-1].complete
-        is_whole = wish.token[0] in books.whole_boots or (has_replayed and is_complete)
+        is_whole = wish.token[0] in books.whole_boots or has_replayed
         status = Status.GONE if is_whole else Status.UNKNOWN
         position = self._books.position
         return Reservation(wish.token, wish.place, channel, wish.order, {}, status, 0, 0, position)
