@@ -3,14 +3,17 @@
 import pytest
 
 from ecommerce import Order
+from tests.formats.test_v1 import with_data
 from tests.operator.commands import Till, tiendas
 from tests.support import wait_for
 from tiendas.model.cards import CardKind
 from tiendas.model.products import ProductEdit
-from tiendas.operator import products
+from tiendas.operator import back_room, products
 from tiendas.operator.admin import doctor
 from tiendas.operator.side_doors import stamp
+from tiendas.operator.uploads import PART_LINES
 from tiendas.protocol.cards import EditCards
+from tiendas.tables.stock import StockTable
 
 
 def ids(rows):
@@ -201,3 +204,21 @@ def test_opening_stock_fills_the_catalogue_and_a_late_store_undoes_nothing(open_
     wait_for(lambda: at_the_late_store() == ("Mug", "Big mug", []), "the edit to win")
     shops.stop(0, 1)
     assert ids(tiendas(shops, "products", "big", "--json").lines) == ["Mug"]
+
+
+def test_a_long_delivery_renames_every_product(web_shop):
+    stem, chain = web_shop.product(), web_shop.chain
+    keys = [f"{stem}-{number}" for number in range(PART_LINES + 1)]
+    for word, new in (("before", keys), ("after", [])):
+        table = StockTable(dict.fromkeys(keys, 1), names=dict.fromkeys(keys, word))
+        assert back_room.receive(chain, 3, table, stamp()).new == new
+        assert products.search(chain, f"{stem}- {word}", 3, size=1).total == len(keys)
+    assert products.search(chain, f"{stem}-", 3, start=2_000).listings[0].key == keys[2_000]
+
+
+def test_the_names_of_format_1_reach_the_other_stores(open_shops):
+    shops = with_data(open_shops({}, {}, start=False))
+    shops.start()
+    with shops.operator() as chain:
+        wait_for(lambda: products.search(chain, "yerba", 1).total == 1, "store 0's name")
+        assert [each.key for each in products.search(chain, "nandu", 0).listings] == ["ÑANDÚ"]

@@ -47,7 +47,7 @@ def product_body(name: str, label: str) -> bytes:
 
 
 def name_and_label(key: str, body: bytes) -> tuple[str, str]:
-    name, _, label = body.decode(errors="replace").partition("\t")
+    name, _, label = body.decode(errors="replace").rpartition("\t")
     return name, label or key
 
 

@@ -10,7 +10,7 @@ from tiendas.model.products import Clash, Found, Listing, ProductEdit
 from tiendas.model.values import Draws, Number, Product, Text, Value
 
 PAGE_LISTINGS = 1_000
-EDITS_A_WRITE = 500  # a sale waits for at most one write
+EDITS_A_WRITE = 400  # a sale waits for at most one write
 
 # Through the side door, or from an ecommerce
 

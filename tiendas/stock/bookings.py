@@ -70,6 +70,8 @@ class Bookings:
         name, upload = next(iter(self._books.accepted.items()))
         position, staged = upload.parts[0]
         sheet = staged.sheet
+        if self._shelf.name_some(sheet.described):
+            return
         if at := sheet.happened_at:
             sheet = replace(sheet, happened_at=self._books.timeline.read(position, at))
         if sheet.why is not Why.COUNT:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from itertools import takewhile, zip_longest
+from itertools import islice, takewhile, zip_longest
 
 from msgspec.structs import astuple
 
@@ -14,6 +14,7 @@ from tiendas.model.records import Caveat, Described, Moved, Sheet, Stamp, Why
 from tiendas.model.values import less, total
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Adjusted
+from tiendas.protocol.products import EDITS_A_WRITE
 from tiendas.stock import counts
 from tiendas.stock.ledger import Ledger, in_parts
 from tiendas.stock.locks import Locks
@@ -61,7 +62,7 @@ class Shelf:
         books = self._books
         # A product keeps the spelling that it came with.
         labels = {key: text for key, text in new.labels.items() if key not in books.on_hand}
-        names = {key: text for key, text in new.names.items() if books.names.get(key, "") != text}
+        names = self._new_names(new)
         safety = {key: n for key, n in new.safety.items() if books.safety.get(key, 0) != n}
         Editor(self._products).take_names(names, self._ledger.now.utc)
         for label_part in in_parts(labels):
@@ -70,6 +71,16 @@ class Shelf:
             self._ledger.write(stamp, Described(names=name_part))
         for safety_part in in_parts(safety):
             self._ledger.write(stamp, Described(safety=safety_part))
+
+    def name_some(self, new: Described) -> bool:
+        """Rewriting a whole part's cards would hold up a sale. False once few are left."""
+        products, names = self._products, self._new_names(new).items()
+        listed = ((key, text) for key, text in names if key in products.loaded)
+        changed = (each for each in listed if products.described(each[0])[0] != each[1])
+        if len(some := dict(islice(changed, EDITS_A_WRITE))) < EDITS_A_WRITE:
+            return False
+        Editor(products).take_names(some, self._ledger.now.utc)
+        return True
 
     def open_with(self, stock: commands.Receive, stamp: Stamp) -> None:
         self.describe(Described(*astuple(stock.describe)), stamp)
@@ -176,6 +187,11 @@ class Shelf:
         changes, damaged = ({}, gone) if action.damaged else (gone, {})
         self._ledger.write(stamp, Moved(Why.WRITE_OFF, changes, damaged))
         return Adjusted(levels, [], self.mind_losses(changes))
+
+    def _new_names(self, new: Described) -> dict[str, str]:
+        """A file that repeats its last name does not undo a change made since."""
+        known = self._books.names.get
+        return {key: text for key, text in new.names.items() if known(key, "") != text}
 
     def _new_in(self, sheet: Sheet) -> list[str]:
         return list(filter(self._products.unknown(sheet.lines).__contains__, sheet.lines))
