@@ -1,6 +1,8 @@
-"""Flows and schedules, and the check that no turn, attempt or change of stock happens twice."""
+"""Flows and schedules, and the checks that nothing happens twice, or after it is cancelled."""
 
 from collections import Counter
+
+from msgspec.msgpack import Decoder
 
 from killer.simulator.checker.checker import Checker
 from killer.simulator.office import Office
@@ -8,8 +10,8 @@ from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
 from tiendas.jobs.model import peer_messages
-from tiendas.jobs.model.records import JobEvent, ScheduleTask
-from tiendas.jobs.model.requests import AddSchedule, ChangeSchedule, Submit
+from tiendas.jobs.model.records import JobEvent, JobRun, ScheduleTask, home_of
+from tiendas.jobs.model.requests import AddSchedule, Cancel, ChangeSchedule, Submit
 from tiendas.jobs.model.specs import (
     FlowLink,
     FlowPlan,
@@ -22,6 +24,8 @@ from tiendas.jobs.model.specs import (
     When,
 )
 from tiendas.jobs.model.worker_messages import Launch
+from tiendas.jobs.rules.run_book import run_key
+from tiendas.model.packing import unpack
 from tiendas.protocol import commands
 from tiendas.protocol.codec import encode
 from tiendas.protocol.mail import Call
@@ -31,6 +35,10 @@ SHARE_OF_RUNS = 0.5
 SETTLE_S = 90.0
 TURN_S = 2
 JOBS = {"once": JobSpec("once"), "again": JobSpec("again", idempotent=True)}
+
+
+def _run_of(office: Office, key: str) -> str:
+    return unpack(Decoder(tuple[str, bytes]), office.database.get("keys", key) or b"")[0]
 
 
 class HeadOffice(Plugin):
@@ -50,6 +58,7 @@ class HeadOffice(Plugin):
             return
         ids = [store.id for store in topology.stores]
         catalogue = JobCatalogue(JOBS, locks={"van": LockSpec(1, random.choice(ids), 4.0)})
+        catalogue.workers = random.choice((1, 16))
         for store in topology.stores:
             self._offices.append(Office(store, catalogue, ids, self._deliver))
             self._offices[-1].start()
@@ -71,12 +80,15 @@ class HeadOffice(Plugin):
             events = list(office.database.events(0, None, 10**6))
             ordered = sum(home is office for home, _ in self._ordered)
             ordered += self._count_turns(events)
+            ordered += len(office.database.scan("keys", "call", "calm", 10**6, backwards=False))
             kinds = Counter(each.kind for each in events)
             if not kinds["run_started"] == kinds["run_ended"] == ordered:
                 raise Violation(Promise.ONE_START, f"{ordered} runs were asked for: {dict(kinds)}")
             for it in events:
                 if it.kind in ("run_ended", "attempt_ended"):
                     self.world.counts[f"jobs.{it.kind.removesuffix('_ended')}_{it.status}"] += 1
+                if it.kind == "run_ended" and office.engine.home.run(it.run).stopping:
+                    raise Violation(Promise.SETTLES, f"run {it.run} is still being cancelled")
                 if it.kind == "attempt_ended" and it.status is RunStatus.OK:
                     key = f"{office.engine.home.run(it.run).uuid}/{it.step}/{it.store}"
                     if (key, it.attempt) not in self._done:
@@ -116,7 +128,36 @@ class HeadOffice(Plugin):
         submit = Submit(self._plan(), {}, RunOptions(key=key, timezone="UTC"))
         self._submitting += 1
         yield from self._insist(office, submit, "keys", key)
+        if self.world.chance(0.3):
+            yield self.world.random.choice((0.0, 0.1, 0.6))
+            office.hand(Call((0, 0), encode(Cancel(_run_of(office, key), "operator"))))
         self._submitting -= 1
+
+    def _call(self, store: SimulatedStore, start: peer_messages.StartAttempt) -> Script[None]:
+        """Starts a run at the job's own store, as `context.call` does, and waits for it."""
+        office, key = (
+            next(each for each in self._offices if each.store is store),
+            f"call {start.key}",
+        )
+        options = RunOptions(key=key, timezone="UTC", caller=start.as_caller)
+        errand = FlowPlan("errand", [FlowStep("errand", "again", "*")], overlap="concurrent")
+        yield from self._insist(office, Submit(errand, {}, options), "keys", key)
+        self.world.counts["jobs.calls"] += 1
+        while office.engine.home.run(_run_of(office, key)).is_open:
+            yield 0.3
+
+    def _check_wanted(self, start: peer_messages.StartAttempt) -> None:
+        """Once a home says `cancelled`, nothing of that run may start, nor of those it called."""
+        name = start.options.caller.run if start.options.caller else start.reserved["run.id"]
+        home = next(each for each in self._offices if each.store.id == home_of(name))
+        if stored := home.database.get("runs", run_key(name)):
+            run = unpack(Decoder(JobRun), stored)
+            if run.status is RunStatus.CANCELLED and not self._was_given_up(home, name):
+                raise Violation(Promise.HONEST, f"{start.key} began after {name} was cancelled")
+
+    def _was_given_up(self, home: Office, run: str) -> bool:
+        """The outcome of an unreachable attempt is said to be unknown."""
+        return any(it.status is RunStatus.UNREACHABLE for it in home.database.events(0, run, 10**6))
 
     def _insist(
         self, office: Office, request: peer_messages.Message, table: str, key: str
@@ -152,7 +193,10 @@ class HeadOffice(Plugin):
         if (key, attempt) in self._started:
             raise Violation(Promise.ONE_START, f"attempt {attempt} of {key} started twice")
         self._started.add((key, attempt))
+        self._check_wanted(launch.start)
         self._strike()
+        if not launch.start.options.caller and world.chance(0.15):
+            yield from self._call(store, launch.start)
         ref = self._ref(launch)
         self._keys[ref] = key
         yield from store.ask(commands.Receive({self.topology.products[0]: 1}), ref)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import Shops
+from tests.support import ROOT, Shops
 from tiendas.jobs import Jobs
 
 COMMANDS = f"""
@@ -27,6 +27,20 @@ params = {{ json = {{ default = "" }}, exit = {{ type = "number", default = 0 }}
 
 [jobs.sleep]
 argv = ["sh", "-c", "sleep 600 & echo pids $$ $!; wait"]
+
+[jobs.timeout]
+argv = ["timeout", "600", "sh", "-c", "echo pids $$ $PPID; exec sleep 600"]
+
+[jobs.setsid]
+argv = ["setsid", "--wait", "sh", "-c", "sleep 600 & echo pids $$ $!; wait"]
+
+[jobs.daemon]
+argv = ["sh", "-c", '(setsid sleep 600 & echo pids $!); sleep $1', "sh", "${{s}}"]
+params.s = {{ default = "600" }}
+
+[jobs.starts]
+argv = [{json.dumps(sys.executable)}, "-m", "tiendas", "job", "run", "sleep", "--on", "1", "--wait"]
+env = {{ PYTHONPATH = {json.dumps(str(ROOT))} }}
 
 [jobs.yes]
 argv = ["yes"]

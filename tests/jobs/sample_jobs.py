@@ -122,3 +122,15 @@ def mute():
 @job
 def hoard():
     return {"text": "x" * 10**6}
+
+
+@job
+def escapes(context):
+    """Its sleeper leaves the session, and loses its parent."""
+    subprocess.run(["sh", "-c", "setsid sleep 600 & echo pids $!"])
+    time.sleep(600)
+
+
+@job
+def calls(context, job: str, on: int):
+    return {"status": context.call(job, [on], {}).status}

@@ -92,12 +92,20 @@ class Stage:
         (call,) = self._step(store, Call((0, 0), encode(request)))
         reply = _replies.parse(call.body)
         if reply.error:
-            raise (BadInput if reply.bad_input else Refused)(reply.error)
+            raise (BadInput if reply.bad_input else Refused)(reply.error, reply.code)
         return msgspec.convert(reply.value, kind)
 
     def submit(self, flow, home=0, key=None, **arguments):
         options = RunOptions(key=key, timezone="UTC")
         return self.ask(home, requests.Submit(flow.graph().plan, arguments, options), JobRun).id
+
+    def call(self, flow, home, launch):
+        """As the job of that launch would."""
+        options = RunOptions(timezone="UTC", caller=launch.start.as_caller)
+        return self.ask(home, requests.Submit(flow.graph().plan, {}, options), JobRun).id
+
+    def page(self, run):
+        return self.ask(home_of(run), requests.ReadRun(run), requests.RunPage)
 
     def run(self, flow, **arguments):
         """The run's status and its steps', once nothing more happens."""
@@ -106,7 +114,7 @@ class Stage:
         return self.result(run)
 
     def result(self, run):
-        page = self.ask(home_of(run), requests.ReadRun(run), requests.RunPage)
+        page = self.page(run)
         return page.run.status, {step.name: step.status for step in page.steps}
 
     def pass_time(self, until=inf):

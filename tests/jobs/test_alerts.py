@@ -107,7 +107,12 @@ def test_a_flow_files_schedule_needs_no_command_and_wakes_only_its_home(tmp_path
         assert not ScheduleProbe(shops.config, 0).exists()
         shops.start()
         backups.write_text(text.replace("30 2 * * *", "* * * * * *"))
-        wait_for(lambda: list(shops.folder.glob("backups/*.db")), "a backup")
+        # Any question would wake the jobs too. A busy machine gives a worker little time, as it
+        # is nice, so the wait ends when one is started.
+        wait_for((shops.folder / "data/work0").exists, "a turn")
+        with Jobs(shops.folder) as jobs:
+            assert jobs.wait("0-1").run.message == ""
+        assert list(shops.folder.glob("backups/*.db"))
 
 
 @pytest.mark.parametrize(
@@ -139,11 +144,11 @@ def test_a_turn_outlives_a_kill(shops):
     shops.start()
     with Jobs(shops.folder) as jobs:
         (run,) = wait_for(lambda: Timetable(jobs).get(added["schedule"]).runs)
-        assert jobs.wait(run).outputs("stock.check") == {1: {"below": 3, "low": 0}}
+        assert jobs.wait(run).outputs("stock.check") == {1: {"below": 3, "low": 0, "shortages": []}}
     for line, status, fault in (
         ("add stock.check --in 1h --cron '* * * * *'", 2, "one of --at"),
         ("add stock.check --in 1h belw=3", 2, "no parameter 'belw'"),
-        (f"edit {added['schedule']} --revision 7 below=4", 1, "at revision 1"),
+        (f"edit {added['schedule']} --revision 7 below=4", 1, "changed meanwhile"),
     ):
         assert fault in tiendas(shops, f"schedule {line}", status=status).stderr
     edited = tiendas(shops, f"schedule edit {added['schedule']} --in 9h --on 0 below=4").line

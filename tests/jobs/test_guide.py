@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
-from tests.guides import follow, tiendas
-from tests.support import ROOT, Shops
-from tiendas.jobs import Flow, Jobs
+from tests.guides import blocks_in, follow, tiendas
+from tests.support import ROOT, Shops, wait_for
+from tiendas.jobs import Flow, Jobs, RunOptions
 from tiendas.jobs.define.built_in import PRODUCTS_A_TRANSFER
+from tiendas.model.errors import Refused
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +59,21 @@ def test_a_rebalance_goes_round_a_cut_store_and_takes_many_products(sample):
     sample.run("asesino", "--id", 3)
     for product in (products[0], products[-1]):
         assert [sample.level(store, product.upper())[0] for store in range(4)] == [4, 6, 6, 99]
+
+
+def test_the_guides_manager_runs_the_sample_flow_and_a_down_store_costs_no_other_its_backup(sample):
+    group, user, _ = blocks_in("sh", "access.md")[0].splitlines()
+    for line in (group, user):
+        tiendas(sample, line.removeprefix("tiendas"))
+    hasty = sample.folder / "flows/nightly.toml"
+    hasty.write_text(hasty.read_text().replace('"2m"', '"4s"').replace("retries = 2", ""))
+    with Jobs(sample.folder) as jobs:
+        wait_for(lambda: len(jobs.runs(range(4))) == 4, "every store's jobs")
+        sample.kill(3)
+        by = RunOptions("manager", user="manager")
+        (run,) = jobs.submit(jobs.flow("nightly"), {"minimum": 0}, by, ask_first=False)
+        state = jobs.wait(run.id)
+        assert (state.status, sorted(state.outputs("backup"))) == ("failed", [0, 1, 2])
+        assert sorted(state.outputs("report")) == [0, 1, 2]
+        with pytest.raises(Refused, match="needs admin to set keep"):
+            jobs.submit("backup", {"keep": 14}, by, ask_first=False)

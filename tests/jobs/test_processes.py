@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import wait_for
 from tiendas.cli.jobs_following import follow
@@ -166,6 +167,50 @@ def test_selling_goes_on_beside_jobs_that_hang_and_flood(shops, jobs):
     wait_until_gone(processes)
 
 
+def test_a_cancel_leaves_no_process_however_it_was_started(jobs):
+    runs = [start(jobs, name) for name in ("timeout", "setsid", "daemon", "escapes")]
+    processes = [pid for run in runs for pid in pids(jobs, run)]
+    assert [jobs.cancel(run).status for run in runs] == ["cancelled"] * 4
+    wait_until_gone(processes)
+
+
+def test_nor_does_a_command_that_ends_well_or_a_jobs_process_that_is_killed(shops, jobs):
+    run = finish(jobs, "daemon", s="0").run
+    assert run.status == "ok"
+    wait_until_gone(pids(jobs, run.id))
+    processes = pids(jobs, start(jobs, "daemon"))
+    kill_jobs_process(shops, 0)
+    wait_until_gone(processes)
+
+
+@pytest.mark.parametrize(
+    ("job", "arguments", "home"), [("calls", {"job": "sleep", "on": 1}, 0), ("starts", {}, 1)]
+)
+def test_a_cancel_takes_the_runs_that_a_job_has_started(jobs, job, arguments, home):
+    run = start(jobs, job, **arguments)
+    (called,) = wait_for(lambda: [r for r in jobs.runs([home])[home] if r.options.parent == run])
+    (line,) = wait_for(lambda: [e for e in jobs.events(home, run=called.id) if e.kind == "log"])
+    jobs.cancel(run)
+    wait_until_gone(line.text.split()[1:])
+    assert jobs.wait(called.id).run.message == f"its caller, run {run}, was stopped"
+
+
+def test_files_come_from_any_store_and_only_as_the_run_left_them(shops, jobs, tmp_path):
+    (shops.folder / "data/work1").mkdir(exist_ok=True)
+    (shops.folder / "data/work1/big").write_bytes(big := bytes(range(256)) * 2_100)
+    run = finish(jobs, Flow.of_job("write", 0, on=1), json='{"files": ["big"]}').run.id
+    shops.run("tiendas", "job", "download", run, "--to", tmp_path)
+    assert (tmp_path / run / "write/1/big").read_bytes() == big
+
+    old, new = [finish(jobs, "export").steps["export"].members[0].files[0] for _ in range(2)]
+    assert b"A," in b"".join(jobs.read_file(0, new))
+    with pytest.raises(Refused, match="written again"):
+        list(jobs.read_file(0, old))
+    with pytest.raises(BadInput, match="outside"):
+        list(jobs.read_file(0, replace(new, name="../jobs0.db")))
+    assert "outside" in finish(jobs, "write", json='{"files": ["../jobs0.db"]}').run.message
+
+
 def test_a_timeout_kills(jobs):
     state = finish(jobs, Flow.of_job("sleep", timeout="200ms"))
     assert (state.status, state.steps["sleep"].status) == ("failed", "timeout")
@@ -196,9 +241,13 @@ def test_a_cut_holds_a_step_until_it_ends(shops, jobs):
         hasty = finish(jobs, Flow("hasty").step("a", "whoami", on=1, reach="300ms"))
         assert hasty.steps["a"].status == "unreachable"
         assert jobs.show(run).steps["a"].members[0].status == "queued"
+        unwanted = start(jobs, Flow("unwanted").step("a", "sleep", on=1))
+        told = shops.run("tiendas", "job", "cancel", unwanted).stdout
+        assert "is cancelling. The cancel has not reached store 1" in told
     finally:
         shops.run("asesino", "--id", 1)
     assert jobs.wait(run).status == "ok"
+    wait_for(lambda: jobs.show(unwanted).status == "cancelled", "the cancel to arrive")
 
 
 def test_whoever_waits_is_told_of_a_store_that_is_down(shops, jobs):

@@ -1,6 +1,7 @@
 """Schedules on simulated time. It starts at 08:00 UTC."""
 
-from datetime import datetime
+import zoneinfo
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -108,6 +109,9 @@ def test_clock_jumps_neither_lose_nor_repeat_a_turn(stage):
     [
         ("30 2 * * *", "2027-03-28 00:10", ["03:00+0200"]),
         ("30 2 * * *", "2027-10-31 00:10", ["02:30+0200"]),
+        ("15 30 2 * * *", "2027-03-28 00:10", ["03:00+0200"]),
+        ("15 30 2 * * *", "2027-10-31 00:10", ["02:30+0200"]),
+        ("15 30 */2 * * *", "2027-10-31 01:10", ["02:30+0200", "02:30+0100"]),
         (
             "30 * * * *",
             "2027-03-28 01:10",
@@ -136,8 +140,9 @@ def test_an_edit_needs_the_latest_revision_and_makes_the_editor_its_owner(stage)
     add(stage, author="first")
     assert change(stage, "skip", "other", turns=0).options.author == "first"
     for stale in (None, 1):
-        with pytest.raises(Refused, match="at revision 2"):
+        with pytest.raises(Refused, match="changed meanwhile") as refusal:
             change(stage, "edit", revision=stale, when=When("30 * * * *"))
+        assert refusal.value.code == "stale"
     change(stage, "edit", "second", revision=2, when=replace(HOURLY, cron="30 * * * *"))
     stage.pass_time(HOUR)
     assert [(it.at - FIRST_UTC, it.author) for it in stage.events("run_started")] == [
@@ -241,6 +246,51 @@ def test_more_turns_at_once_than_a_home_has_room_for_all_run():
         add(stage, When(at="08:01", timezone="UTC"), crowd)
     stage.pass_time()
     assert [it.status for it in stage.events("run_ended")] == ["ok"] * (MAX_OPEN_RUNS + 1)
+
+
+def test_a_rule_may_begin_with_seconds():  # which cronsim 2.6 refuses
+    rule, turns = When("10,50 */2 * * * *", timezone="UTC"), [0]
+    for _ in range(4):
+        turns.append(next_turn(rule, turns[-1]))
+    assert turns == [0, 10, 50, 130, 170]
+
+
+@pytest.mark.parametrize(
+    ("days", "names"),
+    [("SAT-SUN", "Sat Sun"), ("fri-1", "Fri Sat Sun Mon"), ("WED,SAT-TUE/2", "Wed Sat Mon")],
+)
+def test_a_range_of_days_may_reach_or_pass_sunday(days, names):
+    rule = When(f"0 12 * * {days}", timezone="UTC")
+    turns = [next_turn(rule, FIRST_UTC + day * 24 * HOUR) for day in range(7)]
+    assert {f"{datetime.fromtimestamp(at, UTC):%a}" for at in turns} == set(names.split())
+
+
+def test_a_zones_old_name_works_on_a_system_without_it():
+    zoneinfo.reset_tzpath([])
+    try:
+        assert next_turn(When("0 0 * * *", timezone="America/Buenos_Aires"), 0) == 3 * HOUR
+    finally:
+        zoneinfo.reset_tzpath()
+
+
+def test_the_next_run_is_the_first_turn_that_is_not_skipped(stage):
+    assert add(stage).next_run_at == FIRST_UTC + HOUR
+    assert change(stage, "skip", turns=2).next_run_at == FIRST_UTC + 3 * HOUR
+    stage.pass_time(1.5 * HOUR)
+    assert listed(stage)[0].next_run_at == FIRST_UTC + 3 * HOUR
+    assert change(stage, "pause").next_run_at is None
+
+
+def test_a_schedule_counts_the_turns_that_failed_in_a_row(stage):
+    bad = Flow("bad").step("a", **does(5, fails=1)).graph().plan
+    add(stage, HOURLY, plan("quick"), bad, plan("slow", takes=9))
+    stage.pass_time(2.5 * HOUR)
+    (it,) = listed(stage)
+    assert (it.last_status, it.failures) == ("failed", 2)
+    assert it.failure == "run 0-5: a ended as failed: store 0: as planned"
+    change(stage, "edit", revision=1, tasks=[ScheduleTask(plan())])
+    stage.pass_time(3.5 * HOUR)
+    assert [(it.last_status, it.failures, it.failure) for it in listed(stage)] == [("ok", 0, "")]
 
 
 def test_a_rule_may_have_one_of_crons_names():

@@ -86,7 +86,7 @@ def test_an_edit_of_a_stale_revision_is_refused(office, visit):
     expect(dialog.locator("[data-param=text]")).to_have_value(MARKUP)
     office.admin.post(f"/api/schedules/{name}/pause").raise_for_status()
     dialog.get_by_role("button", name="Save").click()
-    expect(dialog).to_contain_text("is at revision 2 now")
+    expect(dialog).to_contain_text("has been changed meanwhile")
     dialog.get_by_role("button", name="Close").click()
     expect(row).to_contain_text("paused")
     row.get_by_role("button", name="Edit").click()

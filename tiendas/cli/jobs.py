@@ -149,11 +149,28 @@ def show(
 def cancel(
     run: RunId, author: Author = None, config: ConfigDir = DEFAULT_CONFIG, as_json: AsJson = False
 ) -> None:
-    """Stop a run, and kill what it has running."""
+    """Stop a run, and kill what it has running and the runs that it has called."""
+    from tiendas.cli.jobs_tables import stopping, unconfirmed
+
     with _connect(config) as jobs:
         it = jobs.cancel(run, author)
-    told = "is cancelled" if it.status == "cancelled" else f"had ended already, as {it.status}"
-    Output(as_json).result({"run": it.id, "status": it.status}, f"Run {it.id} {told}.")
+    told = f"is {it.status}" if it.verdict == "cancelled" else f"had ended already, as {it.status}"
+    result = {"run": it.id, "status": it.status} | stopping(it)
+    Output(as_json).result(result, f"Run {it.id} {told}.{unconfirmed(it)}")
+
+
+@job_app.command()
+def download(
+    run: RunId,
+    to: Annotated[Path, typer.Option(metavar="FOLDER", help="Where they go.")] = Path(),
+    config: ConfigDir = DEFAULT_CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Fetch the files of a run from its stores, into RUN/STEP/STORE/ of a folder."""
+    from tiendas.cli.jobs_downloads import fetch_files
+
+    with _connect(config) as jobs:
+        fetch_files(jobs, jobs.show(run), to, Output(as_json))
 
 
 def _connect(config: Path) -> "Jobs":

@@ -4,8 +4,9 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import cache
 
+from tiendas.cli.jobs_tables import stopping, unconfirmed
 from tiendas.jobs.client import Jobs
-from tiendas.jobs.model.records import JobEvent, RunState, home_of
+from tiendas.jobs.model.records import JobEvent, RunState, StepMember, home_of
 from tiendas.jobs.model.specs import OPEN, RunStatus
 from tiendas.jobs.notify.event_text import event_text
 from tiendas.model.errors import NoAnswer
@@ -13,6 +14,7 @@ from tiendas.system.output import Output, Row, make_table, shown
 
 HEADINGS = "step", "store", "status", "result", "attempts", "detail"
 LIVE_HEADINGS = "step", "status", "stores"
+HOLDUPS = 5  # told at a time, as a long flow may have thousands
 
 
 def follow(jobs: Jobs, runs: list[str], out: Output) -> bool:
@@ -26,12 +28,11 @@ def follow(jobs: Jobs, runs: list[str], out: Output) -> bool:
 
 def _follow(jobs: Jobs, run: str, out: Output) -> RunState:
     @cache
-    def tell_of_wait(store: int) -> None:
-        out.note(f"Store {store} is cut or down. Run {run} waits for it, as long as its `reach`.")
+    def note_once(text: str) -> None:
+        out.note(text)
 
-    @cache
     def tell_of_silence() -> None:
-        out.note(f"The home of run {run} is silent. The run goes on when it is back.")
+        note_once(f"The home of run {run} is silent. The run goes on when it is back.")
 
     with ExitStack() as stack:
         board = (
@@ -42,19 +43,28 @@ def _follow(jobs: Jobs, run: str, out: Output) -> RunState:
                 _tell(events, out)
                 if board:
                     board.update(events)
-                for store in () if events else _silent_stores(jobs, run):
-                    tell_of_wait(store)
+                with suppress(NoAnswer):
+                    for text in () if events else _holdups(jobs.show(run)):
+                        note_once(text)
         except KeyboardInterrupt:
             out.note(f"Run {run} goes on. To stop it: tiendas job cancel {run}")
             raise
     return jobs.wait(run)
 
 
-def _silent_stores(jobs: Jobs, run: str) -> list[int]:
-    with suppress(NoAnswer):
-        members = [it for step in jobs.show(run).steps.values() for it in step.members]
-        return [it.store for it in members if it.status in OPEN and it.silent]
-    return []
+def _holdups(state: RunState) -> list[str]:
+    run, found = state.run, []
+    queued = {f"Run {run.id}": run.message} if run.status is RunStatus.QUEUED else {}
+    for step in state.steps.values():
+        if step.status is RunStatus.QUEUED:
+            queued.setdefault(f"Step {step.name}", step.message)
+        for it in step.members:
+            if it.status in OPEN and it.silent:
+                waits = f"Run {run.id} waits for it, as long as its `reach`."
+                found.append(f"Store {it.store} is cut or down. {waits}")
+            elif it.status is RunStatus.QUEUED:
+                queued.setdefault(f"Step {step.name} on store {it.store}", it.message)
+    return found + [f"{what} is queued: {why}." for what, why in queued.items() if why][:HOLDUPS]
 
 
 def recount(jobs: Jobs, state: RunState, out: Output) -> None:
@@ -77,7 +87,7 @@ class _Board:
         for it in events:
             if it.kind in ("step_started", "step_ended"):
                 self._statuses[it.step] = it.status or RunStatus.RUNNING
-            elif it.kind in ("attempt_started", "attempt_ended"):
+            elif it.kind in ("attempt_started", "attempt_ended", "attempt_stopped"):
                 self._stores[it.step][it.store] = it.state or it.status or RunStatus.RUNNING
             elif it.kind == "progress":
                 self._stores[it.step][it.store] = f"{it.data['progress']:.0%} {it.text}".strip()
@@ -112,15 +122,39 @@ def _sum_up(state: RunState, out: Output) -> None:
     for step in state.steps.values():
         for it in step.members:
             progress = f"{it.progress:.0%} " if it.progress and it.status in OPEN else ""
-            detail = shown(it.outputs) or progress + (it.message or step.message)
+            plain = {name: each for name, each in it.outputs.items() if not _is_table(each)}
+            said = shown({name: each for name, each in plain.items() if each != []})
+            detail = said or progress + (it.message or step.message)
             rows.append((step.name, it.store, it.status, it.state, it.attempt + 1, detail))
             result = {"step": step.name, "store": it.store, "status": it.status, "state": it.state}
-            why = {"message": it.message} if it.message and it.status is not RunStatus.OK else {}
+            why: dict[str, object] = (
+                {"message": it.message} if it.message and it.status is not RunStatus.OK else {}
+            )
+            why |= {"files": [each.name for each in it.files]} if it.files else {}
             out.lines([result | {"attempts": it.attempt + 1, "outputs": it.outputs} | why])
+            if not out.as_json:
+                _show_results(run.id, step.name, it, out)
         if not step.members:
             rows.append((step.name, None, step.status, None, None, step.message))
     if not out.as_json:
         out.table(HEADINGS, rows, optional=("result", "detail"))
     steps = {name: each.status for name, each in state.steps.items()}
     told = f"Run {run.id} ({run.flow}): {run.status}" + (f", as {run.message}" * bool(run.message))
-    out.result({"run": run.id, "status": run.status, "steps": steps}, told + ".")
+    result = {"run": run.id, "status": run.status, "steps": steps} | stopping(run)
+    out.result(result, f"{told}.{unconfirmed(run)}")
+
+
+def _show_results(run: str, step: str, member: StepMember, out: Output) -> None:
+    where = f"{step} on store {member.store}"
+    for name, rows in member.outputs.items():
+        if _is_table(rows):
+            headings = list(dict.fromkeys(key for row in rows for key in row))
+            out.say(f"{where}, {name}:")
+            out.table(list(map(shown, headings)), [list(map(row.get, headings)) for row in rows])
+    if member.files:
+        names = shown([each.name for each in member.files])
+        out.say(f"{where} offers {names}: tiendas job download {run}")
+
+
+def _is_table(output: object) -> bool:
+    return isinstance(output, list) and {type(each) for each in output} == {dict} and any(output)

@@ -33,9 +33,21 @@ def show_runs(out: Output, runs: list[JobRun]) -> None:
         by = f"run {run.options.parent}" if run.options.parent else run.options.author
         by = f"schedule {run.options.schedule}" if run.options.schedule else by
         started = at if out.as_json else local_time(at)
-        rows.append((run.id, run.flow, run.status, started, by, run.message))
+        rows.append(
+            (run.id, run.flow, run.status, started, by, unconfirmed(run).strip() or run.message)
+        )
     headings = "run", "flow", "status", "started", "by", "message"
     out.table(headings, rows, "Nothing has run yet.", optional=["message"])
+
+
+def stopping(run: JobRun) -> dict[str, object]:
+    return {"stopping": run.stopping} if run.stopping else {}
+
+
+def unconfirmed(run: JobRun) -> str:
+    """A sentence to add, or nothing."""
+    stores = f"store{'s' * (len(run.stopping) > 1)} {shown(run.stopping)}"
+    return f" The cancel has not reached {stores}, where it may still run." * bool(run.stopping)
 
 
 def show_explanation(out: Output, plan: FlowPlan, steps: list[Explained]) -> None:

@@ -101,10 +101,12 @@ def list_schedules(
             rows = [
                 (
                     *(it.id, it.name, it.when.cron or "once", _next(it)),
-                    it.state + f", skips {it.skip}" * bool(it.skip),
+                    it.state
+                    + ", failing" * bool(it.failures)
+                    + f", skips {it.skip}" * bool(it.skip),
                     it.revision,
                     "its file" if it.from_file else it.options.author,
-                    f"refused: {it.problem}" if it.problem else it.runs,
+                    _last(it),
                 )
                 for it in schedules
             ]
@@ -260,17 +262,23 @@ def _shared_out(words: list[str] | None, names: list[str]) -> list[dict[str, str
     ]
 
 
+def _last(it: "Schedule") -> object:
+    if it.failures > 1:
+        return f"{it.failures:,} turns in a row failed; {it.failure}"
+    return f"refused: {it.problem}" if it.problem else it.failure or it.runs
+
+
 def _next(it: "Schedule") -> str:
     from tiendas.jobs.planning.cron import zone
 
-    if it.next_at is None or it.paused:
+    if it.next_run_at is None:
         return ""
-    moment = datetime.fromtimestamp(it.next_at, zone(it.when.timezone))
+    moment = datetime.fromtimestamp(it.next_run_at, zone(it.when.timezone))
     return f"{moment:%Y-%m-%d %H:%M:%S} {moment.tzinfo}".replace(":00 ", " ")
 
 
 def _row(it: "Schedule") -> dict[str, object]:
-    turn = None if it.next_at is None or it.paused else datetime.fromtimestamp(it.next_at, UTC)
+    turn = None if it.next_run_at is None else datetime.fromtimestamp(it.next_run_at, UTC)
     return {
         "schedule": it.id,
         "name": it.name,
@@ -284,13 +292,14 @@ def _row(it: "Schedule") -> dict[str, object]:
         "from_file": it.from_file,
         "runs": it.runs,
         "problem": it.problem,
+        "last_status": it.last_status,
+        "failures": it.failures,
+        "failure": it.failure,
     }
 
 
 def _tell(it: "Schedule", as_json: bool, state: str | None = None) -> None:
-    told = (
-        f"is {state or it.state}" if state or not _next(it) else f"has its next turn at {_next(it)}"
-    )
+    told = f"is {state or it.state}" if state or not _next(it) else f"next runs at {_next(it)}"
     told += f", and skips {counted(it.skip, 'turn')}" * bool(it.skip and not state)
     row = _row(it) | {"state": state or it.state}
     Output(as_json).result(row, f"Schedule {it.id} ({it.name}) {told}.")

@@ -22,9 +22,12 @@ from tiendas.jobs.model.peer_messages import Message
 from tiendas.jobs.model.records import JobEvent, JobRun, RunState, StepRecord, WatcherPlace, home_of
 from tiendas.jobs.model.requests import MAX_WAIT_S, JobEventPage, JobsReply, RunPage
 from tiendas.jobs.model.specs import (
+    CALLER_VARIABLE,
     USER_VARIABLE,
+    CallingStep,
     FlowPlan,
     JobCatalogue,
+    JobFile,
     RunOptions,
     Values,
 )
@@ -40,6 +43,8 @@ from tiendas.protocol.mail import MAX_JOBS_REQUEST_BYTES, AskJobs, JobsAnswer
 from tiendas.settings.config import Config
 
 T = TypeVar("T")
+
+CONFIRM_WAITS = 2  # of MAX_WAIT_S each
 
 _replies = Parser[JobsReply](JobsReply)
 
@@ -79,6 +84,9 @@ class Jobs:
         flow = what if isinstance(what, Flow) else Flow.of_job(what)
         arguments = as_data(arguments or {}, "the run's arguments", MAX_SHARED_BYTES)
         options = completed(options or RunOptions(stamp().author))
+        if caller := os.environ.get(CALLER_VARIABLE):  # this is a job
+            options.caller = msgspec.json.decode(caller, type=CallingStep)
+            options.parent = options.caller.run
         graph, homes, _ = self.check(flow, arguments, ask=ask_first)
         runs = self.ask_each(homes, requests.Submit(graph.plan, arguments, options), JobRun)
         if silent := [home for home in homes if home not in runs]:
@@ -154,7 +162,21 @@ class Jobs:
         return self.ask(self._home(run), requests.ReadPlan(run), FlowPlan)
 
     def cancel(self, run: str, author: str | None = None) -> JobRun:
-        return self.ask(self._home(run), requests.Cancel(run, stamp(author).author), JobRun)
+        """Also the runs that it called. It is `cancelling` while some store has yet to confirm."""
+        home = self._home(run)
+        found = self.ask(home, requests.Cancel(run, stamp(author).author), JobRun)
+        for _ in range(CONFIRM_WAITS):
+            if found.stopping:
+                found = self.ask(home, requests.ReadRun(run, None, MAX_WAIT_S), RunPage).run
+        return found
+
+    def read_file(self, store: int, file: JobFile) -> Iterator[bytes]:
+        """One of a member's `files`, in pieces. It is refused if it has been written since."""
+        start = 0
+        while start < file.size:
+            piece = self.ask(store, requests.ReadFile(file, start), bytes)
+            start += len(piece)
+            yield piece
 
     def runs(self, stores: Iterable[int], limit: int = 20) -> dict[int, list[JobRun]]:
         """The newest of each home that answers."""
@@ -216,7 +238,7 @@ class Jobs:
         assert isinstance(answer.outcome, JobsAnswer)
         reply = _replies.parse(answer.outcome.body)
         if reply.error:
-            raise (BadInput if reply.bad_input else Refused)(reply.error)
+            raise (BadInput if reply.bad_input else Refused)(reply.error, reply.code)
         return msgspec.convert(reply.value, kind)
 
 

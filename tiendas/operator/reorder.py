@@ -14,7 +14,7 @@ from tiendas.model.values import Transfer, less, total
 from tiendas.operator.chain import Chain
 from tiendas.operator.reports import Figures, Row
 from tiendas.operator.sales import read_sales
-from tiendas.protocol import commands
+from tiendas.operator.transfers import best_known, on_the_way, open_at
 from tiendas.protocol.commands import StockRow
 
 HEADINGS = (
@@ -94,25 +94,17 @@ def _read(chain: Chain, store: int, edges: list[float], cover_days: float) -> _S
         cover = row.available / per_day if per_day else inf
         wanted = ceil(per_day * cover_days - ROUNDING) + row.safety + row.reserved
         positions[row.key] = _Position(store, row, per_day, cover, wanted - row.on_hand)
-    moving = chain.read(store, commands.ReadTransfers(), commands.TransferList)
-    return _StoreReading(positions, moving.transfers)
+    return _StoreReading(positions, open_at(chain, store))
 
 
 def _add_transfers(read: dict[int, _StoreReading]) -> None:
-    transfers: dict[str, Transfer] = {}
-    for store, each in read.items():
-        for it in each.transfers:
-            # The receiver knows best what has arrived, once it has heard what was sent.
-            if it.lines and (it.id not in transfers or it.target == store):
-                transfers[it.id] = it
-    for it in transfers.values():
-        if it.target in read and not it.called_back:
-            positions = read[it.target].positions
-            for key, units in it.in_transit.items():
-                if key not in positions:
-                    positions[key] = _Position(it.target, StockRow(key, key, "", 0, 0, 0, 0, 0, 0))
-                positions[key].on_the_way += units
-                positions[key].needed -= units
+    transfers = best_known({store: each.transfers for store, each in read.items()})
+    for store, (positions, _) in read.items():
+        for key, units in on_the_way(transfers, store).items():
+            if key not in positions:
+                positions[key] = _Position(store, StockRow(key, key, "", 0, 0, 0, 0, 0, 0))
+            positions[key].on_the_way += units
+            positions[key].needed -= units
 
 
 def _plan_moves(positions: list[_Position], store_name: Callable[[int], str]) -> None:

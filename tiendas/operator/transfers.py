@@ -1,5 +1,6 @@
 """Goods on their way between stores. Each step needs only the store where it happens."""
 
+from collections import Counter
 from contextlib import suppress
 from typing import Literal
 
@@ -72,7 +73,7 @@ def receive_transfer(
     good = None if received is None else stock_table(received).quantities
     action = commands.ReceiveTransfer(name, good, stock_table(damaged).quantities, close)
     with suppress(TiendasError):  # a courtesy: the goods can be booked without the sender
-        _ask_the_sender(chain, store, name, by)
+        ask_the_sender(chain, store, name, by)
     return _act(chain, store, action, by, shown)
 
 
@@ -100,17 +101,34 @@ def cancel_transfer(
 
 
 def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
-    """Those that any of these stores has open. The receiver knows best what has arrived."""
-    found: dict[str, Transfer] = {}
-    for store in stores:
-        for each in chain.read(store, commands.ReadTransfers(), commands.TransferList).transfers:
-            if each.id not in found or each.target == store:
-                known = found.get(each.id, each)
-                found[each.id] = replace(each, lines=each.lines or known.lines)
-            elif not found[each.id].lines:
-                found[each.id] = replace(found[each.id], lines=each.lines)
+    """Those that any of these stores has open."""
+    found = best_known({store: open_at(chain, store) for store in stores})
     ids = chain.present_ids(stores[0]) if found else {}
-    return [consignment(each, ids) for each in found.values()]
+    return [consignment(each, ids) for each in found]
+
+
+def open_at(chain: Chain, store: int) -> list[Transfer]:
+    return chain.read(store, commands.ReadTransfers(), commands.TransferList).transfers
+
+
+def best_known(copies: dict[int, list[Transfer]]) -> list[Transfer]:
+    """One of each, from the copies of several stores. The receiver knows best what has arrived."""
+    found: dict[str, Transfer] = {}
+    for store, transfers in copies.items():
+        for each in transfers:
+            known = found.get(each.id, each)
+            best = each if each.target == store else known
+            found[each.id] = replace(best, lines=each.lines or known.lines)
+    return list(found.values())
+
+
+def on_the_way(transfers: list[Transfer], store: int) -> Counter[str]:
+    """The units that a store can count on, by key."""
+    coming: Counter[str] = Counter()
+    for each in transfers:
+        if each.target == store and not each.called_back:
+            coming.update(each.in_transit)
+    return coming
 
 
 def tell(chain: Chain, store: int, transfer: Transfer, by: Stamp) -> None:
@@ -157,7 +175,7 @@ def _act(
     return consignment(outcome.transfers[0], chain.present_ids(store), replayed)
 
 
-def _ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:
+def ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:
     """Fetches what the receiver lacks: the transfer's lines, and the names of new products."""
     if (source := transfer_source(name, store)) is None:
         return

@@ -2,15 +2,26 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, overload
 
+import msgspec
+
 from tiendas.jobs.define.context import Context
 from tiendas.jobs.model.limits import as_data
-from tiendas.jobs.model.specs import NOT_STATES, WORD, WORD_RULE, JobSpec, Param, ParamType, Values
+from tiendas.jobs.model.specs import (
+    NOT_STATES,
+    WORD,
+    WORD_RULE,
+    JobSpec,
+    LockUse,
+    Param,
+    ParamType,
+    Values,
+)
 from tiendas.model.errors import BadInput
 
 Function = Callable[..., Any]
@@ -68,6 +79,7 @@ class Job:
         function: Function,
         name: str,
         idempotent: bool,
+        locks: Sequence[str],
         before: Callable[[Context], object] | None,
         after: Callable[[Context, Result | None], object] | None,
     ) -> None:
@@ -78,6 +90,7 @@ class Job:
         self.function = function
         self.name = name
         self._idempotent = idempotent
+        self._locks = msgspec.convert(locks, list[LockUse])
         self._before = before
         self._after = after
 
@@ -87,7 +100,14 @@ class Job:
     def spec(self, module: str) -> JobSpec:
         summary = (inspect.getdoc(self.function) or "").partition("\n")[0]
         params = {name: each for name, each in self._wants.items() if isinstance(each, Param)}
-        return JobSpec(self.name, summary, params, idempotent=self._idempotent, module=module)
+        return JobSpec(
+            self.name,
+            summary,
+            params,
+            idempotent=self._idempotent,
+            locks=self._locks,
+            module=module,
+        )
 
     def run(self, context: Context) -> Result:
         """`after` is called whenever `before` has passed, with None if the job then failed."""
@@ -127,6 +147,7 @@ def job(
     name: str | None = None,
     *,
     idempotent: bool = False,
+    locks: Sequence[str] = (),
     before: Function | None = None,
     after: Function | None = None,
 ) -> Callable[[Function], Job]: ...
@@ -134,6 +155,7 @@ def job(
     name: str | Function | None = None,
     *,
     idempotent: bool = False,
+    locks: Sequence[str] = (),
     before: Function | None = None,
     after: Function | None = None,
 ) -> Job | Callable[[Function], Job]:
@@ -141,7 +163,7 @@ def job(
 
     def make(function: Function) -> Job:
         called = name if isinstance(name, str) else function.__name__
-        return Job(function, called, idempotent, before, after)
+        return Job(function, called, idempotent, locks, before, after)
 
     return make(name) if callable(name) else make
 

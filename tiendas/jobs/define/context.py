@@ -1,5 +1,6 @@
 """What a running job can know and do."""
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -7,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
-from tiendas.jobs.model.limits import MAX_MEMO_BYTES, as_data, one_line
+from tiendas.jobs.model.limits import MAX_FILES, MAX_MEMO_BYTES, as_data, one_line
 from tiendas.jobs.model.peer_messages import AttemptNote, Ending, Message, Peer, RunView, stock_ref
 from tiendas.jobs.model.records import RunState
-from tiendas.jobs.model.specs import RunOptions, RunStatus, Values
+from tiendas.jobs.model.specs import JobFile, RunOptions, RunStatus, Values
 from tiendas.jobs.model.worker_messages import KeptValue, Launch, Look, Remember, Told
 from tiendas.model.errors import BadInput
 
@@ -43,6 +44,18 @@ class Again(BaseException):
         self.ending = ending
 
 
+def inside(work_folder: Path, name: str) -> Path:
+    """Neither `..` nor a link may lead out of the folder."""
+    path = (work_folder / name).resolve()
+    if not path.is_relative_to(work_folder.resolve()):
+        raise BadInput(f"{name[:100]!r} is outside the store's work folder")
+    return path
+
+
+def described_file(name: str, status: os.stat_result) -> JobFile:
+    return JobFile(name, status.st_size, status.st_mtime_ns)
+
+
 class Context(ExitStack):
     """What is entered into it is closed when the attempt ends."""
 
@@ -61,6 +74,7 @@ class Context(ExitStack):
         self.job, self.step, self.attempt = start.job, start.step, start.attempt
         self.run: str = start.reserved["run.id"]
         self.options = start.options
+        self.offered: dict[str, JobFile] = {}
 
     def log(self, text: object) -> None:
         print(text, flush=True)
@@ -126,18 +140,25 @@ class Context(ExitStack):
         return self.enter_context(Chain(Config(self.config_folder, "admin"), from_files=False))
 
     def path(self, name: str) -> Path:
-        """A place in this store's work folder. Neither `..` nor a link may lead out of it."""
-        path = (self.work_folder / name).resolve()
-        if not path.is_relative_to(self.work_folder.resolve()):
-            raise BadInput(f"{name[:100]!r} is outside the store's work folder")
-        return path
+        """A place in this store's work folder."""
+        return inside(self.work_folder, name)
+
+    def offer(self, file: str | Path) -> None:
+        """Lets whoever may read the run download this finished file of the work folder."""
+        path = self.path(str(file))
+        name = one_line(path.relative_to(self.work_folder.resolve()))
+        if not path.is_file():
+            raise BadInput(f"there is no file {name} to offer")
+        self.offered[name] = described_file(name, path.stat())
+        if len(self.offered) > MAX_FILES:
+            raise BadInput(f"an attempt may offer {MAX_FILES} files at most")
 
     def call(
         self, job: str, on: Iterable[int], arguments: Values, key: str = "", **step: Any
     ) -> RunState:
         """Runs a job on other stores, over the network, and waits. One key starts one run."""
         ref = self.ref(f"call {key}") if key else None
-        options = RunOptions(self.options.author, silent=True, key=ref, parent=self.run)
+        options = RunOptions(self.options.author, silent=True, key=ref)
         step = dict(on=list(on), home=self.store, **step)
         return self._worker.run_job(self.chain, job, step, arguments, options)
 

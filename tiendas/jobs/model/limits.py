@@ -24,6 +24,7 @@ MAX_SHARED_BYTES = 2**16  # a run's shared map
 MAX_LOG_BYTES = 2**16  # of one attempt
 MAX_DATA_BYTES = 2**17  # all that one attempt reports or shares
 MAX_MEMO_BYTES = 2**23  # one value that a job keeps for its later attempts
+MAX_FILES = 20  # that one attempt offers
 MAX_LINE_CHARS = 2_000
 KEEP_S = 30 * 86400.0  # how long a finished run is remembered
 

@@ -3,7 +3,15 @@
 from hashlib import blake2s
 from typing import Any, Literal
 
-from tiendas.jobs.model.specs import Layer, RunOptions, RunStatus, Shape, Values
+from tiendas.jobs.model.specs import (
+    CallingStep,
+    JobFile,
+    Layer,
+    RunOptions,
+    RunStatus,
+    Shape,
+    Values,
+)
 
 PULSE_S = 1.0
 
@@ -31,11 +39,28 @@ class StartAttempt(Message, tag="Start"):
     locks: list[str] = []
     shared: Values = {}
 
+    @property
+    def as_caller(self) -> CallingStep:
+        return CallingStep(self.reserved["run.id"], self.key, self.options.depth + 1)
+
 
 class StopAttempt(Message, tag="Stop"):
     key: str
     attempt: int
     only_if_queued: bool = False
+
+
+class Called(Message, tag="Called"):
+    """To the home of a run's caller."""
+
+    caller: CallingStep
+    run: str
+    working: list[int]  # the stores that may be at work on it; none once it is over
+
+
+class CallOff(Message, tag="CallOff"):
+    caller: CallingStep
+    run: str
 
 
 class AttemptNote(Shape):
@@ -53,6 +78,7 @@ class Ending(Shape):
     redirect: int | None = None
     refused: bool = False  # it never started, and another try would fare no better
     interrupted: bool = False  # by a restart
+    files: list[JobFile] = []
 
 
 class AttemptReport(Message, tag="Report"):
@@ -67,6 +93,7 @@ class AttemptReport(Message, tag="Report"):
     notes_from: int = 0
     notes: list[AttemptNote] = []
     ending: Ending | None = None
+    waiting: str = ""  # why it has not started
 
 
 class Noted(Message, tag="Noted"):

@@ -2,9 +2,20 @@
 
 from typing import Literal, NamedTuple
 
-from tiendas.jobs.model.specs import OPEN, FlowPlan, RunOptions, RunStatus, Shape, Values, When
+from tiendas.jobs.model.peer_messages import Ending
+from tiendas.jobs.model.specs import (
+    OPEN,
+    FlowPlan,
+    JobFile,
+    RunOptions,
+    RunStatus,
+    Shape,
+    Values,
+    When,
+)
 
 SILENT = "its store does not answer"  # a member's message while that lasts
+UNCONFIRMED = "the cancel has not reached its store, where it may still be running"
 
 EventKind = Literal[
     "run_started",
@@ -14,6 +25,7 @@ EventKind = Literal[
     "step_ended",
     "attempt_started",
     "attempt_ended",
+    "attempt_stopped",  # a cancel has reached it, or a run that it called
     "late",  # the outcome of an attempt that was given up as unreachable
     "progress",
     "log",
@@ -84,10 +96,16 @@ class JobRun(Shape):
     verdict: RunStatus = RunStatus.OK  # what it will end as, unless more goes wrong
     message: str = ""
     ended_at: float | None = None
+    stopping: list[int] = []  # the stores that a cancel has yet to reach, in called runs too
 
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def final_status(self) -> RunStatus:
+        is_unsure = self.stopping and self.verdict is RunStatus.CANCELLED
+        return RunStatus.CANCELLING if is_unsure else self.verdict
 
 
 class StepMember(Shape):
@@ -106,6 +124,11 @@ class StepMember(Shape):
     outputs: Values = {}
     message: str = ""
     silent: bool = False  # its store does not answer just now
+    files: list[JobFile] = []
+
+    def take_ending(self, ending: Ending) -> None:
+        self.state, self.outputs, self.files = ending.state, ending.outputs, ending.files
+        self.silent, self.message = False, ending.message
 
 
 class StepRecord(Shape):
@@ -159,6 +182,11 @@ class Schedule(Shape):
     last_at: float | None = None
     runs: list[str] = []  # of the last turn that was not skipped
     problem: str = ""  # why that turn was refused
+    last_status: RunStatus | None = None  # of the last turn that has ended
+    failures: int = 0  # the turns in a row that failed or were refused
+    failure: str = ""  # why the last of those did
+    failed_at: float = 0.0  # when that turn fell
+    next_run_at: float | None = None  # in answers: the next turn that is not skipped
 
     @property
     def name(self) -> str:

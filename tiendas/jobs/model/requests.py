@@ -7,7 +7,8 @@ from msgspec import Meta
 from tiendas.jobs.model.limits import MAX_TASKS, MAX_TURNS_SKIPPED
 from tiendas.jobs.model.peer_messages import Message
 from tiendas.jobs.model.records import JobEvent, JobRun, ScheduleTask, StepRecord
-from tiendas.jobs.model.specs import FlowPlan, RunOptions, Shape, Values, When
+from tiendas.jobs.model.specs import FlowPlan, JobFile, RunOptions, Shape, Values, When
+from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Name, Number
 
 MAX_WAIT_S = 0.8  # a caller with no answer asks again after a second
@@ -19,6 +20,7 @@ class JobsReply(Shape):
     value: Any = None
     error: str = ""
     bad_input: bool = False
+    code: ReasonCode | None = None
 
 
 class Submit(Message, tag="Submit"):
@@ -48,7 +50,7 @@ class ReadRuns(Message, tag="ReadRuns"):
 
 
 class ReadRun(Message, tag="ReadRun"):
-    """Answered with a RunPage: at once, or if asked to wait, when the run ends."""
+    """Answered with a RunPage: at once, or if asked to wait, when the run is over."""
 
     run: Name
     start: Number | None = 0  # the first step wanted; None for no steps
@@ -63,6 +65,13 @@ class RunPage(Shape):
 
 class ReadPlan(Message, tag="ReadPlan"):
     run: Name
+
+
+class ReadFile(Message, tag="ReadFile"):
+    """Answered with some bytes, by the store that ran the job."""
+
+    file: JobFile
+    start: Number = 0
 
 
 class ReadEvents(Message, tag="ReadEvents"):

@@ -14,6 +14,7 @@ Word = Annotated[str, Meta(pattern=WORD)]  # the name of a job, step, flow, stat
 LockUse = Annotated[str, Meta(pattern=r"\A\w[\w.-]{0,63}(#read)?\Z")]
 Values = dict[str, Any]
 USER_VARIABLE = "TIENDAS_JOB_USER"  # in a job, so that what it starts has its user's grants
+CALLER_VARIABLE = "TIENDAS_JOB_CALLER"  # in a job, so that what it starts is stopped with it
 
 OnFailure = Literal["finish_running", "cancel_all", "finish_possible"]
 Overlap = Literal["skip", "concurrent", "pipeline"]
@@ -35,11 +36,12 @@ class RunStatus(StrEnum):
     UNREACHABLE = "unreachable"
     SKIPPED = "skipped"
     CANCELLED = "cancelled"
+    CANCELLING = "cancelling"  # some store has yet to say that it has stopped
 
 
 OPEN = frozenset({RunStatus.WAITING, RunStatus.QUEUED, RunStatus.RUNNING})
 FAILURES = (RunStatus.FAILED, RunStatus.TIMEOUT, RunStatus.UNREACHABLE)
-NOT_STATES = frozenset(RunStatus) - OPEN - {RunStatus.OK}
+NOT_STATES = frozenset(RunStatus) - OPEN - {RunStatus.OK, RunStatus.CANCELLING}
 
 
 class Param(Shape):
@@ -57,6 +59,7 @@ class JobSpec(Shape):
     params: dict[str, Param] = {}
     defaults: Values = {}
     idempotent: bool = False
+    locks: list[LockUse] = []  # held during each attempt, besides its step's
     module: str = ""  # of a Python job
     argv: list[str] = []  # of a command
     before: list[str] = []
@@ -160,6 +163,14 @@ class FlowPlan(Shape):
     version: str = ""
 
 
+class CallingStep(Shape):
+    """A step on a store, whose job starts other runs."""
+
+    run: Name
+    key: Annotated[str, Meta(pattern=r"\A[^/]{1,64}/[^/]{1,64}/[0-9]{1,9}\Z")]
+    depth: int = 1  # of the runs that it starts; one that nothing called has 0
+
+
 class RunOptions(Shape):
     """What a run is started with, besides its parameters."""
 
@@ -171,3 +182,16 @@ class RunOptions(Shape):
     parent: Name | None = None  # the run whose job started this one
     schedule: Name | None = None  # the schedule whose turn it is
     user: Name | None = None  # whose grants it runs under; with none, the admin key's
+    caller: CallingStep | None = None
+
+    @property
+    def depth(self) -> int:
+        return self.caller.depth if self.caller else 0
+
+
+class JobFile(Shape):
+    """A file that a job has offered for download."""
+
+    name: str  # in its store's work folder
+    size: int
+    version: int  # when it was written, in ns

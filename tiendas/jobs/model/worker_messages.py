@@ -85,7 +85,7 @@ class JobsListed(Message, tag="Described"):
 
 
 class Ready(Message, tag="Ready"):
-    pass
+    group: int  # the worker's
 
 
 class Spawned(Message, tag="Spawned"):

@@ -32,6 +32,8 @@ def event_text(it: JobEvent) -> EventText:
         case "step_ended":
             state = "" if it.state in ("", "ok") else f" ({it.state})"
             return EventText(plain, f"{it.status}{state}")
+        case "attempt_stopped":
+            return EventText(plain, ": ".join(filter(None, (it.status, it.text))))
         case "late":
             return EventText(plain, f"its store is back, and says {it.state or it.status}")
         case "log" | "data":

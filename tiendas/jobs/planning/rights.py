@@ -39,10 +39,13 @@ class JobRights(Rights):
             self.require(_for_job(catalogue, job), f"run {job}", store)
 
     def check_values(self, job: JobSpec, store: int, catalogue: JobCatalogue, scope: Scope) -> None:
-        """It goes by the value, so no template, flow or parent's output can slip one in."""
+        """It goes by the value, so no template or parent's output can slip one in."""
         reserved = {n: v for n, (v, layer) in scope.merged.items() if layer.source == "reserved"}
         own = scope_of(catalogue, job, [], reserved, reserved["job.attempt"])
         for name, any_of in for_params(catalogue, job.name).items():
+            is_stores_rule = name in catalogue.access.params.get(job.name, ())
+            if not is_stores_rule and _is_fixed_by_step(scope, name):
+                continue
             if _value(scope, job, name) != _value(own, job, name):
                 self.require(any_of, f"set {name} of {job.name}", store)
 
@@ -90,6 +93,12 @@ def checked_access(access: Access, catalogue: JobCatalogue) -> Access:
 
 def _for_job(catalogue: JobCatalogue, job: str) -> list[str]:
     return (BUILT_IN.jobs | catalogue.access.jobs).get(job, [])
+
+
+def _is_fixed_by_step(scope: Scope, name: str) -> bool:
+    """Users run only the flows of the config folder, so an administrator wrote such a value."""
+    value, layer = scope.merged.get(name, (None, None))
+    return layer is not None and layer.source == "step" and "${" not in str(value)
 
 
 def _value(scope: Scope, job: JobSpec, name: str) -> object:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from msgspec.msgpack import encode
+from msgspec.structs import replace
 
 from tiendas.jobs.model.limits import KEEP_S, MAX_PARAMS_BYTES, MAX_REDOS, MAX_SHARED_BYTES
 from tiendas.jobs.model.peer_messages import (
@@ -19,11 +20,20 @@ from tiendas.jobs.model.peer_messages import (
     StartAttempt,
     StopAttempt,
 )
-from tiendas.jobs.model.records import SILENT, EventKind, JobEvent, JobRun, StepMember, StepRecord
+from tiendas.jobs.model.records import (
+    SILENT,
+    UNCONFIRMED,
+    EventKind,
+    JobEvent,
+    JobRun,
+    StepMember,
+    StepRecord,
+)
 from tiendas.jobs.model.specs import FAILURES, OPEN, FlowStep, RunStatus
 from tiendas.jobs.planning.params import step_layers
 from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
 from tiendas.jobs.rules.open_run import OpenRun
+from tiendas.jobs.rules.stops import PendingStop, Stops
 
 MAX_PEERS_SHOWN = 2_000
 MISSED_S = 3.0  # of silence, before a member says so
@@ -59,11 +69,13 @@ class Attempts(EnginePart):
         self,
         context: EngineContext,
         save_run: Callable[[JobRun], None],
+        stops: Stops,
         end_step: Callable[[OpenRun, StepRecord, RunStatus, str], None],
     ) -> None:
         super().__init__(context)
         self.letters = {AttemptReport: self._report, Peek: self._peek}
         self._save_run = save_run
+        self._stops = stops
         self._end_step = end_step
         self._open: dict[str, _OpenAttempt] = {}
         self._lost = RowTable(
@@ -88,16 +100,21 @@ class Attempts(EnginePart):
         for member in [each for each in record.members if each.status in OPEN]:
             each = self._open[_key(open_run, record, member)]
             if not only_if_queued:
+                member.silent, member.message = False, ""
                 self._close(each, RunStatus.CANCELLED)
             if member.retry_at is None and not (only_if_queued and member.attempt):
                 self._withdraw(each, only_if_queued=only_if_queued)
 
     def _withdraw(self, each: _OpenAttempt, *, only_if_queued: bool) -> None:
-        # One that is still on its way was started with the rest, and is left to run.
-        if not only_if_queued or each.member.store == self.context.store:
-            self.context.post(
-                each.member.store, StopAttempt(each.key, each.member.attempt, only_if_queued)
-            )
+        member, store = each.member, each.member.store
+        letter = StopAttempt(each.key, member.attempt, only_if_queued)
+        if store == self.context.store:
+            self.context.post(store, letter)
+        elif not only_if_queued:  # one that is still on its way is left to run with the rest
+            member.status, member.message = RunStatus.CANCELLING, UNCONFIRMED
+            run, step = each.open_run.run.id, each.step.name
+            stop = PendingStop(run, step, member.slot, store, letter, [store])
+            self._stops.order(f"{each.key}/{member.attempt}", stop)
 
     def _track(self, open_run: OpenRun, record: StepRecord, member: StepMember) -> _OpenAttempt:
         each = _OpenAttempt(
@@ -177,8 +194,10 @@ class Attempts(EnginePart):
             member.silent, member.message = False, ""
         if store != self.context.store:
             self._watch(each)
-        if report.started and member.status is RunStatus.QUEUED:
-            member.status = RunStatus.RUNNING
+        if not report.started:
+            member.message = report.waiting
+        elif member.status is RunStatus.QUEUED:
+            member.status, member.message = RunStatus.RUNNING, ""
             each.open_run.save(each.record)
             each.emit("attempt_started")
         if not (report.started or report.ending or member.attempt) and each.open_run.is_stopping:
@@ -208,6 +227,7 @@ class Attempts(EnginePart):
         late = None if store == self.context.store else self._lost.get(name)
         if ending := report.ending:
             self.context.post(store, Noted(report.key, report.attempt, 0, ended=True))
+            self._stops.confirm(name, replace(ending))
             if late:
                 late.attempt, late.status, late.state = report.attempt, ending.status, ending.state
                 late.text, late.data = ending.message, ending.outputs
@@ -266,9 +286,10 @@ class Attempts(EnginePart):
             and (member.failures < step.retries)
         ):
             member.failures += 1
+            member.message = f"it waits {step.backoff_s:g} s to try again: {ending.message}"
             self._again(each, step.backoff_s)
         else:
-            member.state, member.outputs = ending.state, ending.outputs
+            member.take_ending(ending)
             self._close(each, ending.status)
             if all(other.status not in OPEN for other in each.record.members):
                 self._end_step(each.open_run, each.record, *_verdict(step, each.record.members))

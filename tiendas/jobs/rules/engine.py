@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tiendas.jobs.model.peer_messages import Message
 from tiendas.jobs.model.requests import JobsReply
 from tiendas.jobs.model.worker_messages import Installed
+from tiendas.jobs.rules.calls import Calls
 from tiendas.jobs.rules.context import EngineContext, EnginePart, JobsArchive, JobsWrites, NotYet
 from tiendas.jobs.rules.executor import Executor
 from tiendas.jobs.rules.flows import Flows
@@ -58,9 +59,11 @@ class JobsEngine:
         self.add(LockKeeper(context))
         flows = self.add(Flows(context, claims))
         self.add(flows.attempts)
+        self.add(flows.stops)
         self.executor = self.add(Executor(context, claims))
         self.home = self.add(Home(context, flows))
-        self.schedules = self.add(Schedules(context, self.home, flows))
+        self.add(Calls(context, self.home, flows, self.executor))
+        self.schedules = self.add(Schedules(context, self.home, flows.book))
         self.watchers = self.add(Watchers(context, self.home))
         self.add(StoreEvents(context))
 
@@ -153,7 +156,9 @@ class JobsEngine:
                 answer_anyway = partial(self._answer, caller, replace(request, wait_s=0))
                 self.context.after(wait_s, ("read", caller), answer_anyway)
         except TiendasError as error:
-            self._reply(caller, JobsReply(error=str(error), bad_input=isinstance(error, BadInput)))
+            self._reply(
+                caller, JobsReply(None, str(error), isinstance(error, BadInput), error.code)
+            )
         else:
             self._settle()  # so that a run which is over at once is answered as over
             self._reply(caller, JobsReply(value))

@@ -1,5 +1,6 @@
 """The executor: starts each attempt at most once, watches its clocks, and reports to its home."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -31,6 +32,7 @@ from tiendas.jobs.rules.locks import LockClaims
 from tiendas.model.errors import TiendasError
 
 WORKER_START_S = 120.0
+NO_WORKER = "it waits for a free worker"
 _CLOCKS = ("idle", "timeout")
 
 
@@ -62,6 +64,7 @@ class Executor(EnginePart):
         self.guards: list[
             Callable[[StartAttempt, JobSpec, Values], None]
         ] = []  # they raise to refuse
+        self.on_stop: Callable[[str], None] = lambda key: None  # its home has stopped that step
         self._claims = claims
         self._tasks = RowTable(context, "tasks", AcceptedAttempt)
         self._seen = RowTable(
@@ -70,7 +73,9 @@ class Executor(EnginePart):
         self._memos: RowTable[list[Any]] = RowTable(context, "memos", list)
         self._live: dict[str, AcceptedAttempt] = {}
         self._launches: dict[str, Launch] = {}  # of those that have not ended
-        self._ready: dict[str, None] = {}  # they have their locks, and wait for a worker
+        # Each depth of calls has workers of its own, so a job never waits for its caller's.
+        self._ready: defaultdict[int, dict[str, None]] = defaultdict(dict)  # they have their locks
+        self._busy_workers: Counter[int] = Counter()
         self._running: set[str] = set()
 
     def resume(self) -> None:
@@ -103,6 +108,8 @@ class Executor(EnginePart):
             )  # it overtook its Start
         task = self._task(stop.key, stop.attempt)
         if task and not (stop.only_if_queued and task.report.started):
+            if task.report.started:
+                self.on_stop(stop.key)
             self._end(task, Ending(RunStatus.CANCELLED), kill=True)
 
     def _is_new(self, home: int, key: str, attempt: int) -> bool:
@@ -138,20 +145,27 @@ class Executor(EnginePart):
             return
         task.report.idempotent = job.idempotent
         self._launches[start.key] = Launch(start, job, params)
-        self._claims.claim(_holder(task), start.locks, partial(self._queue, start.key))
+        locks = start.locks + job.locks
+        task.report.waiting = self._claims.why_queued(locks)
+        self._claims.claim(_holder(task), locks, partial(self._queue, task, start.options.depth))
 
-    def _queue(self, key: str) -> None:
-        self._ready[key] = None
+    def _queue(self, task: AcceptedAttempt, depth: int) -> None:
+        had_locks, task.report.waiting = task.report.waiting, NO_WORKER
+        self._ready[depth][task.report.key] = None
         # Not at once: the rest of this step may yet stop it.
-        self.context.chores.append(self._launch)
+        self.context.chores.append(partial(self._launch, depth))
+        if had_locks:
+            self._report(task)
 
-    def _launch(self) -> None:
-        while self._ready and len(self._running) < self.context.catalogue.workers:
-            key = next(iter(self._ready))
-            del self._ready[key]
+    def _launch(self, depth: int) -> None:
+        ready = self._ready[depth]
+        while ready and self._busy_workers[depth] < self.context.catalogue.workers:
+            key = next(iter(ready))
+            del ready[key]
+            self._busy_workers[depth] += 1
             self._running.add(key)
             task = self._live[key]
-            task.start, task.report.started = None, True
+            task.start, task.report.started, task.report.waiting = None, True, ""
             self._tasks.put(key, task)
             self.context.actions.append(self._launches[key])
             self._set_clock(task, "idle", WORKER_START_S, "no worker took it up in")
@@ -215,14 +229,16 @@ class Executor(EnginePart):
             self.context.actions.append(Kill(key))
         task.start, task.report.ending = None, ending
         self._tasks.put(key, task)
+        launch = self._launches.pop(key, None)
+        depth = launch.start.options.depth if launch else 0
+        self._busy_workers[depth] -= key in self._running
         self._running.discard(key)
-        self._ready.pop(key, None)
-        self._launches.pop(key, None)
+        self._ready[depth].pop(key, None)
         for clock in _CLOCKS:
             self.context.timers.cancel((clock, key))
         self._claims.release(_holder(task))
         self._report(task)
-        self.context.chores.append(self._launch)
+        self.context.chores.append(partial(self._launch, depth))
 
     def _report(self, task: AcceptedAttempt) -> None:
         self.context.post(task.home, task.report)

@@ -3,30 +3,24 @@
 from collections import deque
 from functools import partial
 
-from tiendas.jobs.model.limits import KEEP_S
 from tiendas.jobs.model.peer_messages import PULSE_S
 from tiendas.jobs.model.records import JobRun, StepRecord
-from tiendas.jobs.model.specs import FAILURES, OPEN, FlowPlan, FlowStep, RunStatus
+from tiendas.jobs.model.specs import FAILURES, OPEN, FlowStep, RunStatus
 from tiendas.jobs.planning.graph import Graph, lock_name
 from tiendas.jobs.rules.attempts import Attempts
-from tiendas.jobs.rules.context import LAST, EngineContext, EnginePart, RowTable
+from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable
 from tiendas.jobs.rules.locks import LockClaims
 from tiendas.jobs.rules.open_run import OpenRun, holds
-
-
-def run_key(run: str) -> str:
-    """Sorts as the runs were started."""
-    return run.rjust(24, "0")
+from tiendas.jobs.rules.run_book import RunBook, run_key
+from tiendas.jobs.rules.stops import Stops
 
 
 class Flows(EnginePart):
     def __init__(self, context: EngineContext, claims: LockClaims) -> None:
         super().__init__(context)
-        self.attempts = Attempts(context, self._save, self._end_step)
-        self.open_runs: dict[str, OpenRun] = {}  # the open runs, oldest first
-        self.runs = RowTable(context, "runs", JobRun)
-        self.plans = RowTable(context, "plans", FlowPlan)
-        self.steps = RowTable(context, "steps", StepRecord)
+        self.book = RunBook(context)
+        self.stops = Stops(context, self.book)
+        self.attempts = Attempts(context, self.book.save, self.stops, self._end_step)
         self._open = RowTable(context, "open", str)
         self._claims = claims
         self._ended: deque[tuple[OpenRun, StepRecord]] = deque()
@@ -34,17 +28,16 @@ class Flows(EnginePart):
 
     @property
     def busy(self) -> bool:
-        return bool(self.open_runs)
-
-    def stored_steps(self, run: str) -> list[StepRecord]:
-        return [record for _, record in self.steps.scan(f"{run}/", f"{run}/{LAST}")]
+        return bool(self.book.open_runs)
 
     def resume(self) -> None:
         for key, name in self._open.scan():
-            run, plan = self.runs.get(key), self.plans.get(name)
+            run, plan = self.book.runs.get(key), self.book.plans.get(name)
             assert run and plan
-            open_run = OpenRun(self.context, self.steps, run, Graph(plan), self.stored_steps(name))
-            self.open_runs[name] = open_run
+            open_run = OpenRun(
+                self.context, self.book.steps, run, Graph(plan), self.book.stored_steps(name)
+            )
+            self.book.open_runs[name] = open_run
             open_run.is_stopping = (
                 run.verdict is not RunStatus.OK and plan.on_failure != "finish_possible"
             )
@@ -73,29 +66,31 @@ class Flows(EnginePart):
 
     def begin(self, run: JobRun, graph: Graph) -> None:
         plan = graph.plan
-        open_run = OpenRun(self.context, self.steps, run, graph, [])
+        open_run = OpenRun(self.context, self.book.steps, run, graph, [])
         earlier = self._earlier(open_run) if plan.overlap == "skip" else []
-        self.open_runs[run.id] = open_run
-        self.plans.put(run.id, plan)
+        self.book.open_runs[run.id] = open_run
+        self.book.plans.put(run.id, plan)
         self._open.put(run_key(run.id), run.id)
-        self._save(run)
+        self.book.save(run)
         open_run.emit("run_started", text=run.options.author)
         if earlier:
-            self.call_off(open_run, RunStatus.SKIPPED, f"run {earlier[0].run.id} is still going")
+            self._call_off(open_run, RunStatus.SKIPPED, f"run {earlier[0].run.id} is still going")
         else:
+            run.message = self._claims.why_queued(plan.locks)
             self._claims.claim(run.uuid, plan.locks, partial(self._go, open_run))
 
-    def call_off(self, open_run: OpenRun, verdict: RunStatus, why: str) -> None:
+    def cancel(self, name: str, why: str) -> None:
+        if (open_run := self.book.open_runs.get(name)) and open_run.open_steps:
+            self._call_off(open_run, RunStatus.CANCELLED, why)
+
+    def _call_off(self, open_run: OpenRun, verdict: RunStatus, why: str) -> None:
         open_run.run.verdict, open_run.run.message = verdict, why
         self._stop(open_run, verdict, why, kill=True)
         self._follow()
 
-    def _save(self, run: JobRun) -> None:
-        self.runs.put(run_key(run.id), run)
-
     def _go(self, open_run: OpenRun) -> None:
-        open_run.run.status = RunStatus.RUNNING
-        self._save(open_run.run)
+        open_run.run.status, open_run.run.message = RunStatus.RUNNING, ""
+        self.book.save(open_run.run)
         for step in open_run.plan.steps:
             if not step.after:
                 self._fire(open_run, step)
@@ -108,22 +103,25 @@ class Flows(EnginePart):
         self.context.chores.append(partial(self._pass_gate, open_run, step))
 
     def _pass_gate(self, open_run: OpenRun, step: FlowStep) -> None:
-        if open_run.steps[step.name].status is not RunStatus.QUEUED:
+        record = open_run.steps[step.name]
+        if record.status is not RunStatus.QUEUED:
             return
         plan = open_run.plan
         earlier = self._earlier(open_run) if plan.overlap == "pipeline" else []
-        if all(each.has_cleared(step.name, plan.level) for each in earlier):
-            start = partial(self._start, open_run, step)
-            self._claims.claim(_holder(open_run, step), [step.take] if step.take else [], start)
-        else:
+        if ahead := [each for each in earlier if not each.has_cleared(step.name, plan.level)]:
+            record.message = f"it waits for the earlier run {ahead[-1].run.id}"
             open_run.gated.add(step.name)
+        else:
+            locks = [step.take] if step.take else []
+            record.message = self._claims.why_queued(locks)
+            self._claims.claim(_holder(open_run, step), locks, partial(self._start, open_run, step))
 
     def _earlier(self, open_run: OpenRun) -> list[OpenRun]:
         mine = run_key(open_run.run.id)
         return [each for each in self._siblings(open_run) if run_key(each.run.id) < mine]
 
     def _siblings(self, open_run: OpenRun) -> list[OpenRun]:
-        return [each for each in self.open_runs.values() if each.run.flow == open_run.run.flow]
+        return [each for each in self.book.open_runs.values() if each.run.flow == open_run.run.flow]
 
     def _open_gates(self, open_run: OpenRun, names: list[str] | None) -> None:
         for later in [each for each in self._siblings(open_run) if each.gated]:
@@ -134,7 +132,7 @@ class Flows(EnginePart):
     def _start(self, open_run: OpenRun, step: FlowStep) -> None:
         record = open_run.steps[step.name]
         record.status, record.started_at = RunStatus.RUNNING, self.context.now.utc
-        record.holds_lock = step.take is not None
+        record.holds_lock, record.message = step.take is not None, ""
         open_run.emit("step_started", step=step.name)
         stores = open_run.graph.stores(step, self.context.store, self.context.stores)
         if stores and step.on == "matched":
@@ -193,7 +191,7 @@ class Flows(EnginePart):
         for _, child in links:
             if open_run.steps[child.name].status is RunStatus.WAITING:
                 self._join(open_run, child)
-        if len(self.open_runs) > 1:
+        if len(self.book.open_runs) > 1:
             self._open_gates(open_run, [step.name, *open_run.graph.parents(step)])
 
     def _join(self, open_run: OpenRun, step: FlowStep) -> None:
@@ -237,7 +235,7 @@ class Flows(EnginePart):
         run.message = f"{record.name} ended as {record.status}"
         run.message += f": {record.message}" if record.message else ""
         open_run.emit("run_failing", step=record.name, status=record.status, text=run.message)
-        self._save(run)
+        self.book.save(run)
         if policy != "finish_possible":
             why = f"{record.name} ended as {record.status}"
             self._stop(open_run, RunStatus.CANCELLED, why, kill=policy == "cancel_all")
@@ -261,19 +259,16 @@ class Flows(EnginePart):
 
     def _finish(self, open_run: OpenRun) -> None:
         run = open_run.run
-        if not self.open_runs.pop(run.id, None):
+        if not self.book.open_runs.pop(run.id, None):
             return
-        run.status, run.ended_at = run.verdict, self.context.now.utc
-        self._save(run)
+        run.status, run.ended_at = run.final_status, self.context.now.utc
+        self.book.close(run)
         self._open.delete(run_key(run.id))
-        self.runs.expire(run_key(run.id), KEEP_S)
-        self.plans.expire(run.id, KEEP_S)
-        self.steps.expire(f"{run.id}/", KEEP_S, as_prefix=True)
         self._claims.release(run.uuid)
         for step in open_run.plan.steps:
             if step.take:
                 self._claims.release(_holder(open_run, step))
-        open_run.emit("run_ended", status=run.status, text=run.message)
+        open_run.emit("run_ended", status=run.verdict, text=run.message)
         self._open_gates(open_run, None)
 
 

@@ -12,13 +12,14 @@ from tiendas.jobs.model import requests
 from tiendas.jobs.model.limits import KEEP_S, MAX_OPEN_RUNS, MAX_SHARED_BYTES, as_data
 from tiendas.jobs.model.records import JobRun, StepRecord
 from tiendas.jobs.model.requests import JobEventPage, RunPage
-from tiendas.jobs.model.specs import FlowPlan, RunOptions, RunStatus, Values
+from tiendas.jobs.model.specs import FlowPlan, RunOptions, Values
 from tiendas.jobs.planning.cron import zone
 from tiendas.jobs.planning.dry_run import check_run
 from tiendas.jobs.planning.graph import Graph
 from tiendas.jobs.planning.params import run_names
 from tiendas.jobs.rules.context import LAST, EngineContext, EnginePart, NotYet, RowTable
-from tiendas.jobs.rules.flows import Flows, run_key
+from tiendas.jobs.rules.flows import Flows
+from tiendas.jobs.rules.run_book import run_key
 from tiendas.model.errors import Refused
 
 T = TypeVar("T")
@@ -43,7 +44,7 @@ class Home(EnginePart):
         self.guards: list[
             Callable[[FlowPlan, Values, RunOptions], None]
         ] = []  # they raise to refuse
-        self._flows = flows
+        self._flows, self._book = flows, flows.book
         self._counters = RowTable(context, "counters", int)
         self._keys: RowTable[tuple[str, bytes]] = RowTable(context, "keys", tuple[str, bytes])
 
@@ -57,7 +58,7 @@ class Home(EnginePart):
                 raise Refused(f"the ref {options.key} started something else: run {known[0]}")
             return self.run(known[0])
         graph = self.check(plan, arguments, options)
-        if len(self._flows.open_runs) >= MAX_OPEN_RUNS:
+        if len(self._book.open_runs) >= MAX_OPEN_RUNS:
             raise Refused(f"{MAX_OPEN_RUNS:,} runs are open: wait for some, or cancel them")
         start = datetime.fromtimestamp(context.now.utc, UTC)
         start = start.astimezone(zone(options.timezone) if options.timezone else None)
@@ -87,36 +88,34 @@ class Home(EnginePart):
 
     def cancel(self, name: str, author: str) -> JobRun:
         run = self.run(name)
-        if (open_run := self._flows.open_runs.get(name)) and open_run.open_steps:
-            self._flows.call_off(open_run, RunStatus.CANCELLED, f"cancelled by {author}")
+        self._flows.cancel(name, f"cancelled by {author}")
         return run
 
     def run(self, name: str) -> JobRun:
-        open_run = self._flows.open_runs.get(name)
-        if run := open_run.run if open_run else self._flows.runs.get(run_key(name)):
+        if run := self._book.run(name):
             return run
         raise Refused(f"there is no run {name}: `tiendas job list` lists those that are kept")
 
     def plan(self, name: str) -> FlowPlan:
-        plan = self._flows.plans.get(self.run(name).id)
+        plan = self._book.plans.get(self.run(name).id)
         assert plan
         return plan
 
     def _read_runs(self, asked: requests.ReadRuns) -> list[JobRun]:
         end = run_key(asked.before) if asked.before else LAST
-        rows = self._flows.runs.scan("", end, asked.limit, backwards=True)
+        rows = self._book.runs.scan("", end, asked.limit, backwards=True)
         return one_page([run for _, run in rows])
 
     def _read_run(self, asked: requests.ReadRun) -> RunPage:
         run = self.run(asked.run)
-        if run.is_open and asked.wait_s:
+        if (run.is_open or run.stopping) and asked.wait_s:
             raise NotYet
         if asked.start is None:
             return RunPage(run)
-        if open_run := self._flows.open_runs.get(run.id):
+        if open_run := self._book.open_runs.get(run.id):
             records = list(open_run.steps.values())
         else:
-            stored = {record.name: record for record in self._flows.stored_steps(run.id)}
+            stored = {record.name: record for record in self._book.stored_steps(run.id)}
             names = [step.name for step in self.plan(run.id).steps]
             records = [stored.get(name) or StepRecord(name) for name in names]
         page = one_page(records[asked.start :])

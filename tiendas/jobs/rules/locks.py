@@ -113,14 +113,22 @@ class LockClaims(EnginePart):
         """Calls `then` once it has them all. With None, it had them before a restart."""
         wanted = {}
         for use in sorted(uses, key=lock_name):
-            spec = self.context.catalogue.locks.get(lock_name(use))
-            keeper = self.context.store if spec is None or spec.store is None else spec.store
-            wanted[lock_name(use)] = keeper, Take(lock_name(use), holder, use.endswith("#read"))
+            lock = lock_name(use)
+            wanted[lock] = self._keeper(lock), Take(lock, holder, use.endswith("#read"))
         if wanted:
             self._claims[holder] = _Claim(holder, wanted, then)
             self._go_on(self._claims[holder])
         elif then:
             then()
+
+    def why_queued(self, uses: list[str]) -> str:
+        keepers = {lock: self._keeper(lock) for lock in sorted(map(lock_name, uses))}
+        locks = [f"the lock {lock} at store {keeper}" for lock, keeper in keepers.items()]
+        return f"it waits for {' and '.join(locks)}" if locks else ""
+
+    def _keeper(self, lock: str) -> int:
+        spec = self.context.catalogue.locks.get(lock)
+        return self.context.store if spec is None or spec.store is None else spec.store
 
     def release(self, holder: str) -> None:
         if claim := self._claims.pop(holder, None):

@@ -16,6 +16,8 @@ def holds(link: FlowLink, parent: StepRecord) -> bool:
 
 
 def _matches(link: FlowLink, member: StepMember) -> bool:
+    if member.status is RunStatus.CANCELLING:
+        return link.label == RunStatus.CANCELLED
     if link.label in NOT_STATES:
         return member.status == link.label
     return member.status is RunStatus.OK and link.label in (None, member.state)

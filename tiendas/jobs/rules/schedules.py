@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from tiendas.jobs.model.limits import KEEP_S, MAX_OPEN_RUNS, MAX_SCHEDULES, one_line
 from tiendas.jobs.model.records import JobEvent, Schedule, ScheduleTask
 from tiendas.jobs.model.requests import AddSchedule, ChangeSchedule, ReadSchedules
-from tiendas.jobs.model.specs import FlowPlan, RunOptions
+from tiendas.jobs.model.specs import FlowPlan, RunOptions, RunStatus
 from tiendas.jobs.model.worker_messages import Filed
-from tiendas.jobs.planning.cron import next_turn, zone
+from tiendas.jobs.planning.cron import next_turn, turn_after_skips, zone
 from tiendas.jobs.rules.context import EngineContext, EnginePart, RowTable, Timers
-from tiendas.jobs.rules.flows import Flows, run_key
 from tiendas.jobs.rules.home import Home, digest_of, one_page
-from tiendas.model.errors import BadInput, Refused, TiendasError
+from tiendas.jobs.rules.run_book import RunBook, run_key
+from tiendas.model.errors import BadInput, ReasonCode, Refused, TiendasError
 
 Operation = Literal["add", "edit", "skip", "pause", "resume", "remove"]
 
@@ -28,7 +28,7 @@ BREATH_S = 0.05
 
 
 class Schedules(EnginePart):
-    def __init__(self, context: EngineContext, home: Home, flows: Flows) -> None:
+    def __init__(self, context: EngineContext, home: Home, book: RunBook) -> None:
         super().__init__(context)
         self.requests = {
             AddSchedule: partial(self._once, self._add),
@@ -37,7 +37,7 @@ class Schedules(EnginePart):
         }
         self.signals = {Filed: self._follow_files}
         self.guards: list[Callable[[Operation, Schedule, RunOptions], None]] = []  # they raise
-        self._home, self._flows = home, flows
+        self._home, self._book = home, book
         self._rows = RowTable(context, "schedules", Schedule)
         self._counters = RowTable(context, "counters", int)
         self._answers: RowTable[tuple[bytes, Schedule]] = RowTable(
@@ -56,6 +56,22 @@ class Schedules(EnginePart):
         for _, schedule in self._rows.scan():
             self._track(schedule)
 
+    def notice(self, event: JobEvent) -> None:
+        run = self._book.run(event.run) if event.kind == "run_ended" else None
+        name = run and run.options.schedule
+        if not (run and name and (schedule := self._rows.get(run_key(name)))):
+            return
+        if run.verdict is RunStatus.FAILED:
+            _count_failure(schedule, run.started_at, f"run {run.id}: {run.message}")
+        elif run.started_at > schedule.failed_at:
+            others = self._book.open_runs.keys() & set(schedule.runs)
+            if others and run.id in schedule.runs:  # the turn's last run tells
+                return
+            schedule.last_status = run.verdict
+            if run.verdict is RunStatus.OK:
+                schedule.failures, schedule.failure = 0, ""
+        self._save(schedule)
+
     def _once(self, do: Callable[..., Schedule], asked: AddSchedule | ChangeSchedule) -> Schedule:
         key = asked.options.key
         # A time is left out, since `--in 1h` gives another each time that it is typed.
@@ -63,12 +79,12 @@ class Schedules(EnginePart):
         if key and (known := self._answers.get(key)):
             if known[0] != digest:
                 raise Refused(f"the ref {key} did something else, to schedule {known[1].id}")
-            return known[1]
+            return _shown(known[1])
         schedule = do(asked)
         if key:
             self._answers.put(key, (digest, replace(schedule)))
             self._answers.expire(key, KEEP_S)
-        return schedule
+        return _shown(schedule)
 
     def _add(self, asked: AddSchedule) -> Schedule:
         schedule = Schedule(self._next_id(), asked.tasks, asked.when, asked.options)
@@ -82,9 +98,8 @@ class Schedules(EnginePart):
         old, operation = self._get(asked.schedule), asked.operation
         self._guard(operation, old, asked.options)
         if asked.revision != old.revision and (operation == "edit" or asked.revision is not None):
-            raise Refused(
-                f"schedule {old.id} is at revision {old.revision} now: look at it, and try again"
-            )
+            changed = f"schedule {old.id} has been changed meanwhile: look at it, and try again"
+            raise Refused(changed, ReasonCode.STALE)
         if old.from_file and operation in ("edit", "remove"):
             raise Refused(f"schedule {old.id} comes from the flow file {old.name}: change it there")
         if old.next_at is None and operation in ("skip", "pause", "resume"):
@@ -112,9 +127,9 @@ class Schedules(EnginePart):
 
     def _read(self, asked: ReadSchedules) -> list[Schedule]:
         if asked.only:
-            return [self._get(asked.only)]
+            return [_shown(self._get(asked.only))]
         rows = self._rows.scan(run_key(asked.after) + "\0", limit=asked.limit)
-        return one_page([schedule for _, schedule in rows])
+        return one_page([_shown(schedule) for _, schedule in rows])
 
     def _follow_files(self, filed: Filed) -> None:
         """A file that is broken keeps its schedule, whose turns are then refused aloud."""
@@ -210,7 +225,7 @@ class Schedules(EnginePart):
     def _look(self) -> None:
         """A crowd of turns waits for room, and leaves some for runs that people start."""
         for _ in range(TURNS_A_STEP):
-            has_room = len(self._flows.open_runs) < MAX_OPEN_RUNS // 2
+            has_room = len(self._book.open_runs) < MAX_OPEN_RUNS // 2
             if not (has_room and self._turns.ring_next(self.context.now.utc)):
                 break
         self._wind(BREATH_S)
@@ -254,8 +269,22 @@ class Schedules(EnginePart):
 
     def _refuse(self, schedule: Schedule, task: ScheduleTask, error: TiendasError) -> None:
         schedule.problem = one_line(error)
+        _count_failure(schedule, self.context.now.utc, schedule.problem)
         event = JobEvent("schedule_refused", flow=task.plan.name, text=schedule.problem)
         event.data, event.author = {"id": schedule.id}, schedule.options.author
         named = task.plan.watchers
         event.alerts = schedule.options.watchers + (named.failure + named.both if named else [])
         self.context.emit(event)
+
+
+def _count_failure(schedule: Schedule, turn_at: float, why: str) -> None:
+    """A turn counts once, however many of its runs fail."""
+    schedule.failures += turn_at != schedule.failed_at
+    schedule.failed_at, schedule.failure = turn_at, one_line(why)
+    schedule.last_status = RunStatus.FAILED
+
+
+def _shown(it: Schedule) -> Schedule:
+    if it.next_at is None or it.paused:
+        return it
+    return replace(it, next_run_at=turn_after_skips(it.when, it.next_at, it.skip))

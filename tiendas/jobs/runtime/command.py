@@ -1,11 +1,8 @@
 """Runs a job that is a command, from inside a worker: no shell, and a process group of its own."""
 
 import os
-import signal
 import subprocess
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,8 +11,9 @@ from tiendas.jobs.define.authoring import Result
 from tiendas.jobs.define.context import Context
 from tiendas.jobs.model.limits import MAX_OUTPUT_BYTES, as_data
 from tiendas.jobs.model.peer_messages import Message, StartAttempt
-from tiendas.jobs.model.specs import USER_VARIABLE, JobSpec, Shape, Values
+from tiendas.jobs.model.specs import CALLER_VARIABLE, USER_VARIABLE, JobSpec, Shape, Values
 from tiendas.jobs.model.worker_messages import Spawned
+from tiendas.jobs.runtime.warden import kill_group, leaving_no_process
 from tiendas.model.errors import TiendasError
 
 MAX_FILE_BYTES = 8 * MAX_OUTPUT_BYTES  # it may be indented
@@ -26,12 +24,13 @@ class _Output(Shape):
     outputs: Values | None = None
     redo: bool = False
     redirect: int | None = None
+    files: list[str] = []
 
 
-def kill_group(group: int) -> None:
-    if group:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(group, signal.SIGKILL)
+def inherited_by_runs(start: StartAttempt) -> dict[str, str]:
+    """The variables by which a run that a job starts knows whose it is."""
+    caller = msgspec.json.encode(start.as_caller).decode()
+    return {USER_VARIABLE: start.options.user or "", CALLER_VARIABLE: caller}
 
 
 def how_it_ended(returncode: int) -> str:
@@ -43,12 +42,6 @@ class CommandRunner:
         self._input, self._output = scratch / "input.json", scratch / "output.json"
         self._tell = tell
         self._environment = dict(os.environ)  # before any Python job can change it
-        self._group = 0
-        self._spawning = threading.Lock()
-
-    def kill_for_good(self) -> None:
-        self._spawning.acquire()
-        kill_group(self._group)
 
     def run(self, job: JobSpec, context: Context, start: StartAttempt) -> Result:
         """`after` runs whenever `before` has passed."""
@@ -60,8 +53,7 @@ class CommandRunner:
         variables = {f"TIENDAS_JOB_{name.upper()}": str(value) for name, value in about.items()}
         variables["TIENDAS_JOB_INPUT"] = str(self._input)
         variables["TIENDAS_JOB_OUTPUT"] = str(self._output)
-        variables[USER_VARIABLE] = start.options.user or ""
-        environment = self._environment | variables | job.env
+        environment = self._environment | variables | inherited_by_runs(start) | job.env
         folder = context.path(job.workdir)
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -70,12 +62,15 @@ class CommandRunner:
                 program = str(context.config_folder / argv[0]) if "/" in argv[0] else argv[0]
                 self._call([program, *argv[1:]], folder, environment)
 
-        call(job.before)
-        try:
-            call(job.argv)
-        finally:
-            call(job.after)
+        with leaving_no_process():
+            call(job.before)
+            try:
+                call(job.argv)
+            finally:
+                call(job.after)
         output = self._read_output()
+        for name in output.files:
+            context.offer(folder / name)
         if output.redirect is not None:
             context.redirect(output.redirect)
         if output.redo:
@@ -85,16 +80,13 @@ class CommandRunner:
         return result
 
     def _call(self, argv: list[str], folder: Path, environment: dict[str, str]) -> None:
-        with self._spawning:
-            try:
-                process = subprocess.Popen(argv, cwd=folder, env=environment, process_group=0)
-            except OSError as error:
-                raise TiendasError(f"cannot run {argv[0]}: {error.strerror}") from None
-            self._group = process.pid
+        try:
+            process = subprocess.Popen(argv, cwd=folder, env=environment, process_group=0)
+        except OSError as error:
+            raise TiendasError(f"cannot run {argv[0]}: {error.strerror}") from None
         self._tell(Spawned(process.pid))
         returncode = process.wait()
         kill_group(process.pid)  # whatever it left behind
-        self._group = 0
         self._tell(Spawned(0))
         if returncode:
             raise TiendasError(f"{Path(argv[0]).name} ended with {how_it_ended(returncode)}")

@@ -15,7 +15,7 @@ from tiendas.system import storage
 FORMAT = storage.Format(
     what="a store's jobs database",
     application_id=int.from_bytes(b"TJob"),
-    version=1,
+    version=2,
     schema="""
         CREATE TABLE rows (
             kind TEXT, key TEXT, value BLOB NOT NULL, expires_at REAL, PRIMARY KEY (kind, key)
@@ -27,6 +27,7 @@ FORMAT = storage.Format(
         CREATE INDEX events_by_run ON events (run);
     """,
     remedy="stop the store and move the file aside; the stock is not in it",
+    upgrade=lambda _: None,  # values have only gained fields, which a reader of format 1 refuses
 )
 PRUNED_EVENTS = 5_000  # at one go
 

@@ -28,8 +28,9 @@ from tiendas.jobs.model.worker_messages import (
     Spawned,
     Told,
 )
-from tiendas.jobs.runtime.command import how_it_ended, kill_group
+from tiendas.jobs.runtime.command import how_it_ended
 from tiendas.jobs.runtime.transcript import Transcript
+from tiendas.jobs.runtime.warden import kill_group
 from tiendas.settings.config import Config
 from tiendas.system import waiting
 from tiendas.system.frames import Frames
@@ -56,9 +57,15 @@ _from_worker: Decoder[Message] = Decoder(
 )
 
 
+def work_folder(config: Config, store: int) -> Path:
+    return config.data / f"work{store}"
+
+
 class _Worker:
+    """Its `process` is its warden."""
+
     def __init__(self, config: Config, store: int, scratch: Path) -> None:
-        work = config.data / f"work{store}"
+        work = work_folder(config, store)
         work.mkdir(exist_ok=True)
         scratch.mkdir(exist_ok=True)
         self._scratch = tempfile.mkdtemp(dir=scratch)
@@ -69,7 +76,7 @@ class _Worker:
             start = [sys.executable, "-P", "-u", "-m", "tiendas.jobs.runtime.worker"]
             self.process = subprocess.Popen(
                 [*start, *map(str, (theirs.fileno(), config.folder, store, self._scratch))],
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,  # which closes even if this process is killed
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
@@ -81,11 +88,15 @@ class _Worker:
         self.frames, self.output = Frames(ours), self.process.stdout
         ours.setblocking(False)
         os.set_blocking(self.output.fileno(), False)
-        self.is_ready = self.is_outdated = self.runs_a_command = False
+        self.is_outdated = False
         self.key = ""  # of its attempt
         self.transcript = Transcript("")
-        self.group = self.heard_bytes = 0
+        self.group = self.command_group = self.heard_bytes = 0
         self.muted_until = 0.0
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.group)
 
     def send(self, message: Message) -> None:
         self.frames.send(encode(message))
@@ -98,6 +109,8 @@ class _Worker:
             payloads = self.frames.read()
             messages = list(map(_from_worker.decode, payloads))
             self.heard_bytes += sum(map(len, payloads))
+            if messages and isinstance(ready := messages[0], Ready):
+                self.group = ready.group
         except (EOFError, DecodeError):
             is_gone = True
         with suppress(BlockingIOError):
@@ -107,11 +120,12 @@ class _Worker:
         return messages, printed, is_gone or (not messages and self.process.poll() is not None)
 
     def end(self) -> None:
+        """The groups stop at once, and the warden finds the rest."""
+        assert self.process.stdin
         kill_group(self.group)
+        kill_group(self.command_group)
+        self.process.stdin.close()
         self.frames.close()
-        # It may be starting a command right now. Then only it can kill that, and it will.
-        if self.group or not self.runs_a_command:
-            kill_group(self.process.pid)
         self.output.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
@@ -149,7 +163,7 @@ class Pool:
         for worker, key in zip(idle, list(self._queue), strict=False):
             launch, _ = self._queue.pop(key)
             worker.key, worker.transcript, worker.heard_bytes = key, Transcript(key), 0
-            worker.runs_a_command, worker.muted_until = bool(launch.job.argv), 0.0
+            worker.muted_until = 0.0
             worker.send(launch)
         deadlines = [self._grow(now), now + 0.1 if self._ended else inf]
         for worker in self._workers:
@@ -200,7 +214,6 @@ class Pool:
             waiting.readable(sources, left_s)
             messages, _, is_gone = worker.read()
             if messages and isinstance(described := messages[-1], JobsListed):
-                worker.is_ready = True
                 self._workers.append(worker)
                 return described
         self._end(worker)
@@ -232,24 +245,21 @@ class Pool:
             self._news.append(worker.transcript.printed(printed, last=is_over))
         for message in messages:
             match message:
-                case Ready():
-                    worker.is_ready = True
                 case Spawned():
-                    worker.group = message.group
+                    worker.command_group = message.group
                 case Told() if message.key == worker.key:
                     message.notes = worker.transcript.within_limits(message.notes)
                     self._news.append(message)
                 case _ if worker.key and getattr(message, "key", None) == worker.key:
                     self._news.append(message)
                     if isinstance(message, Ended):
-                        worker.key, worker.runs_a_command = "", False
+                        worker.key = ""
         if is_gone:
             self._mourn(worker)
         elif worker.is_outdated and not worker.key:
             self._end(worker)
 
     def _mourn(self, worker: _Worker) -> None:
-        worker.runs_a_command = False
         self._end(worker)
         # One that never came up costs an attempt, or new ones would be started for ever.
         if key := worker.key if worker.is_ready else next(iter(self._queue), ""):

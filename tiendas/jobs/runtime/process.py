@@ -28,7 +28,8 @@ from tiendas.jobs.notify.watchers_file import read_watchlist
 from tiendas.jobs.rules.engine import JobsEngine
 from tiendas.jobs.runtime.database import JobsDatabase
 from tiendas.jobs.runtime.guards import guard
-from tiendas.jobs.runtime.pool import Pool
+from tiendas.jobs.runtime.offered_files import OfferedFiles
+from tiendas.jobs.runtime.pool import Pool, work_folder
 from tiendas.model.errors import TiendasError
 from tiendas.protocol.mail import Call, InTouch, Posted, Said
 from tiendas.settings.config import Config, own_file
@@ -50,6 +51,7 @@ class JobsProcess:
         self._database = database
         self._pool = Pool(config, store)
         self._engine = JobsEngine(store, database, os.urandom(16), clock.now())
+        self._engine.add(OfferedFiles(self._engine.context, work_folder(config, store)))
         guard(self._engine, UsersFile(config.folder).read)
         self._notifier = Notifier(config, store)
         self._versions: dict[str, list[object]] = {}  # of the files that it has read

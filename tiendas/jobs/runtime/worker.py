@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import socket
 import sys
 import threading
@@ -19,7 +18,7 @@ from tiendas.jobs.define.context import Again, Context
 from tiendas.jobs.model.limits import one_line
 from tiendas.jobs.model.peer_messages import Ending, Message, RunView
 from tiendas.jobs.model.records import RunState
-from tiendas.jobs.model.specs import USER_VARIABLE, RunOptions, RunStatus, Values
+from tiendas.jobs.model.specs import RunOptions, RunStatus, Values
 from tiendas.jobs.model.worker_messages import (
     Began,
     Ended,
@@ -30,7 +29,8 @@ from tiendas.jobs.model.worker_messages import (
     Ready,
     Remember,
 )
-from tiendas.jobs.runtime.command import CommandRunner
+from tiendas.jobs.runtime.command import CommandRunner, inherited_by_runs
+from tiendas.jobs.runtime.warden import fork_worker, kill_group
 from tiendas.model.errors import TiendasError
 from tiendas.system.frames import Frames
 
@@ -58,7 +58,7 @@ class Worker:
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
-        self.send(Ready())
+        self.send(Ready(self._pid))
         while True:
             order = self._orders.get()
             if isinstance(order, Launch):
@@ -105,8 +105,7 @@ class Worker:
                     else:
                         self._orders.put(message)
         finally:
-            self._commands.kill_for_good()
-            os.killpg(0, signal.SIGKILL)
+            kill_group(self._pid)
 
     def _mend_output(self) -> None:
         """The job may have closed or replaced it, and the next one needs it."""
@@ -121,7 +120,7 @@ class Worker:
 
     def _attempt(self, launch: Launch) -> Ending:
         job = launch.job
-        os.environ[USER_VARIABLE] = launch.start.options.user or ""
+        os.environ.update(inherited_by_runs(launch.start))
         try:
             self._work_folder.mkdir(exist_ok=True)
             os.chdir(self._work_folder)
@@ -132,7 +131,8 @@ class Worker:
                     result = function.run(context)
                 else:
                     result = self._commands.run(job, context, launch.start)
-            return Ending(RunStatus.OK, result.state, result.outputs)
+            files = list(context.offered.values())
+            return Ending(RunStatus.OK, result.state, result.outputs, files=files)
         except Again as again:
             return again.ending
         except BaseException as error:
@@ -147,6 +147,7 @@ class Worker:
 
 
 def main(descriptor: str, folder: str, store: str, scratch: str) -> None:
+    fork_worker(int(descriptor))
     os.nice(NICENESS)
     sys.dont_write_bytecode = True  # a cached file would hide an edit made in the same second
     python_files.make_importable(Path(folder))
