@@ -63,6 +63,7 @@ class Customers(Plugin):
         placed, terms = self._placed[channel.name], self._terms()
         ids = [f"W{len(placed) + each + 1}" for each in range(random.choice((1, 1, 2, 4)))]
         baskets = [self.topology.basket(self.topology.plenty if terms.split else 2) for _ in ids]
+        baskets = list(map(self.topology.as_asked, baskets))
         placed.update({order: (lines, terms) for order, lines in zip(ids, baskets, strict=True)})
         if self.world.chance(0.15):  # an id again, perhaps of this very batch or with other lines
             ids.append(random.choice(list(placed)))

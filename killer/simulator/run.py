@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from killer.simulator import trace
 from killer.simulator.administrators import Administrators
+from killer.simulator.buyers import Buyers
 from killer.simulator.checker.checker import Checker
 from killer.simulator.clones import Clones
 from killer.simulator.copy_check import CopyCheck
@@ -22,7 +23,7 @@ from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script, Violation, World
 
 Extension = Callable[[Topology, Checker], Plugin]
-EXTENSIONS: list[Extension] = [Administrators, HeadOffice, Storefronts]
+EXTENSIONS: list[Extension] = [Administrators, Buyers, HeadOffice, Storefronts]
 
 
 class SeedRun(NamedTuple):

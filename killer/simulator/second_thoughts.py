@@ -56,7 +56,8 @@ class SecondThoughts(Plugin):
                 wish = random.choice((Status.CANCELLED, Status.CONFIRMED))
                 return shop.wish([hold.order], wish, 0.0, timeout_s)
         again = [dict(each) for each in (*story.amendments, hold.lines, hold.handed) if each]
-        fresh = self.topology.basket(), {**hold.lines, **self.topology.basket()}
+        one, other = (self.topology.as_asked(self.topology.basket()) for _ in range(2))
+        fresh = one, {**hold.lines, **other}
         lines = random.choice(again if self.world.chance(0.3) else fresh)
         story.amendments.append(lines)
         return shop.amend(hold.order, lines, timeout_s)

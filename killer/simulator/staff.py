@@ -80,7 +80,9 @@ class Staff(Plugin):
         return outcome
 
     def _sell(self, store: SimulatedStore) -> Script[None]:
-        yield from self._do(store, commands.Sell(self.topology.basket(2), self.world.chance(0.15)))
+        lines, override = self.topology.basket(2), self.world.chance(0.15)
+        lines = lines if override else self.topology.as_asked(lines)
+        yield from self._do(store, commands.Sell(lines, override))
 
     def _serve_pickup(self, store: SimulatedStore) -> Script[None]:
         random = self.world.random

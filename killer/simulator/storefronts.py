@@ -3,6 +3,7 @@
 from ecommerce.model import LevelPage
 from ecommerce.rules.requests import AwaitEvents, ReadView
 from killer.simulator.checker.checker import Checker
+from killer.simulator.checker.names import VARIANT
 from killer.simulator.shop import SimulatedShop
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
@@ -24,7 +25,9 @@ class Storefront:
             return None
         if page.from_start:
             self.levels.clear()
-        self.levels |= {(each.store, each.product): each.available for each in page.levels}
+        for level in page.levels:
+            for product in (level.product, *level.former_ids):
+                self.levels[level.store, product] = level.available
         self._cursor = page.cursor
         return page
 
@@ -78,6 +81,7 @@ class Storefronts(Plugin):
         if page is None or page.more or page.silent:
             return f"still says {page}"
         products, ring = self.topology.products, front.shop.tracker.health.ring.stores
+        products = products + [each + VARIANT for each in products if self.topology.alias_share]
         for store in self.topology.stores:
             offered = store.room.channels.for_web(products) if store.id in ring else []
             for product, units in zip(products, offered or [0] * len(products), strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ecommerce.rules.requests import ChainSettings
 from ecommerce.rules.store_health import Ring
+from killer.simulator.checker.names import GIFT_CARD, SORTS
 from killer.simulator.process import KEYRING, Process
 from killer.simulator.shop import Channel, SimulatedShop
 from killer.simulator.store import SimulatedStore
@@ -31,6 +32,7 @@ class Topology:
             for each in range(random.choice((1, 2, 2)))
         ]
         self.processes: list[Process] = [*self.stores, *self.shops]
+        self.alias_share = 0.5 if world.seed % 4 == 3 else 0.0
 
     def basket(self, most: int = 3) -> dict[str, int]:
         random = self.world.random
@@ -38,6 +40,17 @@ class Topology:
             self.products, min(random.choice((1, 1, 2, 3)), len(self.products))
         )
         return {product: random.randint(1, most) for product in products}
+
+    def as_asked(self, basket: dict[str, int]) -> dict[str, int]:
+        """In some runs customers use other names, and may use two for one product."""
+        if not (self.alias_share and self.world.chance(self.alias_share)):
+            return basket
+        choice, asked = self.world.random.choice, {}
+        for product, units in basket.items():
+            asked[product + choice(SORTS)] = units
+            if self.world.chance(0.3):
+                asked[choice((GIFT_CARD, product, product + choice(SORTS)))] = 1
+        return {GIFT_CARD: 1} if self.world.chance(0.05) else asked
 
     def pause(self, store: SimulatedStore, paused: bool) -> None:
         store.pause(paused)

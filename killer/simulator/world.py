@@ -39,6 +39,7 @@ class Violation(Exception):
 
 class World:
     def __init__(self, seed: int) -> None:
+        self.seed = seed
         self.random = Random(seed)
         self.now = 0.0
         self.stormy = True  # until the faults stop

@@ -23,9 +23,9 @@ class CardKind(StrEnum):
     NETWORK = auto()  # a setting of the chain, or of one store
     USER = auto()  # a user, a group, or something that one of them holds
     FILE = auto()  # a comment in network.toml, or what that file once said
-    PRODUCT = auto()  # its first id and its name
     ALIAS = auto()  # a barcode, or a later id
     TRAIT = auto()  # such as its unit, or that it is discontinued
+    PRODUCT = auto()  # its first id and its name: last, so that it is never known by halves
 
 
 FOLDER_KINDS = CardKind.NETWORK, CardKind.USER, CardKind.FILE  # the config folder shows these

@@ -11,6 +11,7 @@ from tiendas.model.products import Listing
 from tiendas.model.records import Entry, Note, Remembered, Stamp
 from tiendas.model.values import (
     Basket,
+    Draws,
     Levels,
     Lines,
     Name,
@@ -196,6 +197,7 @@ class PastSale(Value, frozen=True):
     sold: dict[str, int]
     returns: list[tuple[str, dict[str, int]]]  # each with its ref
     reservation: Reservation | None = None  # None for a counter sale
+    draws: Draws = {}  # by the keys of `sold`
 
     def returnable(self, but_for_ref: str | None = None) -> dict[str, int]:
         return less(self.sold, total(*[each for ref, each in self.returns if ref != but_for_ref]))

@@ -12,8 +12,10 @@ from tiendas.model.values import (
     Status,
     as_products,
     drawn,
+    draws_for,
     less,
     product_for,
+    regrouped,
     shelf_for,
     total,
 )
@@ -120,7 +122,12 @@ class Counter:
 
     def _lines_named(self, wanted: dict[str, int], order: Reservation) -> dict[str, int]:
         """Under the names that the order has for them. What it does not have keeps its key."""
-        left, lines = dict(self._products.by_key(wanted)), {}
+
+        def key_of(name: str) -> str:
+            is_its_own = name in order.lines
+            return product_for(name, order.draws) if is_its_own else self._products.key_of(name)
+
+        left, lines = regrouped(wanted, key_of), {}
         for name, units in order.remaining.items():
             if taken := min(units, left.get(key := product_for(name, order.draws), 0)):
                 lines[name], left[key] = taken, left[key] - taken
@@ -219,7 +226,7 @@ class Counter:
                 ReasonCode.MORE_THAN_SOLD,
                 Facts(lines=left),
             )
-        draws = self._products.draws(lines)
+        draws = draws_for(lines, sale.draws)  # they go back to the stock that they came from
         self._ledger.write(stamp, records.Returned(subject, lines, action.store, draws))
         credit = records.Credit(lines, action.damaged, stamp, subject, self._notes.store, draws)
         note = self._notes.tell(action.store, credit, stamp)

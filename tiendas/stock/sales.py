@@ -101,11 +101,12 @@ class SalesReader:
         if not sales:
             return None
         sold = total(*[records.goods_sold(moved) for _, moved in sales])
-        return PastSale(ref, self._time(sales[0][0]), sold, _returns(past))
+        return PastSale(ref, self._time(sales[0][0]), sold, _returns(past), None, sales[0][1].draws)
 
     def of_order(self, it: Reservation, at: float = 0.0) -> PastSale:
         past = self._ledger.about(records.order_subject(*it.key))
-        return PastSale(it.order, at, as_products(it.handed, it.draws), _returns(past), it)
+        draws = {each.product: each for each in it.draws.values() if each.shelf != each.product}
+        return PastSale(it.order, at, as_products(it.handed, it.draws), _returns(past), it, draws)
 
     def sums(self, question: commands.ReadSales) -> commands.SalesPage:
         edges, ledger = question.edges, self._ledger

@@ -4,7 +4,9 @@ from collections import Counter
 
 from ecommerce.model import Result
 from killer.simulator.checker.model import WAITING, Story
+from killer.simulator.checker.names import has_alias
 from killer.simulator.shop import ShopCall
+from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Status
 
 UNSOLD = (Status.CANCELLED, Status.EXPIRED, Status.OUT_OF_STOCK)
@@ -86,12 +88,16 @@ def _flaw_in_verdict(
 ) -> str | None:
     if result.status is not Status.OUT_OF_STOCK or result.replayed or call.terms is None:
         return None
+    if result.reason_code is ReasonCode.DISCONTINUED and any(map(has_alias, story.baskets)):
+        return None
     stores = set(call.terms.stores) or in_service
     if result.skipped or not stores <= set(result.visited):
         return "not every store was asked"
     shelves = [story.least_free[store] for store in stores]
 
     def could_fill(lines: dict[str, int]) -> bool:
+        if has_alias(lines):
+            return False
         if call.terms and call.terms.split:
             return all(sum(max(0, free[key]) for free in shelves) >= lines[key] for key in lines)
         return any(all(free[key] >= lines[key] for key in lines) for free in shelves)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ecommerce.model import Event
 from killer.simulator.checker.model import Happening, Hold, Shelves, Story
+from killer.simulator.checker.names import stock_of
 from killer.simulator.world import Promise
 from tiendas.model.values import Status
 
@@ -23,7 +24,8 @@ def flaw_in_change(
         return None
     if new.lines not in story.amendments:
         return Promise.HONEST, "made an amendment that nobody was waiting for to"
-    if any(shelves.free_online(key) < units for key, units in (new.lines - old.lines).items()):
+    added = stock_of(new.lines) - stock_of(old.lines)
+    if any(shelves.free_online(key) < units for key, units in added.items()):
         return Promise.ONE_OWNER, "added units that are not free to"
     return None
 

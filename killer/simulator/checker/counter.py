@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from killer.simulator.checker.model import Goods, Shelves
+from killer.simulator.checker.names import has_alias, products_of, stock_of
 from killer.simulator.store import SimulatedStore
 from killer.simulator.world import Promise, Violation
 from tiendas.model.values import Status
@@ -38,7 +39,9 @@ class CounterCheck:
         """Takes in a step's commands. Each acts when its first ledger entry is met."""
         world, outcomes = self._store.world, self.shelves.outcomes
         for order in orders:
-            self._ordered_at |= {key: world.now for lines in order.baskets for key in lines}
+            self._ordered_at |= {
+                key: world.now for lines in order.baskets for key in stock_of(lines)
+            }
         if [each.number for each in asked] != [each.number for each in answers]:
             raise self._broken(Promise.TRADING, "left a command unanswered")
         for command, answer in zip(asked, answers, strict=True):
@@ -79,8 +82,8 @@ class CounterCheck:
                 if sale.override:
                     shelves.on_hand.update(Counter(sale.lines) - shelves.on_hand)
                 else:
-                    self._check_free(sale.lines, ref)
-                shelves.move(sale.lines, -1)
+                    self._check_free(stock_of(sale.lines), ref)
+                shelves.move(stock_of(sale.lines), -1)
                 shelves.sales[ref] = Counter(sale.lines)
             case commands.SendTransfer(lines=lines), _:
                 self._check_free(lines, ref)
@@ -150,9 +153,9 @@ class CounterCheck:
         else:
             sold = shelves.holds[sale].handed if sale in shelves.holds else Counter()
         shelves.returned[sale] = shelves.returned.get(sale, Counter()) + lines
-        if shelves.returned[sale] - sold:
+        if shelves.returned[sale] - products_of(sold):
             raise self._broken(Promise.ONE_OWNER, f"took back more than it sold ({ref})")
-        self._credits[ref] = action.store, Counter() if action.damaged else lines
+        self._credits[ref] = action.store, Counter() if action.damaged else stock_of(lines)
 
     def _check_free(self, lines: dict[str, int], ref: str) -> None:
         if any(self.shelves.free(product) < units for product, units in lines.items()):
@@ -160,6 +163,8 @@ class CounterCheck:
 
     def _check_no_sale(self, sale: commands.Sell, least_free: dict[str, int], ref: str) -> None:
         locks_since = self._store.world.now - LOCK_S
+        if has_alias(sale.lines):
+            return
         if sale.override or all(
             least_free[product] >= units and self._ordered_at.get(product, -inf) < locks_since
             for product, units in sale.lines.items()

@@ -6,6 +6,7 @@ from math import inf
 from killer.simulator.checker.changes import flaw_in_change, happenings
 from killer.simulator.checker.counter import CounterCheck
 from killer.simulator.checker.model import OPEN, WAITING, Hold, Shelves, Story, StoryPart
+from killer.simulator.checker.names import stock_of
 from killer.simulator.store import SimulatedStore
 from killer.simulator.world import Promise, Violation
 from tiendas.model.records import (
@@ -132,9 +133,10 @@ class StockCheck:
 
     def _keep(self, new: Reservation, utc: float) -> None:
         shelves, story = self.shelves, self._stories[new.channel, new.order]
-        if lacking := [key for key, units in new.lines.items() if shelves.free(key) < units]:
+        stock = stock_of(new.lines)
+        if lacking := [key for key, units in stock.items() if shelves.free(key) < units]:
             raise self._broken(Promise.ONE_OWNER, f"had no free {lacking[0]} for", new)
-        if any(map(shelves.is_uncounted, new.lines)):
+        if any(map(shelves.is_uncounted, stock)):
             raise self._broken(Promise.VOUCHED, "sold what nobody has counted to", new)
         whole = Counter(new.plan.lines if new.plan else new.lines)
         if new.key in story.shares:
@@ -169,16 +171,17 @@ class StockCheck:
         if flaw := flaw_in_change(old, hold, story, shelves, is_hearsay):
             raise self._broken(*flaw, new)
         leaving = hold.handed - old.handed if old else hold.handed
+        gone = stock_of(leaving)
         if before is not None:
-            shelves.move_late({key: -units for key, units in leaving.items()}, before, whole=True)
-        elif leaving - shelves.on_hand:
+            shelves.move_late({key: -units for key, units in gone.items()}, before, whole=True)
+        elif gone - shelves.on_hand:
             raise self._broken(Promise.ONE_OWNER, "handed over units that it lacks for", new)
         else:
-            shelves.move(leaving, -1)
+            shelves.move(gone, -1)
         if old:
-            shelves.owed.subtract(old.lines - old.handed)
+            shelves.owed.subtract(stock_of(old.lines - old.handed))
         if hold.status in OPEN:
-            shelves.owed.update(hold.lines - hold.handed)
+            shelves.owed.update(stock_of(hold.lines - hold.handed))
         shelves.holds[new.key] = hold
         if hold.short and not (old and old.short):
             self._world.counts["stores.flagged_short"] += 1
@@ -230,7 +233,7 @@ class StockCheck:
                     f"{name} has {told} of {product} on hand and reserved, and should have {true}"
                 )
                 raise Violation(Promise.DURABLE, what, name)
-            flagged = sum(hold.short[product] for hold in waiting.values())
+            flagged = sum(stock_of(hold.short)[product] for hold in waiting.values())
             if flagged != max(0, -shelves.free(product)):
                 what = f"{name} has {shelves.free(product)} of {product} free, and flags {flagged}"
                 raise Violation(Promise.ONE_OWNER, f"{what} as short", name)
