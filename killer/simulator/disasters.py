@@ -62,7 +62,7 @@ class Disasters(Plugin):
         store.replace_disk(backup)
         self._checker.lose_store(store.id, shelves)
         channel = random.choice(self.topology.channels)
-        if backup and self.world.chance(0.15) and self.may_lose_journal(channel, besides=store):
+        if backup and self.world.chance(0.4) and self.may_lose_journal(channel, besides=store):
             yield from self._lose_its_journal_too(channel, store)
         yield from self._recover(store)
 

@@ -20,8 +20,9 @@ from tiendas.copies.holders import Holders
 from tiendas.copies.waiting_room import WaitingRoom
 from tiendas.model.values import Handling, Status, less
 from tiendas.protocol import commands
+from tiendas.protocol.messages import Greeting
 from tiendas.settings import user_cards
-from tiendas.stock import channels
+from tiendas.stock import channels, offers
 from tiendas.stock.books import Books
 from tiendas.stock.channels import Channels
 from tiendas.stock.ledger import Ledger
@@ -98,11 +99,32 @@ def a_restored_store_carries_on(real, channels, channel=None):
 
 
 @breaks(Promise.ONE_FILL, Channels, "answer")
-def a_store_takes_any_journal(real, channels, query):
-    bindings = channels._books.bindings
-    if query.channel in bindings:
-        bindings[query.channel] = type(bindings[query.channel])(query.journal, query.generation)
-    return real(channels, query)
+def a_store_has_no_fence_against_the_journal_that_a_clone_replaced(real, channels, query):
+    binding = channels._books.bindings.get(query.channel)
+    if binding is None:
+        return real(channels, query)
+    holders = channels.__dict__.setdefault("holders", {})
+    holders[binding.incarnation.id] = binding.holder
+    old = holders.get(query.incarnation)
+    if old is None or old.incarnation.home == binding.incarnation.home:
+        return real(channels, query)
+    answer = real(channels, replace(query, incarnation=binding.incarnation.id))
+    return replace(answer, holder=old, copied=[]) if isinstance(answer, Greeting) else answer
+
+
+@breaks(Promise.ONE_FILL, Journal, "end_of")
+def a_journal_takes_any_incarnation_for_its_own(real, journal, incarnation):
+    return 2**60
+
+
+@breaks(Promise.VOUCHED, offers, "set_apart")
+def what_nobody_has_counted_goes_on_the_web(real, order, *_):
+    return order, []
+
+
+@breaks(Promise.HONEST, OfferSearch, "take_no_stock")
+def an_uncounted_product_is_out_of_stock(real, offer_search, answer):
+    real(offer_search, replace(answer, unsure=()))
 
 
 @breaks(Promise.DURABLE, Ledger, "keep_receipt")
