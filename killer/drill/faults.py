@@ -23,6 +23,7 @@ from tiendas.protocol.commands import Cut, Failure, ReadStatus, Reconnect, Store
 
 PROBE_CHANNEL = "probe"
 RECOVERY_S = 60.0  # a process that takes longer is stuck
+LATE_S = 20.0  # slow recoveries put faults off, and those still left after this are dropped
 POLL_S = 0.01
 
 
@@ -52,6 +53,8 @@ class FaultRunner:
         with SideDoors(stage.chain.config) as doors:
             for fault in faults:
                 stage.closed.wait(stage.began + fault.at_s - time.monotonic())
+                if time.monotonic() > stage.began + faults[-1].at_s + LATE_S:
+                    return
                 if not stage.is_running(fault.target):
                     return  # it has placed its last order
                 with self._one_disk if fault.kind is FaultKind.DISK else nullcontext():
