@@ -1,6 +1,7 @@
 """Tiendas beside Redis and PostgreSQL: the table of docs/performance.md. Run it with `make bench`.
 
 Each round runs every contender once, so that a slow minute of the machine falls on all of them.
+A time for many orders runs until every store's copy has caught up.
 """
 
 import argparse
@@ -23,15 +24,12 @@ SINGLES = 3_000
 
 
 class Bench:
-    def __init__(self, stack, scale, basket_files):
+    def __init__(self, stack, scale):
         self.samples = defaultdict(list)
         self.scale = scale
         self.products, self.many_products = work.catalogue(), work.catalogue(100_000)
-        self.baskets = work.baskets(self.size(2 * ORDERS), basket_files)
         self.firsts = count(0, 10**7)
         self.wide = stack.enter_context(ring.open_chain(self.products, 32, spread=True))
-        self.old_journal = stack.enter_context(ring.open_chain(self.products))
-        self.old_store = stack.enter_context(ring.open_chain(self.many_products))
 
     def size(self, orders):
         return max(1, int(orders * self.scale))
@@ -48,13 +46,16 @@ class Bench:
     def rate(self, name, shops, one_liners):
         self.note(name, len(one_liners) / ring.place_rows_s(shops, one_liners))
 
-    def build_histories(self):
+    def build_histories(self, stack, basket_files):
+        self.baskets = work.baskets(self.size(2 * ORDERS), basket_files)
+        self.old_journal = stack.enter_context(ring.open_chain(self.products))
+        self.old_store = stack.enter_context(ring.open_chain(self.many_products))
         for _ in range(6):
             ring.place_rows_s(self.old_journal, self.orders(500_000, uuids=True))
         for _ in range(10):
             ring.place_rows_s(self.old_store, self.orders(500_000, self.many_products), stores=[0])
 
-    def run_round(self):
+    def run_main_rows(self):
         products, orders, singles = self.products, self.orders(), self.orders(SINGLES)
         self.note("redis", peers.batch_rate(peers.redis_shop, products, orders, 1_000))
         self.note("postgres", peers.batch_rate(peers.postgres_shop, products, orders, 20_000))
@@ -66,17 +67,19 @@ class Bench:
             self.rate("spread", shops, orders)
         with ring.open_chain(products) as shops:
             self.note("file", len(orders) / ring.file_run(shops, orders)[0])
-        in_baskets = sorted({product for basket in self.baskets for product in basket})
-        with ring.open_chain(in_baskets, max_quantity=10**6) as shops:
-            baskets = [Order(f"B{number}", lines) for number, lines in enumerate(self.baskets)]
-            self.note("lines", sum(map(len, self.baskets)) / ring.place_many_s(shops, baskets))
         self.note("redis_ms", peers.single_latency_ms(peers.redis_shop, products, singles))
         with ring.open_chain(products) as shops:
             self.note("single_ms", ring.single_latency_ms(shops, singles))
             self.note("asesino_s", ring.command_s(shops, "asesino", "--id", 0))
             self.note("sell_s", ring.command_s(shops, "tiendas", "sell", "--id", 0, products[0], 1))
-        self.rate("uuids", self.old_journal, self.orders(uuids=True))
         self.rate("wide", self.wide, self.orders())
+
+    def run_other_rows(self):
+        in_baskets = sorted({product for basket in self.baskets for product in basket})
+        with ring.open_chain(in_baskets, max_quantity=10**6) as shops:
+            baskets = [Order(f"B{number}", lines) for number, lines in enumerate(self.baskets)]
+            self.note("lines", sum(map(len, self.baskets)) / ring.place_many_s(shops, baskets))
+        self.rate("uuids", self.old_journal, self.orders(uuids=True))
         with ring.open_chain(self.many_products) as shops:
             self.rate("young_store", shops, self.orders(products=self.many_products))
         self.rate("old_store", self.old_store, self.orders(products=self.many_products))
@@ -98,32 +101,38 @@ class Bench:
             self.note("big_file_mb", peak_mb)
 
 
-def rows(m, old_store_mb):
-    """Each as: the work, what was measured, the target, and whether it is met."""
-    peer = max(m["redis"], m["postgres"])
+def ratio_row(m, work, name, base, base_name, target, unit="orders/s"):
+    """A row is: the work, what was measured, the target, and whether it is met."""
+    ratio = m[name] / base
+    measured = f"{m[name]:,.0f} {unit}, {ratio:.2f}x {base_name}"
+    return work, measured, f"{target:g}x", ratio >= target
 
-    def times(work, name, base, base_name, target, unit="orders/s"):
-        ratio = m[name] / base
-        measured = f"{m[name]:,.0f} {unit}, {ratio:.2f}x {base_name}"
-        return work, measured, f"{target:g}x", ratio >= target
 
-    def below(work, value, unit, target):
-        return work, f"{value:,.3g} {unit}", f"under {target:g}", value < target
+def below(work, value, unit, target):
+    return work, f"{value:,.3g} {unit}", f"under {target:g}", value < target
 
-    latency = m["single_ms"] / m["redis_ms"]
+
+def main_rows(m):
+    times, peer, latency = partial(ratio_row, m), m["peer"], m["single_ms"] / m["redis_ms"]
     return [
         times("`place_many`, every store has the product", "everywhere", peer, "the peer", 2.5),
         times("the same, each product in one store", "spread", peer, "the peer", 2),
         times("`ecommerce FILE --json`, the whole process", "file", peer, "the peer", 1.5),
-        times("baskets", "lines", peer, "the peer's orders", 3, "lines/s"),
+        times("32 stores, each product in one", "wide", m["spread"], "the second row", 0.5),
         (
             "one `place` at a time, median",
             f"{m['single_ms']:.2f} ms, {latency:.2f}x Redis's {m['redis_ms']:.2f} ms",
             "under 4x",
             latency < 4,
         ),
+    ]
+
+
+def other_rows(m, old_store_mb):
+    times = partial(ratio_row, m)
+    return [
+        times("baskets", "lines", m["peer"], "the peer's orders", 3, "lines/s"),
         times("UUID ids, 3 million in the journal", "uuids", m["everywhere"], "the first row", 0.5),
-        times("32 stores, each product in one", "wide", m["spread"], "the second row", 0.5),
         times("5 million orders behind a store", "old_store", m["young_store"], "a new one", 0.8),
         below("that store's peak memory", old_store_mb, "MB", 200),
         below("that store's restart after `kill -9`", m["restart_s"], "s", 2),
@@ -163,26 +172,36 @@ def draw(medians, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, help="default: 5, or 3 with --main")
+    parser.add_argument("--main", action="store_true", help="only the first five rows")
     parser.add_argument("--scale", type=float, default=1, help="0.1 for a quick look")
     parser.add_argument("--baskets", type=Path, nargs="*", default=(), help="real order files")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw")
     parser.add_argument("--samples", type=Path, help="a JSON file for every measurement")
     options = parser.parse_args()
+    rounds = options.rounds or (3 if options.main else 5)
     if not shutil.which("redis-server"):
         sys.exit("The peers are missing. On Debian: apt-get install redis-server postgresql")
     with ExitStack() as stack:
-        bench = Bench(stack, options.scale, options.baskets)
-        bench.build_histories()
-        for number in range(options.rounds):
-            print(f"round {number + 1} of {options.rounds}", file=sys.stderr)
-            bench.run_round()
-    bench.run_once()
+        bench = Bench(stack, options.scale)
+        if not options.main:
+            bench.build_histories(stack, options.baskets)
+        for number in range(rounds):
+            print(f"round {number + 1} of {rounds}", file=sys.stderr)
+            bench.run_main_rows()
+            if not options.main:
+                bench.run_other_rows()
+    if not options.main:
+        bench.run_once()
     medians = {name: median(values) for name, values in bench.samples.items()}
+    medians["peer"] = max(medians["redis"], medians["postgres"])
+    rows = main_rows(medians)
+    if not options.main:
+        rows += other_rows(medians, max(bench.samples["old_store_mb"]))
     print(f"Redis: {medians['redis']:,.0f} orders/s. PostgreSQL: {medians['postgres']:,.0f}.")
     print(f"PostgreSQL with a synchronous standby: {medians['standby']:,.0f}.\n")
     markdown.head("work", "measured", "target", "met")
-    for *cells, met in rows(medians, max(bench.samples["old_store_mb"])):
+    for *cells, met in rows:
         markdown.row(*cells, "yes" if met else "**no**")
     if options.chart:
         draw(medians, options.chart)
