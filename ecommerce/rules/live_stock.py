@@ -17,6 +17,7 @@ from tiendas.protocol.following import News
 from tiendas.protocol.levels import LevelsPart, WebLevels
 
 LOADS_AT_ONCE = 6  # more would overflow a socket's usual buffer
+BULK_WAIT_S = 0.4
 LOAD_WAIT_S = 5.0  # then a reader gets an empty page, and asks again
 
 
@@ -55,6 +56,13 @@ class LiveStock:
     def deadline(self) -> float:
         starts_at = self._starts_at if self._starts_at > self._context.now.steady else inf
         return min([starts_at, self.following.deadline, *map(self._due, self._readers)])
+
+    def hasten(self) -> float:
+        """Loads the view now, if it was to be loaded at all. Returns when to stop waiting."""
+        if self._starts_at == inf:
+            return -inf
+        self._starts_at = min(self._starts_at, self._context.now.steady)
+        return self._starts_at + BULK_WAIT_S
 
     def stop(self) -> None:
         self._starts_at, self._loaded_ring = inf, None

@@ -18,7 +18,8 @@ BATCH_LINES = 4_000
 WINDOW_LINES = 16_000  # between sending and the store's answer to KEEP
 MESSAGE_LINES = 8_000
 BATCHES_A_STEP = 2  # then the socket is read again, so that answers are not kept waiting
-DRAW_S = 0.01
+DRAW_S = 0.2
+BULK_LINES = 1_000
 TWIN_PAUSE_S = 0.05
 SPLIT_WINDOW_LINES = 200  # each order of a split lap travels alone
 
@@ -41,9 +42,13 @@ class Queue:
         self._waiting: dict[Terms, deque[Batch]] = {}
         self._twins: deque[tuple[float, Terms, Batch]] = deque()
         self._drawn, self._redraw_at = 0, -inf
+        self._view_awaited_until = -inf
 
     def add(self, batch: Batch, terms: Terms) -> None:
         self._waiting.setdefault(terms, deque()).append(batch)
+        if batch.lines >= BULK_LINES and _enters_anywhere(terms):
+            # Sent blind, each order might visit half the ring, which costs more than the view.
+            self._view_awaited_until = self._live.hasten()
 
     def withdraw(self, caller: Caller | None) -> None:
         """Drops what one caller, or with None everyone, has not had sent yet."""
@@ -60,7 +65,12 @@ class Queue:
     def deadline(self) -> float:
         if self._has_work():
             return -inf
-        return self._twins[0][0] if self._twins else inf
+        twins_at = self._twins[0][0] if self._twins else inf
+        return min(twins_at, self._view_awaited_until) if self._awaits_view else twins_at
+
+    @property
+    def _awaits_view(self) -> bool:
+        return self._context.now.steady < self._view_awaited_until and not self._live.is_loaded
 
     def tick(self) -> None:
         while self._twins and self._twins[0][0] <= self._context.now.steady:
@@ -68,17 +78,19 @@ class Queue:
             self.add(batch, terms)
         self._search_again()
         for _ in range(BATCHES_A_STEP):
-            if self._has_work():
-                terms = next(iter(self._waiting))
-                self._admit(self._take(terms), terms)
+            if not self._has_work():
+                break
+            terms = next(iter(self._waiting))
+            self._admit(self._take(terms), terms)
 
     @property
     def _window(self) -> int:
         """A long ring gets more, or else each store would commit for a handful of orders."""
-        return min(max(WINDOW_LINES, 1_000 * len(self._health.open_ring)), 2 * WINDOW_LINES)
+        lines = min(max(WINDOW_LINES, 1_000 * len(self._health.open_ring)), 2 * WINDOW_LINES)
+        return 2 * lines if self._is_dealing else lines
 
     def _has_work(self) -> bool:
-        if not self._waiting or not self._health.ready:
+        if not self._waiting or not self._health.ready or self._awaits_view:
             return False
         offer_search = self._offer_search
         window = SPLIT_WINDOW_LINES if next(iter(self._waiting)).split else self._window
@@ -148,14 +160,16 @@ class Queue:
         if not _enters_anywhere(terms):
             return {terms.entry: None}
         hands: dict[int | None, list[int]] = {}
+        usual = None
         if self._live.is_loaded and (usual := self._usual_entry()) is not None:
-            stores = filter(self._health.is_usable, self._route(terms, usual))
-            hands.update(self._live.view.deal(batch.baskets, [*stores]).items())
+            if not self._live.view.holds(usual, batch.baskets):
+                stores = filter(self._health.is_usable, self._route(terms, usual))
+                hands.update(self._live.view.deal(batch.baskets, [*stores]).items())
         elif hints := self._offer_search.hints:
             for index, entry in enumerate(map(hints.get, batch.baskets.first_products())):
                 hands.setdefault(entry, []).append(index)
         self._is_dealing = len(hands) > 1
-        return hands or {None: None}
+        return hands or {usual: None}
 
     def _route(self, terms: Terms, entry: int | None) -> tuple[int, ...]:
         route = terms.stores or self._health.open_ring
@@ -169,17 +183,17 @@ class Queue:
 
     def _usual_entry(self) -> int | None:
         health, load = self._health, self._offer_search.load
+        drawn, now = self._drawn, self._context.now.steady
+        # A draw stands for a moment: the next order then carries the last one's ACK along.
+        if now < self._redraw_at and not load[drawn] and health.is_usable(drawn):
+            return drawn
         usable = [store for store in health.open_ring if health.is_usable(store)]
         known = [store for store in usable if store in health.greeted_at] or usable
         least = min([load[store] for store in known], default=0)
         idlest = [store for store in known if load[store] == least]
-        return self._draw(idlest) if idlest else None
-
-    def _draw(self, stores: list[int]) -> int:
-        """A draw stands for a moment: the next order then carries the last one's ACK along."""
-        now = self._context.now.steady
-        if self._drawn not in stores or now >= self._redraw_at:
-            self._drawn, self._redraw_at = self._context.random.choice(stores), now + DRAW_S
+        if not idlest:
+            return None
+        self._drawn, self._redraw_at = self._context.random.choice(idlest), now + DRAW_S
         return self._drawn
 
 

@@ -37,6 +37,8 @@ class Search:
 
     @property
     def unasked(self) -> tuple[int, ...]:
+        if not self.said_no:
+            return self.route
         return tuple(store for store in self.route if store not in self.said_no)
 
     @property

@@ -132,17 +132,16 @@ class Tracker:
 
     @property
     def deadline(self) -> float:
-        parts = (
-            self.context,
-            self.context.link,
-            self.health,
-            self.live,
-            self.event_watch,
-            self.offer_search,
-            self.sync,
-            self.queue,
+        return min(
+            self.context.deadline,
+            self.context.link.deadline,
+            self.health.deadline,
+            self.live.deadline,
+            self.event_watch.deadline,
+            self.offer_search.deadline,
+            self.sync.deadline,
+            self.queue.deadline,
         )
-        return min([part.deadline for part in parts])
 
     @property
     def has_wound_down(self) -> bool:

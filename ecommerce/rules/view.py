@@ -17,7 +17,7 @@ from tiendas.model.ids import are_product_keys, product_key
 
 Numbers = NDArray[np.int64]
 
-MANY_LINES = 500
+FEW_LINES, MANY_LINES = 20, 500
 WIDENING = 32
 _NOWHERE = 0  # the place of every product that no store knows
 
@@ -77,17 +77,21 @@ class StockView:
         units: list[int] = self._shelf(store).units[self._find(keys)].tolist()
         return units
 
+    def holds(self, store: int, baskets: Baskets) -> bool:
+        """A quick look, which spares most batches `deal`. False settles nothing."""
+        units, place_of = self._shelf(store).units, self._places.get
+        if baskets.lines <= FEW_LINES:  # for which arrays cost far more than a loop
+            return all(units.item(place_of(key, _NOWHERE)) >= n for key, n in baskets.items())
+        # A plentiful store needs no look at each line, which a flood of orders would feel.
+        known = units[1 : len(self._products)]
+        return baskets.lines >= MANY_LINES and bool((known >= max(baskets.units)).all())
+
     def deal(self, baskets: Baskets, stores: Sequence[int]) -> dict[int, list[int]]:
         """The baskets that each store is the first to hold whole. The first store gets the rest.
 
         Nothing, if that leaves them all with the first store.
         """
-        wanted, first = np.array(baskets.units, np.int64), self._shelf(stores[0])
-        # A plentiful store needs no look at each line, which a flood of orders would feel.
-        known = first.units[1 : len(self._products)]
-        if baskets.lines >= MANY_LINES and (known >= wanted.max()).all():
-            return {}
-        places = self._find(baskets.products)
+        wanted, places = np.array(baskets.units, np.int64), self._find(baskets.products)
         starts = None if baskets.ends is None else np.array([0, *baskets.ends[:-1]])
         hands, homeless = {}, np.ones(len(baskets), np.bool_)
         for store in stores:

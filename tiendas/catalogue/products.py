@@ -6,6 +6,7 @@ read from disk until then.
 
 from collections.abc import Callable, Collection, Iterable
 from enum import StrEnum, auto
+from itertools import filterfalse
 from typing import Protocol
 
 from tiendas.cards.index import CardIndex
@@ -68,6 +69,8 @@ class Products:
             for card in cards.saved(kind):
                 take(None, card)
             cards.watchers[kind].append(take)
+        self._first_ids: dict[str, str] = {}
+        cards.watchers[CardKind.PRODUCT].append(self._forget_first_id)
 
     def key_of(self, name: str) -> str:
         """A product's own id comes before an alias, unless that product is discontinued."""
@@ -190,6 +193,16 @@ class Products:
     def id_of(self, key: str) -> str:
         return self.new_id(key) or self.described(key)[1]
 
+    def ids_of(self, keys: list[str]) -> list[str]:
+        """Of stocked products or those with a card. Followers ask for the same ones on and on."""
+        known, renamed = self._first_ids, self.traits[Trait.ID]
+        for key in filterfalse(known.__contains__, keys):
+            label = self.described(key)[1]
+            known[key] = key if label == key else label  # the same text is kept once
+        if renamed.keys().isdisjoint(keys):
+            return list(map(known.__getitem__, keys))
+        return [self.new_id(key) or known[key] for key in keys]
+
     def has_details(self, key: str) -> bool:
         return key in self._irregular or bool(self.aliases.of(key))
 
@@ -247,6 +260,9 @@ class Products:
         self._irregular.add(product)
         self.rule_changes += 1
         self._tell(product)
+
+    def _forget_first_id(self, _: Card | None, card: Card) -> None:
+        self._first_ids.pop(card.key, None)
 
     def _tell(self, product: str) -> None:
         for watcher in self.watchers:

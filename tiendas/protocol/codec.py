@@ -1,5 +1,6 @@
 """Messages to MessagePack and back. It also settles who may say what to whom."""
 
+from functools import lru_cache
 from ipaddress import IPv4Address
 from typing import Any, Generic, TypeVar
 
@@ -69,6 +70,7 @@ _ROUTES: list[tuple[Any, Any, Parser[object]]] = [
 ]
 
 
+@lru_cache(maxsize=1024)
 def check_route(sender: Peer, recipient: Peer) -> Parser[object]:
     for may_send, may_receive, parser in _ROUTES:
         if may_send(sender) and may_receive(recipient):
@@ -130,6 +132,7 @@ def _is_a_sale(it: Kept, channel: str) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
 def _is_host(host: str) -> bool:
     try:
         IPv4Address(host)

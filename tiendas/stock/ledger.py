@@ -88,7 +88,7 @@ class Ledger:
         if (booted_at := self.books.timeline.booted_at(self.clock)) is None:
             self.write(THE_STORE, self.clock)
             return True
-        self.now = now._replace(utc=booted_at + now.uptime_s)
+        self.now = Now(now.steady, booted_at + now.uptime_s, now.asleep_s, now.machine)
         return False
 
     def write(self, stamp: Stamp, record: Record) -> Entry:
@@ -96,10 +96,11 @@ class Ledger:
         unpromised = self.books.unpromised
         before = {product: unpromised(product) for product in _beyond_locks(record)}
         self.books.apply(entry)
-        tally(self.lockable, [{key: unpromised(key) - units for key, units in before.items()}])
+        if before:
+            tally(self.lockable, [{key: unpromised(key) - units for key, units in before.items()}])
+            self.change_log.add(before)
         if isinstance(record, Kept):
             self.change_log.add(record.baskets.drawn(record.draws).products, from_the_web=True)
-        self.change_log.add(before)
         self._writes.entries.append(entry)
         return entry
 

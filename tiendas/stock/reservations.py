@@ -135,7 +135,8 @@ class Reservations:
             _, key = heapq.heappop(self._expiries)
             if reservation := live.get(key):
                 due[key] = reservation
-        self.expire(due.values())
+        if due:
+            self.expire(due.values())
 
     def expire(self, reservations: Iterable[Reservation]) -> list[Reservation]:
         """Expires those whose time is up, and returns them. Call it before acting on any."""

@@ -196,10 +196,14 @@ class Stockroom:
 
     def _deadline(self, now: Now) -> float:
         deadline = min(
-            self.locks.deadline, self._notes.deadline, self._recalls.deadline, self.spread.deadline
+            self.locks.deadline,
+            self._notes.deadline,
+            self._recalls.deadline,
+            self.spread.deadline,
+            self._bookings.deadline,
+            self.reader.sales.deadline,
+            self.reader.catalogue.upkeep.deadline,
         )
-        deadline = min(deadline, self._bookings.deadline, self.reader.sales.deadline)
-        deadline = min(deadline, self.reader.catalogue.upkeep.deadline)
         if self.books.open:
             expiry_in_s = min(self._reservations.deadline_utc - now.utc, MAX_SLEEP_S)
             deadline = min(deadline, now.steady + expiry_in_s)

@@ -15,6 +15,9 @@ from tiendas.stock.reads import Reader
 GATHER_S = 0.04
 # Under a flood of orders each level that is sent buys this pause, in which changes merge.
 FLOOD_PAUSE_S = 0.000_1
+# While only orders change the stock, so does each line sold: a page of few levels costs too.
+LINE_PAUSE_S = 0.000_5
+LONGEST_PAUSE_S = FLOOD_PAUSE_S * PART_PRODUCTS
 
 
 class _Place(NamedTuple):
@@ -27,6 +30,7 @@ class _Place(NamedTuple):
     swept: int = 0  # how many products its unfinished sweep has covered
     web_lines: int = 0  # the change log's, at its last part
     flooded_levels: int = 0  # of that part
+    flooded_lines: int = 0  # sold between it and the part before
 
     @classmethod
     def of(cls, cursor: Cursor) -> "_Place":
@@ -42,7 +46,11 @@ class LevelSource(Source[WebLevels]):
         self._reader = reader
 
     def gather_s(self, topic: WebLevels, cursor: Cursor) -> float:
-        return max(GATHER_S, FLOOD_PAUSE_S * min(_Place.of(cursor).flooded_levels, PART_PRODUCTS))
+        place, log = _Place.of(cursor), self._log
+        pause_s = FLOOD_PAUSE_S * place.flooded_levels
+        if log.end - place.changes == log.web_lines - place.web_lines:
+            pause_s = max(pause_s, LINE_PAUSE_S * place.flooded_lines)
+        return max(GATHER_S, min(pause_s, LONGEST_PAUSE_S))
 
     def page(self, topic: WebLevels, cursor: Cursor) -> Part | None:
         place, log = _Place.of(cursor), self._log
@@ -75,12 +83,15 @@ class LevelSource(Source[WebLevels]):
 
     def _part(self, keys: list[str], after: _Place, *, begins_sweep: bool) -> Part:
         products = self._products
-        ids = list(map(products.id_of, keys))
+        ids = products.ids_of(keys)
         renamed = map(products.listing, filter(products.traits[Trait.ID].__contains__, keys))
         former = {it.product: list(it.former_ids) for it in renamed}
         units = self._channels.for_web(keys)
         page = LevelsPart.of(ids, units, begins_sweep=begins_sweep, is_last=not after.swept)
         page = replace(page, former_ids=former)
-        flooded = max(0, min(len(keys), self._log.web_lines - after.web_lines))
-        cursor = tuple(after._replace(web_lines=self._log.web_lines, flooded_levels=flooded))
-        return Part(page, cursor, more=bool(after.swept) and FLOOD_PAUSE_S * flooded < GATHER_S)
+        sold = max(0, self._log.web_lines - after.web_lines)
+        flooded = min(len(keys), sold)
+        end = after._replace(
+            web_lines=self._log.web_lines, flooded_levels=flooded, flooded_lines=sold
+        )
+        return Part(page, tuple(end), more=bool(after.swept) and FLOOD_PAUSE_S * flooded < GATHER_S)

@@ -50,6 +50,7 @@ class CopiedStock(Source[LedgerOf]):
         self._order: list[int] = []
         self._side_doors: dict[int, Address] = {}
         self._was_cut = self._is_damaged = False
+        self._receipts_seen = -1, 0
         with database.explained():
             self._pages = Pages(database)
             self._pages.finish()
@@ -160,12 +161,17 @@ class CopiedStock(Source[LedgerOf]):
             return None
 
     def gather_s(self, topic: LedgerOf, cursor: Cursor) -> float:
-        is_awaited = Place.of(cursor).receipts < self._pages.head().receipts
-        return 0.0 if is_awaited else GATHER_S
+        return 0.0 if Place.of(cursor).receipts < self._receipts() else GATHER_S
 
     def reached(self, follower: Peer, topic: LedgerOf, cursor: Cursor, now: float) -> None:
         if topic.store == self._store:
             self._holders.take_place(follower, Place.of(cursor), now)
+
+    def _receipts(self) -> int:
+        """Web orders have no refs, so their commits cost no look at the file."""
+        if self._receipts_seen[0] != self.database.refs_added:
+            self._receipts_seen = self.database.refs_added, self._pages.head().receipts
+        return self._receipts_seen[1]
 
     def _point(self) -> Point:
         return Point(self.room.books.era, self.room.books.mark)
@@ -201,7 +207,7 @@ class CopiedStock(Source[LedgerOf]):
             is_write = answer.replayed or ref in step.writes.receipts
             (waiting if is_write else released).append((operator, answer))
         if waiting:
-            self._waiting_room.admit(waiting, self._pages.head().receipts, self._point(), now)
+            self._waiting_room.admit(waiting, self._receipts(), self._point(), now)
         for peer, message in self._waiting_room.release(now):
             if isinstance(message, Answer):
                 released.append((peer, message))

@@ -68,6 +68,8 @@ class Database:
 
     def __init__(self, path: Path | None, store: int, *, read_only: bool = False) -> None:
         self.path = path
+        self.refs_added = 0  # by `commit`, since the file was opened
+        self._explained = storage.explained(path, FORMAT)
         if path and path.is_file() and not path.stat().st_size:  # SQLite would take it for new
             raise storage.explain(Damaged("it is empty"), path, FORMAT)
         if path and not read_only and not path.exists():
@@ -87,7 +89,7 @@ class Database:
         self._inodes = self._find_inodes()
 
     def explained(self) -> AbstractContextManager[None]:
-        return storage.explained(self.path, FORMAT)
+        return self._explained
 
     def close(self) -> None:
         with self.explained():
@@ -144,6 +146,7 @@ class Database:
             if writes.receipts:
                 receipts = [(ref, pack(it), books.position) for ref, it in writes.receipts.items()]
                 self.sql.executemany("INSERT INTO receipts VALUES (?, ?, ?)", receipts)
+                self.refs_added += len(receipts)
             if writes.cards:
                 self.cards.write(writes.cards)
             if starting:

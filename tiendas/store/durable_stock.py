@@ -49,21 +49,19 @@ class DurableStock:
     def step(self, requests: Iterable[Request], now: Now) -> Step:
         if self._failure:  # memory is ahead of the disk, so nothing in it may be told
             raise StorageError(str(self._failure)) from self._failure
-        followers = self.stockroom.followers
+        room = self.stockroom
         try:
             with self.database.explained():
-                step = self.stockroom.step(requests, now)
-                self.database.commit(step.writes, self.stockroom.books)
-                step.sends.extend(
-                    followers.serve(
-                        self.stockroom.books.mark, self.stockroom.network_digest, now.steady
-                    )
-                )
+                step = room.step(requests, now)
+                self.database.commit(step.writes, room.books)
+                mark = room.books.mark
+                step.sends.extend(room.followers.serve(mark, room.network_digest, now.steady))
         except BaseException as error:
             self._failure = error
             raise
-        self._bear_witness()
-        return step._replace(deadline=min(step.deadline, followers.deadline))
+        if step.writes.entries:
+            self._bear_witness()
+        return Step(*step[:4], min(step.deadline, room.followers.deadline))
 
     def close(self) -> None:
         if self._witness:

@@ -1,5 +1,6 @@
 """The Guardian: sole owner of the stock and of the ledger."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tiendas.model.cards import FOLDER_KINDS, Card
@@ -14,6 +15,7 @@ class Work(NamedTuple):
     """Answered with the committed `Step`. With no requests, it only serves the timers."""
 
     requests: list[Request]
+    deliver: Callable[[Step], None] | None = None  # for a `tell`, which costs less than a future
 
 
 class ReadFolderCards(NamedTuple):
@@ -41,7 +43,10 @@ class Guardian(StoreActor):
         if isinstance(message, Network):
             follow_network(self._stock, message)
             return None
-        return self._stock.step(message.requests, clock.now())
+        step = self._stock.step(message.requests, clock.now())
+        if message.deliver:
+            message.deliver(step)
+        return step
 
     def on_stop(self) -> None:
         self._stock.close()

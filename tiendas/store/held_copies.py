@@ -57,7 +57,7 @@ class HeldCopies:
 
     @property
     def deadline(self) -> float:
-        return min((each.follower.deadline for each in self._following.values()), default=inf)
+        return min([inf, *[each.follower.deadline for each in self._following.values()]])
 
     def known(self, store: int) -> Known:
         known = self._heard(store)

@@ -4,6 +4,7 @@ SQLite takes a damaged or missing write-ahead log for a short one, and drops com
 This is written after each commit and never synced, so it can lag the ledger but not lead it.
 """
 
+import os
 import struct
 import zlib
 from contextlib import suppress
@@ -50,8 +51,7 @@ class HighWaterMark:
         if self._file and mark != self.last_seen:
             self.last_seen = mark
             with suppress(OSError):
-                self._file.seek(0)
-                self._file.write(_checked(_MARK.pack(mark.boot, mark.position)))
+                os.pwrite(self._file.fileno(), _checked(_MARK.pack(mark.boot, mark.position)), 0)
 
     def close(self) -> None:
         if self._file:

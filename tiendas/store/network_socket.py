@@ -47,8 +47,9 @@ class NetworkSocket:
 
     @property
     def deadline(self) -> float:
-        delayed = min(self.inward.deadline, self._outward.deadline)
-        return min(self.router.deadline, delayed, self._mend_at)
+        return min(
+            self.router.deadline, self.inward.deadline, self._outward.deadline, self._mend_at
+        )
 
     def read(self, now: float, meanwhile: Callable[[], None], *, readable: bool) -> None:
         """A flood takes long to open, so `meanwhile` is called every so often."""

@@ -6,6 +6,7 @@ from collections import deque
 from contextlib import suppress
 from functools import partial
 from math import inf
+from queue import SimpleQueue
 
 import pykka
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ from tiendas.protocol.copies import CopyState
 from tiendas.protocol.mail import AskJobs
 from tiendas.protocol.peers import Peer, is_operator
 from tiendas.settings.config import Config
-from tiendas.stock.stockroom import Step
+from tiendas.stock.stockroom import Request, Step
 from tiendas.store.copied_stock import CopiedStock
 from tiendas.store.employee import Employee, Serve
 from tiendas.store.folder_keeper import FolderKeeper
@@ -43,6 +44,7 @@ class ServerInbox:
     def __init__(self) -> None:
         self.waker = udp.Waker()
         self.steps: deque[Step] = deque()
+        self.awaited: SimpleQueue[Step | BaseException] = SimpleQueue()  # from the Guardian
         self.stopping = False
         self.failure: BaseException | None = None
 
@@ -53,6 +55,8 @@ class ServerInbox:
     def stop(self, failure: BaseException | None = None) -> None:
         if not self.stopping:
             self.failure, self.stopping = failure, True
+        if failure:  # an actor that has died will not answer
+            self.awaited.put(failure)
         self.waker.ring()
 
 
@@ -101,8 +105,9 @@ class Server:
     def serve(self, guardian: pykka.ActorRef[Guardian], employee: pykka.ActorRef[Employee]) -> None:
         inbox, attend = self._inbox, partial(self._attend_side_door, employee)
         self._folder.hear(guardian.ask(ReadFolderCards(), block=True))
+        deadline = 0.0
         while not inbox.stopping:
-            readable = self._wait()
+            readable = self._wait(min(deadline, self._network.deadline))
             if self._side.socket in readable:
                 attend()
             now = time.monotonic()
@@ -119,9 +124,10 @@ class Server:
             if work or now >= self._guardian_at:
                 # Waiting here is the back-pressure: meanwhile the next batch gathers in the socket.
                 self._guardian_at = inf
-                self._dispatch(guardian.ask(Work(work), block=True))
-            self._network.flush(time.monotonic())
+                self._have_done(guardian, work)
             self._side.flush()
+            deadline = self._deadline()
+            self._network.flush(time.monotonic())  # last, as the Messenger needs the interpreter
 
     def close(self) -> None:
         self._jobs.close()
@@ -130,10 +136,21 @@ class Server:
         if self._network.socket:
             self._network.socket.close()
 
-    def _wait(self) -> list[object]:
-        deadline = min(self._network.deadline, self._side.deadline, self._guardian_at)
-        deadline = min(deadline, self._housekeeping_at, self._jobs.deadline)
-        deadline = 0 if self._side.commands else deadline
+    def _have_done(self, guardian: pykka.ActorRef[Guardian], work: list[Request]) -> None:
+        guardian.tell(Work(work, self._inbox.awaited.put))
+        if isinstance(step := self._inbox.awaited.get(), BaseException):
+            raise step
+        self._dispatch(step)
+
+    def _deadline(self) -> float:
+        """Of all but the network socket."""
+        if self._side.commands:
+            return 0.0
+        return min(
+            self._side.deadline, self._guardian_at, self._housekeeping_at, self._jobs.deadline
+        )
+
+    def _wait(self, deadline: float) -> list[object]:
         events = self._selector.select(udp.timeout(deadline, time.monotonic()))
         return [key.fileobj for key, _ in events]
 
@@ -194,9 +211,7 @@ class Server:
     def _follow_config(self, guardian: pykka.ActorRef[Guardian]) -> None:
         config = self._config
         if cards := self._folder.turn():
-            self._dispatch(
-                guardian.ask(Work([(self._store, GiveCards(bundle(cards)))]), block=True)
-            )
+            self._have_done(guardian, [(self._store, GiveCards(bundle(cards)))])
         try:
             if not config.reload(self._folder.network):
                 return

@@ -1,8 +1,8 @@
 """How store databases and journals open SQLite, and how its errors are put to a person."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,12 +41,23 @@ def explain(error: Exception, path: object, form: Format) -> StorageError:
     return StorageError(f"cannot read or write {path} ({error}): check the disk and permissions")
 
 
-@contextmanager
-def explained(path: object, form: Format) -> Iterator[None]:
-    try:
-        yield
-    except (apsw.Error, *_DAMAGE) as error:
-        raise explain(error, path, form) from error
+class _Explained(NamedTuple):
+    """Every step of a store enters it, and a generator would cost several times as much."""
+
+    path: object
+    form: Format
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if error and isinstance(error, (apsw.Error, *_DAMAGE)):
+            raise explain(error, self.path, self.form) from error
+
+
+def explained(path: object, form: Format) -> AbstractContextManager[None]:
+    """It may be entered any number of times."""
+    return _Explained(path, form)
 
 
 def connect(path: Path | None, form: Format, *, read_only: bool = False) -> apsw.Connection:

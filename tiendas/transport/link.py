@@ -224,6 +224,8 @@ class Link:
                     self.suspects.add(peer)
                     knock = self._sealer.seal(peer, _KNOCK_AT_WIRE_1, version=1)
                     self._welcomes.append((knock, recipient.address))
+        if not self._undelivered:
+            return []
         undelivered, self._undelivered = self._undelivered, []
         return [each for each in undelivered if each[1] is not None]
 
@@ -232,14 +234,13 @@ class Link:
         datagrams, self._welcomes = self._welcomes, []
         self._held_bytes = 0
         for peer, recipient in list(self._active.items()):
-            pieces = recipient.outbox.due(now)
-            self._held_bytes += recipient.outbox.held_bytes
+            pieces, held_bytes = recipient.outbox.due(now), recipient.outbox.held_bytes
+            self._held_bytes += held_bytes
             if pieces or recipient.ack_by <= now or (hurry and recipient.acks):
-                datagrams += [
-                    (self._sealer.seal(peer, codec.encode(packet)), recipient.address)
-                    for packet in self._pack(recipient, pieces, now)
-                ]
-            if not recipient.outbox and not recipient.acks:
+                for packet in self._pack(recipient, pieces, now):
+                    sealed = self._sealer.seal(peer, codec.encode(packet))
+                    datagrams.append((sealed, recipient.address))
+            if not held_bytes and not recipient.acks:
                 del self._active[peer]
         return datagrams
 
@@ -252,8 +253,10 @@ class Link:
         """When `take_undelivered` and `flush` are next due. Read it after a flush."""
         if self._undelivered:
             return -inf
-        waits = [min(each.ack_by, each.outbox.deadline) for each in self._active.values()]
-        return min(waits, default=inf)
+        deadline = inf
+        for recipient in self._active.values():
+            deadline = min(deadline, recipient.ack_by, recipient.outbox.deadline)
+        return deadline
 
     def _post(self, peer: Peer, message: object, payload: bytes) -> None:
         recipient = self._recipients.get(peer)

@@ -109,6 +109,8 @@ class Outbox:
     def due(self, now: float) -> list[Piece]:
         """The pieces to send now: those whose ACK is late, then new ones as the window allows."""
         flying, waiting = self._flying, self._waiting
+        if not waiting and now < self.deadline:
+            return []
         sending = []
         # Past this, the receiver would take the oldest piece for a repeat: ACK it, and drop it.
         horizon = WINDOW + min(flying, default=waiting[0][0].number if waiting else 0)
@@ -129,8 +131,8 @@ class Outbox:
 
     def is_hopeless(self, now: float) -> bool:
         # Tries count as well as time, so that a pause of our own is not blamed on the peer.
-        overdue = now - self._quiet_since >= self.round_trip.patience_s
-        return overdue and self._tries >= MIN_TRIES - 1 and bool(self._flying)
+        has_tried = self._tries >= MIN_TRIES - 1 and bool(self._flying)
+        return has_tried and now - self._quiet_since >= self.round_trip.patience_s
 
     def abandon(self) -> list[object]:
         """Empties the box, and returns the messages that may not have arrived."""
@@ -148,4 +150,6 @@ class Outbox:
     @property
     def _wait_s(self) -> float:
         resend_s = self.round_trip.resend_s
+        if not self._tries:
+            return resend_s
         return min(resend_s * 1.3 ** min(self._tries, 8), max(resend_s, BACKOFF_CEILING_S))

@@ -7,6 +7,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from msgspec import Struct
 
 from tiendas.protocol.drops import BadDatagram, Drop
 from tiendas.protocol.peers import Peer, is_ecommerce
@@ -32,7 +33,7 @@ class Keyring(NamedTuple):
         return self.orders if is_ecommerce(one) or is_ecommerce(other) else self.admin
 
 
-class Header(NamedTuple):
+class Header(Struct, gc=False):
     version: int
     sender: Peer
     recipient: Peer
@@ -73,7 +74,7 @@ def recipient_of(datagram: bytes) -> Peer:
 def read_header(datagram: bytes, me: Peer) -> Header:
     if not _HEADER.size + _TAG_BYTES <= len(datagram) <= MAX_DATAGRAM_BYTES:
         raise BadDatagram(Drop.SIZE)
-    header = Header._make(_HEADER.unpack_from(datagram))
+    header = Header(*_HEADER.unpack_from(datagram))
     if header.recipient != me:
         raise BadDatagram(Drop.RECIPIENT)
     return header
