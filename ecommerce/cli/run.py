@@ -14,7 +14,7 @@ from ecommerce.client.blocking import Client
 from ecommerce.client.core import DEFAULT_CHANNEL, Options
 from ecommerce.client.order_files import place_file, preview_file
 from ecommerce.model import Result
-from ecommerce.rules import product_lookup
+from ecommerce.rules import procedures, product_lookup
 from tiendas.model.errors import BadInput, NoAnswer
 from tiendas.model.values import Status
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ColumnMap, ConfigDir
@@ -105,13 +105,15 @@ def run(
     # Repeating --again would start yet another round, and sell everything once more.
     finish = f"Run it again{' without --again' * again} to finish. Nothing will be sold twice."
     with one_shot(config, channel, journal) as client:
+        if not dry_run:  # a web server's file is as old as its last run
+            client.run(procedures.learn_ring)
         network = client.core.config.network
         mode = pickup or (None if hold else network.pickup)
         options = Options(
             pickup=mode, hold=hold, stores=store, split=split, entry=entry, timeout=timeout
         )
         options |= Options(near=near, note=note, link=link)
-        client.core.terms(**options)
+        client.terms(**options)
         orders = read_orders(
             file,
             max_quantity=network.max_quantity,
@@ -139,7 +141,7 @@ def run(
     summary.show()
     if mode == PickupChoice.SIMULATED and summary.statuses[Status.EXPIRED]:
         out.note("Expired: the simulated customer came too late. `--pickup now` sells at once.")
-    summary.say_how_to_start_stores(config)
+    summary.say_how_to_start_stores(config, network)
     if summary.statuses[Status.UNAVAILABLE] or summary.statuses[Status.PENDING]:
         out.note(finish)
     raise typer.Exit(summary.is_unfinished)

@@ -10,6 +10,7 @@ from ecommerce.cli.shared import show_results
 from ecommerce.model import UNFINISHED, Result
 from tiendas.model.errors import ReasonCode
 from tiendas.model.values import Status
+from tiendas.settings.network import Network
 from tiendas.system.commands import suggest
 from tiendas.system.output import Output, counted
 
@@ -58,8 +59,13 @@ class Summary:
             if more := self._unlisted[status]:
                 out.note(f"{more:,} more {status}: --report FILE lists every reason")
 
-    def say_how_to_start_stores(self, config: Path) -> None:
-        if self._silent:
+    def say_how_to_start_stores(self, config: Path, network: Network) -> None:
+        if self._silent and not network.on_loopback:
+            self._out.note(
+                "`tiendas doctor` at a shop says why. If it finds no fault, check this machine's "
+                "VPN, and if the keys have changed, `tiendas join` again."
+            )
+        elif self._silent:
             store = min(self._silent)
             self._out.note(
                 f"Start store {store} with {suggest(config, 'tiendas', 'local', store)}, or all "

@@ -31,6 +31,7 @@ from ecommerce.model import (
     OrderPage,
     Result,
     StoreSummary,
+    Terms,
 )
 from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
@@ -38,6 +39,7 @@ from tiendas.model.errors import BadInput
 from tiendas.model.ids import clean_id
 from tiendas.model.lines import Typed
 from tiendas.model.products import Found, Listing
+from tiendas.settings.network import UnknownStore
 
 T = TypeVar("T")
 Items = Iterable[T] | AsyncIterable[T]
@@ -71,7 +73,11 @@ class AsyncClient:
     async def place(self, order: Order, **options: Unpack[Options]) -> Result:
         """Safe to repeat: an id that the journal has is never filled again."""
         core, mailbox = self.core, self._mailbox()
-        terms, engine = core.terms(**options), core.running_engine or await self._start()
+        try:
+            terms = core.terms(**options)
+        except UnknownStore:
+            terms = await self._terms_on_learnt_ring(options)
+        engine = core.running_engine or await self._start()
         group = mailbox.open_groups.get(terms)
         try:
             order_id = clean_id(order.id)
@@ -205,8 +211,11 @@ class AsyncClient:
         self, orders: Items[Order], **options: Unpack[Options]
     ) -> AsyncGenerator[list[Result], None]:
         """`place_many`, with the results that settle together kept together."""
-        bulk = operations.place_many(self.core, self.core.terms(**options))
-        return self._stream(bulk, orders)
+        try:
+            terms = self.core.terms(**options)
+        except UnknownStore:
+            return self._place_on_learnt_ring(orders, options)
+        return self._stream(operations.place_many(self.core, terms), orders)
 
     def statuses(
         self, orders: Items[str], *, timeout: Duration | None = None
@@ -240,6 +249,18 @@ class AsyncClient:
         while page.more or follow:
             page = await self.stock_page(page.cursor, wait=0 if page.more else FOLLOW_WAIT_S)
             yield page
+
+    async def _terms_on_learnt_ring(self, options: Options) -> Terms:
+        await self._ask(operations.learn_ring())
+        return self.core.terms(**options)
+
+    async def _place_on_learnt_ring(
+        self, orders: Items[Order], options: Options
+    ) -> AsyncGenerator[list[Result], None]:
+        bulk = operations.place_many(self.core, await self._terms_on_learnt_ring(options))
+        async with aclosing(self._stream(bulk, orders)) as batches:
+            async for results in batches:
+                yield results
 
     async def _ask_one(self, request: TrackerRequest[list[Result]]) -> Result:
         return (await self._ask(request))[0]

@@ -27,11 +27,13 @@ from ecommerce.model import (
     OrderPage,
     Result,
     StoreSummary,
+    Terms,
 )
 from ecommerce.recovery.reconcile import Reconciled
 from ecommerce.rules.requests import RunProcedure, StartProcedure, TrackerRequest
 from tiendas.model.lines import Typed
 from tiendas.model.products import Found, Listing
+from tiendas.settings.network import UnknownStore
 
 T = TypeVar("T")
 
@@ -72,7 +74,7 @@ class Client:
 
     def place(self, order: Order, **options: Unpack[Options]) -> Result:
         """Safe to repeat: an id that the journal has is never filled again."""
-        request, rejected = operations.place(self.core, self.core.terms(**options), [order])
+        request, rejected = operations.place(self.core, self.terms(**options), [order])
         return rejected[0] if rejected else self._ask_one(request)
 
     def hold(self, order: Order, **options: Unpack[Options]) -> Result:
@@ -182,13 +184,21 @@ class Client:
         """Runs a procedure on the engine's thread, which alone may touch the journal."""
         return self._ask(RunProcedure(procedure))
 
+    def terms(self, **options: Unpack[Options]) -> Terms:
+        """Checks an order's options. A store is refused as unknown only once the chain is asked."""
+        try:
+            return self.core.terms(**options)
+        except UnknownStore:
+            self._ask(operations.learn_ring())
+        return self.core.terms(**options)
+
     def place_many(self, orders: Iterable[Order], **options: Unpack[Options]) -> Results:
         """One result for each order, as they settle. Nothing is sent until you iterate."""
         return Results.of(self.place_batches(orders, **options))
 
     def place_batches(self, orders: Iterable[Order], **options: Unpack[Options]) -> Batches:
         """`place_many`, with the results that settle together kept together."""
-        bulk = operations.place_many(self.core, self.core.terms(**options))
+        bulk = operations.place_many(self.core, self.terms(**options))
         return stream(self.core, bulk, orders)
 
     def statuses(self, orders: Iterable[str], *, timeout: Duration | None = None) -> Results:

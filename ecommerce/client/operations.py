@@ -166,6 +166,10 @@ def order_page(after: int, limit: int, status: str | None) -> RunProcedure[Order
     return RunProcedure(partial(order_list.read_orders, after=after, limit=limit, status=wanted))
 
 
+def learn_ring() -> RunProcedure[None]:
+    return RunProcedure(procedures.learn_ring)
+
+
 def stores(core: Core) -> RunProcedure[list[StoreSummary]]:
     return RunProcedure(partial(procedures.read_stores, names=core.config.network.names))
 

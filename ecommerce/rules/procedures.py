@@ -73,6 +73,12 @@ def on_current_ring(health: StoreHealth, attempt: Callable[[], Procedure[T]]) ->
             return value
 
 
+def learn_ring(_: StepContext, health: StoreHealth) -> Procedure[None]:
+    """Ends when a new client has heard from the stores what has changed since its last run."""
+    while not health.has_looked or health.ring_news.is_learning:
+        yield RING_POLL_S
+
+
 def insist(store: int, question: Question, expected: type[T]) -> Procedure[tuple[Reply, T]]:
     """Asks until the store answers. The question must be safe to repeat."""
     for _ in range(TRIES):

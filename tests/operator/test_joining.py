@@ -1,5 +1,6 @@
 """Machines join by a code. Each has a folder of its own, on loopback."""
 
+import asyncio
 import shutil
 import stat
 import subprocess
@@ -9,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from ecommerce import Client, Order
+from ecommerce import AsyncClient, Client, Order
 from tests.operator.commands import Till
 from tests.support import Shops, run, wait_for
 from tiendas import __version__
+from tiendas.model.errors import BadInput
 from tiendas.operator.admin import joining, services
 from tiendas.settings import invitations
 from tiendas.settings.config import Config
@@ -84,6 +86,7 @@ def test_a_new_store_is_found_by_an_old_web_server_and_shares_users(shops, tmp_p
     till.says("user", "add", "ana", "--no-password")
     invite = "invite", "Puerto", "--address", f"127.0.0.1:{shops.base_port + 1}"
     till.says(*invite)
+    assert "invite --id 1 --address 127.0.0.1:1" in till.refuses(*invite[:3], "127.0.0.1:1")
     again = till.line(*invite)
     assert again["store"] == 1
     assert machine(new).line("join", again["code"])["next"] == "service"
@@ -108,6 +111,34 @@ def test_a_new_store_is_found_by_an_old_web_server_and_shares_users(shops, tmp_p
         with Client(web) as client:
             assert client.reconcile(take_over=True).learnt == 2
 
+        async def alone(client):
+            return await client.place(Order("W4", {"A": 1}), entry=1)
+
+        async def many(client):
+            (result,) = [it async for it in client.place_many([Order("W5", {"A": 1})], stores=[1])]
+            return result
+
+        async def with_new_client(place):
+            async with AsyncClient(web) as client:
+                return await place(client)
+
+        (web / "network.toml").write_text(outdated)
+        with Client(web) as client:
+            assert client.place(Order("W3", {"A": 1}), stores=[1]).stores == (1,)
+            with pytest.raises(BadInput, match="no store 2"):
+                client.place(Order("W9", {"A": 1}), stores=[2])
+        for place in (alone, many):
+            (web / "network.toml").write_text(outdated)
+            assert asyncio.run(with_new_client(place)).stores == (1,)
+        machine(new).says("receive", "--id", 1, "B", 1)
+        (web / "network.toml").write_text(outdated)
+        (web / "orders.csv").write_text("order,product,quantity\nW6,B,1\n")
+        file = shops.config.network_file
+        file.write_text(file.read_text().replace('pickup = "now"', 'pickup = "later"'))
+        wait_for(lambda: Config(new).network.pickup == "later", "the new setting")
+        placed = run("ecommerce", web / "orders.csv", "--store", 1, "--json", config=web)
+        assert '"status":"reserved","stores":[1]' in placed.stdout
+
         machine(new).says("user", "remove", "ana")
         wait_for(lambda: "ana" not in UsersFile(shops.folder).read().users, "the removal")
         office = tmp_path / "office"  # no store runs here, and its users are out of date
@@ -120,6 +151,34 @@ def test_a_new_store_is_found_by_an_old_web_server_and_shares_users(shops, tmp_p
         stop_all([shops.processes.pop(1)])
     spare = machine(tmp_path / "spare")
     assert "tiendas restore --id 1" in spare.says("join", till.line("invite", "--id", 1)["code"])
+
+
+def test_a_web_server_that_missed_two_changes_of_keys_joins_its_folder_again(tmp_path):
+    web = tmp_path / "web"
+    with Shops(tmp_path / "shop", 1) as shops:
+        shops.start()
+        till = Till(shops)
+        machine(web).says("join", till.line("invite", "--web")["code"])
+        for step in ("add", "promote", "drop") * 2:
+            till.says("keys", step)
+        machine(web).says("join", till.line("invite", "--web")["code"])
+        assert Config(web, "orders").keyring == Config(shops.folder, "orders").keyring
+
+
+def test_a_store_starts_with_a_half_saved_network_file_and_mends_a_lost_one(tmp_path):
+    with Shops(tmp_path / "shop", 1) as shops:
+        shops.start()
+        file, network = shops.config.network_file, shops.config.network
+        office = shutil.copytree(shops.folder, tmp_path / "office", ignore=lambda *_: ["data"])
+        shops.stop(0)
+        file.write_text(file.read_text().partition("address")[0])
+        shops.processes[0] = subprocess.Popen(
+            child_command(shops.folder, 0), stdout=subprocess.DEVNULL
+        )
+        wait_for(lambda: machine(office).line("status", status=None)["state"] == "up", "the store")
+        file.unlink()
+        wait_for(file.exists, "the file")
+        assert Config(shops.folder).network == network
 
 
 @pytest.mark.systemd

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tiendas.model.errors import BadInput
+from tiendas.model.errors import BadInput, Refused
 from tiendas.settings.config import Config
 from tiendas.settings.network import Network
 from tiendas.settings.network_cards import network_clashes
@@ -207,3 +207,22 @@ def test_a_file_as_people_save_it_is_written_to(folders, saved):
     b.edit("max_quantity", 'hold = "1h"\nmax_quantity')
     network = meet(a, b)
     assert (network.hold, list(network.names)) == ("1h", [0, 1, 2, 3])
+
+
+def test_a_lost_file_is_written_anew_and_is_no_edit(folders):
+    a, b = folders
+    a.edit('name = "Norte"', '# Ask for Ana\nname = "Norte"\nlocation = [40.4, -3.7]')
+    a.edit("= 256", "= 100")
+    network, settings = meet(a, b), a.file.held().settings
+    a.path.unlink()
+    with pytest.raises(BadInput, match="writes it anew"):
+        Config(a.config.folder)
+    with pytest.raises(Refused, match="belongs to a chain"):
+        write_chain(a.config.folder, 4, 9500)
+    assert "written anew" in a.file.keep_in_step().warnings[0]
+    assert "# Ask for Ana" in a.text
+    assert meet(a, b) == network
+    assert a.file.held().settings == settings
+    assert "# units a line" in b.text
+    a.edit("= 100", "= 50")
+    assert meet(a, b).max_quantity == 50

@@ -49,7 +49,7 @@ def status(
         headings = "store", "name", "address", "state", "products", "reservations", "version"
         rows = [[*[getattr(it, h) for h in headings], "; ".join(it.remarks)] for it in found]
         out.table((*headings, "remarks"), rows, optional=["remarks"])
-        if any(each.state == "down" for each in found):
+        if any(it.state == "down" and not chain.doors.wire_trouble(it.store) for it in found):
             out.note("Start a store with `tiendas local ID`, or this machine's with `tiendas up`.")
     raise typer.Exit(any(each.state != "up" for each in found))
 

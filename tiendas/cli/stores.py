@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from tiendas.settings.config import Config
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir, suggest
 from tiendas.system.output import Output
 
@@ -33,6 +32,7 @@ def local(
 ) -> None:
     """Run one store, until Ctrl-C."""
     from tiendas.operator.admin.twins import find_twin
+    from tiendas.settings.network_file import config_for_stores
     from tiendas.store.launcher import stop_with
     from tiendas.store.opening import OpeningOptions
     from tiendas.store.process import run_store
@@ -40,7 +40,7 @@ def local(
     if parent:
         stop_with(parent)
     stock = OpeningOptions(columns or (), skip_invalid)
-    settings = Config(config, "orders", "admin")
+    settings = config_for_stores(config)
     twin = partial(find_twin, settings, store)
     run_store(settings, store, again=again, as_json=as_json, stock=stock, find_twin=twin)
 
@@ -52,11 +52,12 @@ def up(
     as_json: AsJson = False,
 ) -> None:
     """Run every store of this machine, until Ctrl-C."""
+    from tiendas.settings.network_file import config_for_stores
     from tiendas.store.launcher import run_stores
 
     options = [f"--map={pair}" for pair in columns or ()]
     options += ["--skip-invalid"] * skip_invalid
-    run_stores(Config(config, "orders", "admin"), *options, as_json=as_json)
+    run_stores(config_for_stores(config), *options, as_json=as_json)
 
 
 def init(

@@ -19,11 +19,16 @@ TABLE_ENDINGS = (".json", ".jsonl", ".csv", ".tsv", ".xlsx", "")
 class Config:
     """The network file and some keys, as last read. `reload` follows changes to them."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None, *kinds: KeyKind) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *kinds: KeyKind,
+        network: Network | None = None,  # in place of what the network file says
+    ) -> None:
         self.folder = Path(folder or os.environ.get("TIENDAS_CONFIG") or "config")
         self._kinds = kinds
         self._seen = self._fingerprint()
-        self.network, self.keyring = self._read()
+        self.network, self.keyring = self._read(network)
         self.folder = self.folder.absolute()
 
     @property

@@ -12,6 +12,8 @@ KEY_BYTES = 32
 MAX_KEYS = 4
 MAX_FILE_CHARS = 10_000
 MIN_SECRET_CHARS = 16
+MAX_FORMER_KEYS = 200
+_FORMER = "# digests of former keys:"  # by which a machine that missed their end is still known
 
 
 def new_key() -> bytes:
@@ -34,7 +36,10 @@ def read_key_file(path: Path) -> dict[bytes, str]:
             lines = [line.partition("#") for line in file.read(MAX_FILE_CHARS).splitlines()]
         keys = {bytes.fromhex(key): remark.strip() for key, _, remark in lines if key.strip()}
     except FileNotFoundError:
-        raise BadInput(f"{path} is missing: a machine gets its keys with `tiendas join`") from None
+        remedy = "a machine gets its keys with `tiendas join`"
+        if path.name == "admin.key" and path.with_name("orders.key").exists():
+            remedy = f"on a web server that is right, so run this at a shop. Otherwise, {remedy}"
+        raise BadInput(f"{path} is missing: {remedy}") from None
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except ValueError:
@@ -44,9 +49,24 @@ def read_key_file(path: Path) -> dict[bytes, str]:
     return keys
 
 
-def write_keys(path: Path, keys: Sequence[bytes] | Mapping[bytes, str], *, replace: bool) -> None:
+def digests_ever(path: Path) -> list[str]:
+    """Of the keys that this file has had, the present ones last."""
+    present = list(map(key_digest, read_keys(path)))
+    _, _, rest = path.read_text("utf-8-sig").partition(_FORMER)
+    return [*rest.partition("\n")[0].split(), *present]
+
+
+def write_keys(
+    path: Path,
+    keys: Sequence[bytes] | Mapping[bytes, str],
+    *,
+    replace: bool,
+    had: Sequence[str] = (),
+) -> None:
     remarks = keys if isinstance(keys, Mapping) else dict.fromkeys(keys, "")
     text = "".join(f"{key.hex()}{remark and '  # '}{remark}\n" for key, remark in remarks.items())
+    if former := [digest for digest in had if digest not in map(key_digest, keys)]:
+        text += f"{_FORMER} {' '.join(former[-MAX_FORMER_KEYS:])}\n"
     write_private(path, text, replace=replace)
 
 

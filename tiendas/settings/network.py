@@ -17,9 +17,15 @@ from tiendas.protocol.peers import Address, Peer, side_door
 from tiendas.settings.toml import as_text, parse_toml, read_bounded
 
 SIDE_DOOR_OFFSET = 1000
+CARDS_FILE = Path("data", "network.cards")  # in a folder that has been part of a chain
+WRITTEN_ANEW = "A store that runs on this folder writes it anew, and so does `tiendas join`"
 
 Pickup = Literal["now", "later", "simulated"]
 Location = tuple[Annotated[float, Meta(ge=-90, le=90)], Annotated[float, Meta(ge=-180, le=180)]]
+
+
+class UnknownStore(BadInput):
+    """The chain may have it, if this machine has yet to hear."""
 
 
 def parse_address(text: str, whose: str) -> Address:
@@ -95,7 +101,7 @@ class Network(Struct, frozen=True, forbid_unknown_fields=True):
         found = next((store for store in self.stores if store.id == store_id), None)
         if found is None:
             ids = ", ".join(str(store.id) for store in self.active)
-            raise BadInput(f"network.toml has no store {store_id}; its stores are {ids}")
+            raise UnknownStore(f"network.toml has no store {store_id}; its stores are {ids}")
         if found.retired and not retired_too:
             raise BadInput(f"{found.title} is retired")
         return found
@@ -105,6 +111,8 @@ def read_network(path: Path) -> Network:
     try:
         data = read_bounded(path)
     except FileNotFoundError:
+        if (path.parent / CARDS_FILE).exists():
+            raise BadInput(f"{path} does not exist. {WRITTEN_ANEW}") from None
         raise BadInput(
             f"{path} does not exist. Point --config (or TIENDAS_CONFIG) at your chain's folder, "
             f"or make one: tiendas init {path.parent} --stores 4"

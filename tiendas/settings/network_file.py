@@ -4,6 +4,7 @@ A file is compared with the revision that it was made from, and only what differ
 old copy changes nothing, and an edit of an old copy changes only what was edited.
 """
 
+import os
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -21,7 +22,7 @@ from tiendas.model.errors import BadInput
 from tiendas.model.packing import Damaged, pack, unpack
 from tiendas.settings import network_cards, network_text
 from tiendas.settings.config import Config
-from tiendas.settings.network import Network, parse_network
+from tiendas.settings.network import CARDS_FILE, Network, parse_network
 from tiendas.settings.network_cards import RING, Bodies, is_retirement, live_bodies
 from tiendas.settings.network_text import COMMENT
 from tiendas.settings.toml import as_text, read_bounded
@@ -41,6 +42,10 @@ class FolderCards(Struct, array_like=True):
     @property
     def cards(self) -> list[Card]:
         return [*self.settings.values(), *self.file.values()]
+
+    @property
+    def network(self) -> Network:
+        return network_cards.assemble(live_bodies(self.settings)).network
 
     def merge(self, cards: Iterable[Card]) -> None:
         for card in cards:
@@ -74,19 +79,25 @@ def changing(config: Config, wait_s: float = LOCK_WAIT_S) -> Iterator[None]:
         yield
 
 
+def config_for_stores(folder: Path) -> Config:
+    """A mistake in the network file must not keep a shop closed after a power cut."""
+    try:
+        return Config(folder, "orders", "admin")
+    except BadInput:
+        if not (held := _read_cards(folder / CARDS_FILE)).settings:
+            raise
+    return Config(folder, "orders", "admin", network=held.network)
+
+
 class NetworkFile:
     """Whoever writes through it must be `changing`."""
 
     def __init__(self, config: Config) -> None:
         self._path = config.network_file
-        self.cards_path = config.data / "network.cards"
+        self.cards_path = config.folder / CARDS_FILE
 
     def held(self) -> FolderCards:
-        """None if they are lost or damaged: the file and the stores have them too."""
-        try:
-            return unpack(_folder_cards, self.cards_path.read_bytes())
-        except (OSError, Damaged):
-            return FolderCards()
+        return _read_cards(self.cards_path)
 
     def keep_in_step(self, cards: Iterable[Card] = (), changes: Bodies | None = None) -> InStep:
         """Takes in the file's edits, these cards and a command's changes, and writes the result."""
@@ -94,21 +105,25 @@ class NetworkFile:
         before, is_first = pack(held), not held.taken
         held.merge(cards)
         try:
+            if held.settings and not os.path.lexists(self._path):
+                self._write_anew(held)
+                warnings.append(f"{self._path} was missing, and is written anew")
             old = self._read()
             _check_timezone(old.network, self._path)
         except BadInput as error:
             if changes or not held.settings:
                 raise
             self._save(held, before)
-            network = network_cards.assemble(live_bodies(held.settings)).network
-            return InStep(network, held.cards, [f"{error}. The chain's settings stay in force"])
+            remedy = "Mend it, or move it away to have it written anew"
+            warning = f"{error}. The chain's settings stay in force. {remedy}"
+            return InStep(held.network, held.cards, [warning])
         is_edited = not is_first and held.taken != _digest(old.text.encode())
         if is_edited:
             warnings += self._take_edits(held, old)
         self._take_what_no_card_says(held, old)
         if changes:
             held.merge(network_cards.edited_cards(held.settings, changes, time.time()))
-        network = network_cards.assemble(live_bodies(held.settings)).network
+        network = held.network
         text = network_text.with_settings(old.text, old.network, network)
         comments = _comments_among(live_bodies(held.file))
         new = self._reading(network_text.with_comments(text, network, comments))
@@ -137,6 +152,17 @@ class NetworkFile:
         self._save(held, before)
         network = network_cards.as_seen_by(old.network, held.settings)
         self._replace(old.text, network_text.with_settings(old.text, old.network, network))
+
+    def _write_anew(self, held: FolderCards) -> None:
+        text, comments = (
+            network_text.text_for(held.network),
+            _comments_among(live_bodies(held.file)),
+        )
+        new = self._reading(network_text.with_comments(text, held.network, comments))
+        text = network_text.stamped(new.text, new.revision)
+        _remember(held, new)
+        held.taken = _digest(text.encode())
+        write_private(self._path, text, replace=False, mode=0o644)
 
     def _read(self) -> Reading:
         try:
@@ -190,6 +216,14 @@ class NetworkFile:
                 write_private(self._path, new, replace=True, mode=self._path.stat().st_mode & 0o777)
                 return True
         return False
+
+
+def _read_cards(path: Path) -> FolderCards:
+    """None if they are lost or damaged: the file and the stores have them too."""
+    try:
+        return unpack(_folder_cards, path.read_bytes())
+    except (OSError, Damaged):
+        return FolderCards()
 
 
 def _check_timezone(network: Network, path: Path) -> None:

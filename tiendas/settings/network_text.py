@@ -82,6 +82,12 @@ def with_settings(text: str, old: Network, new: Network) -> str:
     return _CRAMPED.sub(r"\1\n", text) if len(tables) > len(listed) else text
 
 
+def text_for(network: Network) -> str:
+    first = Store(network.stores[0].id, network.stores[0].address)
+    stub = f"{_HEADER}\nid = {first.id}\naddress = {msgspec.json.encode(first.address).decode()}\n"
+    return with_settings(stub, Network((first,)), network)
+
+
 def with_comments(text: str, network: Network, wanted: Bodies) -> str:
     """`network` is what the text says."""
     lines = _STAMP.sub("", text).split("\n")

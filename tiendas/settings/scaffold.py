@@ -8,7 +8,7 @@ from tiendas.model.errors import BadInput, Refused
 from tiendas.model.limits import MAX_STORES
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import new_key, write_keys
-from tiendas.settings.network import SIDE_DOOR_OFFSET, parse_network
+from tiendas.settings.network import CARDS_FILE, SIDE_DOOR_OFFSET, WRITTEN_ANEW, parse_network
 
 _NAMES = ("Centro", "Norte", "Sur", "Oeste", "Este", "Puerto")
 _SETTINGS = """\
@@ -48,6 +48,11 @@ def write_chain(
         text += _STORE.format(id=store, name=_quoted(name), address=_quoted(address))
     path = folder / "network.toml"
     parse_network(text.encode(errors="replace"), path)
+    if (folder / CARDS_FILE).exists() and not path.exists():  # a store would spread it as an edit
+        raise Refused(
+            f"{folder} belongs to a chain, and has lost its network.toml. {WRITTEN_ANEW}. "
+            "For a new chain, choose another folder"
+        )
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:

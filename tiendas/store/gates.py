@@ -14,7 +14,7 @@ from tiendas.protocol.joining import Join, Kit, Unwelcome, Welcome
 from tiendas.protocol.peers import Address, Datagram, Peer, gate_number
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.invitations import Invitation, read_invitation, write_invitation
-from tiendas.settings.keys import key_digest
+from tiendas.settings.keys import digests_ever
 from tiendas.settings.network import read_network
 from tiendas.settings.network_file import NetworkFile
 from tiendas.settings.toml import read_text
@@ -70,9 +70,8 @@ class Gates:
             raise Refused("this code has been used: make another with `tiendas invite`")
         if invitation.has_lapsed(time.time()):
             raise Refused("this code has lapsed: make another with `tiendas invite`")
-        if join.key_digests and {*map(key_digest, config.keyring.orders)}.isdisjoint(
-            join.key_digests
-        ):
+        ours = set(digests_ever(config.key_file("orders")))
+        if join.key_digests and ours.isdisjoint(join.key_digests):
             raise Refused("that folder has another chain's keys: choose another with --config")
         sealed = exchange.seal(join.public_key, encode(self._kit(invitation)))
         if not invitation.used_by:

@@ -41,8 +41,13 @@ def add_store(
             store = 1 + max(taken)
         if store in taken:
             raise BadInput(f"the id {store} is taken; that of a retired store is never used again")
-        if name and any(each.name.casefold() == name.casefold() for each in network.stores):
-            raise Refused(f"there is a store called {name} already")
+        for each in network.stores:
+            if name and each.name.casefold() == name.casefold():
+                move = f"tiendas invite --id {each.id} --address {address or 'IP:PORT'}"
+                remedy = "It is retired" if each.retired else f"To move it: `{move}`"
+                raise Refused(
+                    f"there is a store called {name} already, at {each.address}. {remedy}"
+                )
         if address is None and not network.on_loopback:
             raise BadInput("say where the new store runs, as in --address 10.8.0.5:9000")
         if address is None:

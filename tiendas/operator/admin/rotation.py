@@ -12,7 +12,7 @@ from tiendas.operator.chain import Chain
 from tiendas.operator.status import answering, lagging
 from tiendas.protocol.commands import Traffic
 from tiendas.settings.config import Config, KeyKind
-from tiendas.settings.keys import key_digest, new_key, read_key_file, write_keys
+from tiendas.settings.keys import digests_ever, key_digest, new_key, read_key_file, write_keys
 from tiendas.settings.network_file import changing
 from tiendas.store.database_lock import is_running
 
@@ -103,7 +103,8 @@ def _step(
                 "locked out. Have it `tiendas join` again first; --force goes on regardless"
             )
         for kind, keys in after.items():
-            write_keys(config.key_file(kind), keys, replace=True)
+            path = config.key_file(kind)
+            write_keys(path, keys, replace=True, had=digests_ever(path))
         config.reload()
 
 
