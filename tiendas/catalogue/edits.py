@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tiendas.cards.spread import MAX_PUSHED_CARDS
 from tiendas.catalogue.aliases import alias_key
 from tiendas.catalogue.products import Products, Trait, name_and_label, product_body
-from tiendas.model.cards import CardKind, found_card
+from tiendas.model.cards import CardKind, unedited_card
 from tiendas.model.errors import BadInput, ReasonCode, Refused
 from tiendas.model.ids import product_key
 from tiendas.model.products import ProductEdit, spellings, unknown_products
@@ -141,7 +141,7 @@ class Editor:
 
     def _write(self, kind: CardKind, bodies: Bodies, utc: float | None) -> None:
         if utc is None:
-            found = [found_card(kind, key, body) for key, body in bodies.items() if body]
+            found = [unedited_card(kind, key, body) for key, body in bodies.items() if body]
             self._cards.made_here += self._cards.merge(found)
         else:
             self._cards.edit(kind, bodies, utc)

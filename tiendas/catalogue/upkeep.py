@@ -11,7 +11,7 @@ from math import inf
 
 from tiendas.catalogue.products import Products, product_body
 from tiendas.catalogue.search import SearchIndex
-from tiendas.model.cards import CardKind, bucket_of, found_card
+from tiendas.model.cards import CardKind, bucket_of, unedited_card
 
 CARDS_A_TURN = 1_000
 PAUSE_S = 0.001
@@ -68,7 +68,7 @@ class Upkeep:
             names, labels = books.names.get, books.labels.get
             bodies = {key: product_body(names(key, ""), labels(key, key)) for key in keys}
             cards.made_here += cards.merge(
-                found_card(CardKind.PRODUCT, key, body) for key, body in bodies.items()
+                unedited_card(CardKind.PRODUCT, key, body) for key, body in bodies.items()
             )
             yield len(keys)
         self._seen = end

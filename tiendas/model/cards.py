@@ -51,9 +51,9 @@ def next_card(old: Card | None, kind: CardKind, key: str, body: bytes, utc: floa
     return Card(kind, key, life, 1 + (old.edits if old else 0), max(0, int(utc * 1000)), body)
 
 
-def found_card(kind: CardKind, key: str, body: bytes, at: int = 0) -> Card:
-    """For what a file says and no card does. It loses to any edit."""
-    return Card(kind, key, 0, 0, at, body)
+def unedited_card(kind: CardKind, key: str, body: bytes) -> Card:
+    """It loses to any edit, and is the same card at every store that finds the same."""
+    return Card(kind, key, 0, 0, 0, body)
 
 
 def merge_cards(held: dict[str, Card], cards: Iterable[Card]) -> bool:
