@@ -119,7 +119,8 @@ def read_news(
         replies = yield {store: ReadFeed(journal.standing(store).cursor) for store in stores}
         stores = []
         for store, reply in replies.items():
-            if not isinstance(feed := reply.response, Feed):
+            # A rebuild reads from the start, and later news would hide the events before it.
+            if not isinstance(feed := reply.response, Feed) or health.is_rebuilding:
                 continue
             changes = [entry.record for entry in feed.entries if isinstance(entry.record, Changed)]
             reports = [report for change in changes for report in change.reservations]

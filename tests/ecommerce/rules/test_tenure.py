@@ -1,14 +1,18 @@
 """Who may speak for a channel, and what a store that has come back is told."""
 
+from functools import partial
+
 import pytest
 
+from ecommerce.recovery.reconcile import reconcile
+from ecommerce.rules.procedures import read_news
 from ecommerce.rules.tenure import PRESENT_S
 from killer.simulator.shop import Channel, SimulatedShop
 from killer.simulator.store import Disk
 from tests.scene import Scene
 from tiendas.model.values import Status
-from tiendas.protocol.commands import Count, Pickup, Sell, Vouch
-from tiendas.protocol.messages import Keep, Query, Settle, Want
+from tiendas.protocol.commands import Count, MarkReady, Pickup, Sell, Vouch
+from tiendas.protocol.messages import Claim, Keep, Query, Settle, Want
 from tiendas.stock import channels, losses, recall
 
 LATER = {"wish": Status.RESERVED, "hold_s": 3600}
@@ -208,3 +212,17 @@ def test_a_count_that_is_entered_after_the_replay_is_still_the_truth():
     assert scene.place("W2", {"A": 1, "B": 1}).status == "unavailable"
     scene.at_counter(0, Count({"B": 1}, 0))
     assert scene.place("W3", {"C": 1}).status == "out_of_stock"
+
+
+def test_news_that_is_read_during_a_rebuild_hides_no_event():
+    scene = Scene({"A": 1}, {})
+    scene.place("W1", {"A": 1}, **LATER)
+    scene.at_counter(0, MarkReady("W1"))
+    let_through = scene.hold_back(1, Claim)
+    scene.world.spawn(scene.shop.run("reconcile", partial(reconcile, take_over=True)))
+    scene.wait(0.3)
+    scene.at_counter(0, Pickup("W1"))
+    assert 0 in scene.play(scene.other_shop.run("read the news", read_news)).ending
+    let_through()
+    scene.wait(3)
+    assert [kind for kind, *_ in scene.events()] == ["ready", "picked_up"]
