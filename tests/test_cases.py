@@ -229,7 +229,7 @@ def test_half_a_unit_in_a_stock_file_is_refused_by_its_row(open_shops):
     shops = open_shops({"X": 3, "Y": 0.5}, start=False)
     said = shops.run("tiendas", "local", A, status=2).stderr
     assert "stock0.json" in said and "row 2" in said and "0.5" in said
-    assert "--skip-invalid" not in said
+    assert "--skip-invalid" in said
     shops.write_stock(A, {"X": 4, "Y": 1})
     shops.start()
     assert (shops.level(A, "X"), shops.level(A, "Y")) == ((4, 0), (1, 0))

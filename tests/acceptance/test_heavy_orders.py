@@ -5,6 +5,7 @@ from collections import Counter
 
 from ecommerce import Order
 from ecommerce.model import Terms
+from ecommerce.rules.reservation_sync import LINES_A_QUERY
 from tests.scene import Scene
 from tests.support import wait_for
 from tiendas.model.values import Status
@@ -35,7 +36,8 @@ def test_huge_orders_cancelled_during_a_cut_end_after_it_in_answers_of_bounded_s
     store.observers.append(measure)
     store.reconnect()
     scene.wait(10)
-    assert not store.room.books.open and max(answered_lines) <= 6_000
+    assert not store.room.books.open
+    assert max(answered_lines) <= 3 * LINES_A_QUERY  # an answer has each unheard state too
     assert {scene.status(each).status for each in ids} == {"cancelled"}
 
 

@@ -42,7 +42,7 @@ def test_a_return_with_no_receipt_needs_a_reason_and_a_known_product(till, web_s
     product = web_shop.product(1)
     back = "return", "--id", 1, "--override"
     assert "needs a reason" in till.rejects(*back, f"{product}=1")
-    assert "no store has ever had" in till.refuses(*back, "TYPO=1", "--reason", "gift")
+    assert "has no product TYPO" in till.refuses(*back, "TYPO=1", "--reason", "gift")
     till.says(*back, product, 2, "--reason", "gift")
     assert web_shop.on_hand(product)[:2] == [1, 2]
     assert till.lines("history", product, "--id", 1)[0]["detail"] == "no receipt"

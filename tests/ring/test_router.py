@@ -5,6 +5,8 @@ from msgspec.structs import replace
 from killer.simulator.process import KEYRING, Process
 from tests.scene import Scene
 from tiendas.model.baskets import Baskets
+from tiendas.model.errors import ReasonCode
+from tiendas.model.products import Objection
 from tiendas.protocol.messages import NoStock, Offer, OrderBatch, Release
 from tiendas.protocol.peers import ecommerce_peer
 from tiendas.ring import router
@@ -52,7 +54,8 @@ def test_a_batch_is_filled_along_the_ring_and_the_last_store_tells_of_the_rest()
     heard, _ = caller.send(1, order, answers=3)
     offers = {m.visited: m.slots for m in heard if isinstance(m, Offer)}
     assert offers == {(1, 2): [1], (1, 2, 0): [0]}
-    assert NoStock(1, [2, 3], (1, 2, 0), (), busy=[3]) in heard
+    unknown = {2: Objection(ReasonCode.UNKNOWN_PRODUCT, "C")}
+    assert NoStock(1, [2, 3], (1, 2, 0), (), busy=[3], objections=unknown) in heard
 
 
 def test_a_store_that_finds_itself_in_the_visited_list_ends_the_lap():
@@ -62,7 +65,7 @@ def test_a_store_that_finds_itself_in_the_visited_list_ends_the_lap():
 
 
 def test_a_store_that_is_not_in_the_network_file_is_skipped():
-    caller = Caller(Scene({}, {}))
+    caller = Caller(Scene({"A": 0}, {"A": 0}))
     heard, _ = caller.send(0, caller.order((0, 7, 1)))
     assert heard == [NoStock(1, None, (0, 1), (7,), [])]
 

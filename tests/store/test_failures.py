@@ -193,5 +193,5 @@ def test_commits_that_a_damaged_write_ahead_log_drops_are_noticed(traded, damage
         damage(f"{path}-wal")
     traded.start()
     with SideDoors(traded.config) as doors:
-        assert bool(doors.ask(0, ReadStatus()).outcome.awaiting) == bool(damage)
+        assert bool(doors.ask(0, ReadStatus()).outcome.doubts.uncounted) == bool(damage)
     assert (traded.level(0, "A") == (UNITS - 60, 0)) == (not damage)

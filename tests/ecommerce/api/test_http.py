@@ -31,7 +31,7 @@ def api(four_stores):
 def routes(api):
     paths = api.get("/openapi.json").json()["paths"]
     found = [(method.upper(), path) for path, methods in paths.items() for method in methods]
-    assert len(found) == 15
+    assert len(found) == 16
     return found
 
 

@@ -12,6 +12,7 @@ from ecommerce.journal.journal import Journal
 from ecommerce.journal.postgres import Postgres
 from ecommerce.journal.records import Decision, Standing
 from ecommerce.journal.sqlite import Sqlite
+from ecommerce.model import Change
 from tests.ecommerce.ledgers import times_filled
 from tiendas.model.baskets import Baskets
 from tiendas.protocol import commands
@@ -98,7 +99,7 @@ def test_wishes_are_found_by_the_store_that_they_wait_for(connect):
     journal.save([])
     journal.save(changed)
     assert journal.awaited_stores() == []
-    assert all(states.make_wish(state, Status.CANCELLED, 0) for state in changed)
+    assert all(states.make_wish(state, Change(Status.CANCELLED, 0)) for state in changed)
     journal.save(changed)
     journal.commit()
     assert (journal.awaited_stores(), journal.rows_in(number)) == ([7], 2)
