@@ -32,6 +32,8 @@ from tiendas.protocol.mail import Call
 from tiendas.stock import stockroom
 
 SHARE_OF_RUNS = 0.5
+SHARE_CANCELLED = 0.3
+SHARE_CALLING = 0.15  # of attempts
 SETTLE_S = 90.0
 TURN_S = 2
 JOBS = {"once": JobSpec("once"), "again": JobSpec("again", idempotent=True)}
@@ -128,7 +130,7 @@ class HeadOffice(Plugin):
         submit = Submit(self._plan(), {}, RunOptions(key=key, timezone="UTC"))
         self._submitting += 1
         yield from self._insist(office, submit, "keys", key)
-        if self.world.chance(0.3):
+        if self.world.chance(SHARE_CANCELLED):
             yield self.world.random.choice((0.0, 0.1, 0.6))
             office.hand(Call((0, 0), encode(Cancel(_run_of(office, key), "operator"))))
         self._submitting -= 1
@@ -195,7 +197,7 @@ class HeadOffice(Plugin):
         self._started.add((key, attempt))
         self._check_wanted(launch.start)
         self._strike()
-        if not launch.start.options.caller and world.chance(0.15):
+        if not launch.start.options.caller and world.chance(SHARE_CALLING):
             yield from self._call(store, launch.start)
         ref = self._ref(launch)
         self._keys[ref] = key

@@ -72,6 +72,20 @@ def test_a_call_whose_home_was_cut_all_along_is_stopped_when_it_is_back(stage):
     assert stage.result(child)[0] == stage.result(run)[0] == "cancelled"
 
 
+def test_a_home_learns_of_a_call_no_later_than_of_its_callers_end(stage):
+    run = parent(stage)
+    stage.cut = {0}
+    call(stage, lone("child", 2), 1)
+    stage.cut = {2}
+    cancel(stage, run)
+    stage.pass_time(stage.now + 0.0005)
+    stage.cut = {0, 2}  # the order is on its way, and the first answer will be lost
+    stage.pass_time(5)
+    stage.cut = {2}
+    stage.pass_time(20)
+    assert stage.page(run).run.stopping == [2]
+
+
 def test_a_call_that_was_on_its_way_as_its_job_was_killed_is_refused(stage):
     cancel(stage, parent(stage))
     stage.pass_time(1)

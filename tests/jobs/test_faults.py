@@ -2,6 +2,7 @@
 
 import pytest
 
+from killer.simulator import head_office
 from killer.simulator.head_office import HeadOffice
 from killer.simulator.run import EXTENSIONS, run_seed
 from tests.jobs.stage import Stage, does
@@ -9,6 +10,7 @@ from tiendas.jobs import Flow
 from tiendas.jobs.model.peer_messages import stock_ref
 from tiendas.jobs.model.records import SILENT
 from tiendas.jobs.model.requests import ReadRun, RunPage
+from tiendas.jobs.rules.calls import Calls
 from tiendas.jobs.rules.executor import Executor
 from tiendas.jobs.rules.schedules import Schedules
 from tiendas.model.errors import Refused
@@ -129,6 +131,13 @@ def test_the_simulator_notices_stock_that_moves_twice(monkeypatch):
 
     monkeypatch.setattr(HeadOffice, "_ref", unstable)
     assert any("moved stock twice" in each for each in failures(range(300)))
+
+
+def test_the_simulator_notices_a_called_run_that_outlives_a_cancel(monkeypatch):
+    for share in ("SHARE_OF_RUNS", "SHARE_CANCELLED", "SHARE_CALLING"):
+        monkeypatch.setattr(head_office, share, 1)
+    monkeypatch.setattr(Calls, "_tell_caller", lambda *_: None)
+    assert any("was cancelled" in each for each in failures(range(300)))
 
 
 def test_a_home_with_a_broken_allow_list_starts_nothing_as_it_knows_no_locks():

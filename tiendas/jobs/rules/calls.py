@@ -28,11 +28,12 @@ class Calls(EnginePart):
         self._flows, self._book = flows, flows.book
         self._calls = RowTable(context, "calls", Called)  # by the runs of this home
         self._killed = RowTable(context, "killed", bool)  # steps that were stopped at this store
+        self._unfinished: dict[str, dict[str, CallingStep]] = {}  # by their caller's key
         home.guards.append(self._refuse_if_killed)
-        executor.on_stop = self._stop_calls_of
+        executor.on_stop, executor.on_report = self._stop_calls_of, self._tell_of_calls
 
     def resume(self) -> None:
-        for name in self._book.open_runs:
+        for name in [*self._book.open_runs, *self._flows.stops.runs]:
             self._tell_caller(name)
 
     def notice(self, event: JobEvent) -> None:
@@ -50,7 +51,13 @@ class Calls(EnginePart):
         if not (run and caller) or (home := home_of(caller.run)) not in self.context.stores:
             return
         assert home is not None
-        self.context.post(home, Called(caller, name, [here] if run.is_open else run.stopping))
+        working = [here] if run.is_open else run.stopping
+        self.context.post(home, Called(caller, name, working))
+        self._unfinished.setdefault(caller.key, {})[name] = caller
+        if not working:
+            del self._unfinished[caller.key][name]
+            if not self._unfinished[caller.key]:
+                del self._unfinished[caller.key]
         if run.is_open and home != here:
             self.context.after(PULSE_S, ("call", name), partial(self._tell_caller, name))
 
@@ -70,9 +77,13 @@ class Calls(EnginePart):
     def _stop_calls_of(self, key: str) -> None:
         self._killed.put(key, True)
         self._killed.expire(key, LATE_CALL_S)
-        for name, each in self._book.open_runs.items():
-            if (caller := each.run.options.caller) and caller.key == key:
-                self._cancel(name, caller)
+        for name, caller in self._unfinished.get(key, {}).items():
+            self._cancel(name, caller)
+
+    def _tell_of_calls(self, key: str) -> None:
+        """With each report of its end, so that its home does not take that for the end of all."""
+        for name in list(self._unfinished.get(key, ())):
+            self._tell_caller(name)
 
     def _refuse_if_killed(self, _: FlowPlan, __: Values, options: RunOptions) -> None:
         if options.caller and self._killed.get(options.caller.key):

@@ -65,6 +65,7 @@ class Executor(EnginePart):
             Callable[[StartAttempt, JobSpec, Values], None]
         ] = []  # they raise to refuse
         self.on_stop: Callable[[str], None] = lambda key: None  # its home has stopped that step
+        self.on_report: Callable[[str], None] = lambda key: None
         self._claims = claims
         self._tasks = RowTable(context, "tasks", AcceptedAttempt)
         self._seen = RowTable(
@@ -108,7 +109,7 @@ class Executor(EnginePart):
             )  # it overtook its Start
         task = self._task(stop.key, stop.attempt)
         if task and not (stop.only_if_queued and task.report.started):
-            if task.report.started:
+            if task.report.started or stop.attempt:
                 self.on_stop(stop.key)
             self._end(task, Ending(RunStatus.CANCELLED), kill=True)
 
@@ -241,6 +242,8 @@ class Executor(EnginePart):
         self.context.chores.append(partial(self._launch, depth))
 
     def _report(self, task: AcceptedAttempt) -> None:
+        if task.report.ending:
+            self.on_report(task.report.key)
         self.context.post(task.home, task.report)
         if task.home != self.context.store:
             self.context.after(

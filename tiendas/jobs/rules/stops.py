@@ -41,6 +41,10 @@ class Stops(EnginePart):
     def busy(self) -> bool:
         return bool(self._pending)
 
+    @property
+    def runs(self) -> list[str]:
+        return list(self._of_run)
+
     def order(self, name: str, stop: PendingStop) -> None:
         is_new = name not in self._pending
         self._pending[name] = self._of_run[stop.run][name] = stop
