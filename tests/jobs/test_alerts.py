@@ -102,13 +102,12 @@ def test_a_flow_files_schedule_needs_no_command_and_wakes_only_its_home(tmp_path
         shutil.copytree(ROOT / "config/flows", shops.folder / "flows")
         assert [ScheduleProbe(shops.config, each).exists() for each in (0, 1)] == [True, False]
         backups = shops.folder / "flows/backups.toml"
-        text = backups.read_text()
+        text = backups.read_text().replace("retries = 2", "")  # a failure is to show its reason
         backups.unlink()
         assert not ScheduleProbe(shops.config, 0).exists()
         shops.start()
         backups.write_text(text.replace("30 2 * * *", "* * * * * *"))
-        # Any question would wake the jobs too. A busy machine gives a worker little time, as it
-        # is nice, so the wait ends when one is started.
+        # A question would wake the jobs too, so none is asked until a worker has been started.
         wait_for((shops.folder / "data/work0").exists, "a turn")
         with Jobs(shops.folder) as jobs:
             assert jobs.wait("0-1").run.message == ""

@@ -48,20 +48,39 @@ def test_overlapping_rebalances_on_full_pools_ship_once_and_only_what_is_restock
     assert [shops.level(1, each)[0] for each in ("A", "NEW", "GONE")] == [86, 86, 90]
 
 
-def test_a_cancelled_rebalance_ships_nothing_once_its_donor_is_free(pair):
-    shops, jobs = pair
+def held_at_its_donor(shops, jobs, below):
+    """A rebalance, the send that it has called, and the run that holds that up."""
     shops.file("jobs1.toml", '[jobs.nap]\nargv = ["sleep", "600"]')
     (nap,) = jobs.submit(Flow.of_job("nap", on=1, locks=["stock.send"]))
-    before, run = shops.level(1, "A"), rebalance(jobs, 0, below=19)
+    run = rebalance(jobs, 0, below=below)
 
     def sends():
         return [r for r in jobs.runs([0])[0] if (r.flow, r.options.parent) == ("stock.send", run)]
 
     (send,) = wait_for(sends, "the call to the donor")
+    return run, send, nap
+
+
+def test_a_cancelled_rebalance_ships_nothing_once_its_donor_is_free(pair):
+    shops, jobs = pair
+    before = shops.level(1, "A")
+    run, send, nap = held_at_its_donor(shops, jobs, 19)
     jobs.cancel(run)
     wait_for(lambda: jobs.show(run).status == "cancelled", "the cancel")
     jobs.cancel(nap.id)
     assert (jobs.wait(send.id).status, shops.level(1, "A")) == ("cancelled", before)
+
+
+def test_a_rebalance_that_overtakes_an_interrupted_one_counts_what_that_one_asked_for(pair):
+    shops, jobs = pair
+    first, _, nap = held_at_its_donor(shops, jobs, 30)
+    second = rebalance(jobs, 0, below=30)
+    shops.kill(0)
+    shops.start()
+    wait_for(lambda: any(r.options.parent == second for r in jobs.runs([0])[0]), "its first call")
+    jobs.cancel(nap.id)
+    assert [jobs.wait(run).status for run in (first, second)] == ["ok", "ok"]
+    assert shops.level(1, "A")[0] == 90 - 29
 
 
 def test_a_check_names_every_product_that_is_low(pair):
