@@ -6,6 +6,7 @@ from tests.jobs.stage import Stage, does
 from tiendas.jobs import Flow
 from tiendas.jobs.model import requests
 from tiendas.jobs.model.records import JobRun
+from tiendas.jobs.model.requests import ReadRuns
 from tiendas.jobs.model.specs import LockSpec
 
 
@@ -221,3 +222,12 @@ def test_a_skip_runs_down_a_chain_of_any_length(stage):
         flow.step(f"s{number}", "work", after=f"s{number - 1}")
     status, steps = stage.run(flow)
     assert (status, steps["s1999"]) == ("ok", "skipped")
+
+
+def test_the_tenth_run_comes_after_the_ninth():
+    stage = Stage(1)
+    for _ in range(8):
+        stage.run(Flow.of_job("work"))
+    runs = [stage.submit(Flow("long").step("a", **does(5))) for _ in range(2)]
+    assert [stage.result(run)[0] for run in runs] == ["running", "skipped"]
+    assert [run.id for run in stage.ask(0, ReadRuns(limit=2), list[JobRun])] == ["0-10", "0-9"]

@@ -9,7 +9,7 @@ from tiendas.jobs.rules.open_run import OpenRun
 
 def run_key(run: str) -> str:
     """Sorts as the runs were started."""
-    return run.rjust(24, "0")
+    return run.rjust(24)
 
 
 class RunBook:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+import apsw
 from msgspec.msgpack import Decoder
 
 from tiendas.jobs.model.limits import KEEP_S
@@ -11,6 +12,18 @@ from tiendas.jobs.model.records import JobEvent
 from tiendas.jobs.rules.context import JobsWrites
 from tiendas.model.packing import pack, unpack
 from tiendas.system import storage
+
+
+def _pad_with_spaces(sql: apsw.Connection) -> None:
+    """Format 1 padded ids with zeros, which put run 0-10 before 0-9."""
+    sql.execute(
+        """
+        UPDATE rows SET key = printf(
+            '%24s', iif(ltrim(key, '0') LIKE '-%', '0', '') || ltrim(key, '0')
+        ) WHERE kind IN ('runs', 'open', 'schedules')
+        """
+    )
+
 
 FORMAT = storage.Format(
     what="a store's jobs database",
@@ -27,7 +40,7 @@ FORMAT = storage.Format(
         CREATE INDEX events_by_run ON events (run);
     """,
     remedy="stop the store and move the file aside; the stock is not in it",
-    upgrade=lambda _: None,  # values have only gained fields, which a reader of format 1 refuses
+    upgrade=_pad_with_spaces,
 )
 PRUNED_EVENTS = 5_000  # at one go
 
