@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ecommerce import Client
 from tests.operator.commands import Till
 from tests.support import wait_for
 from tiendas.operator.admin import doctor
@@ -65,6 +66,21 @@ def test_a_wrong_key_and_a_differing_network_file(web_shop, tmp_path, no_probing
     found = findings(other)
     assert "orders.key differs" in found["key", 3] and "chmod 600" in found["key", None]
     assert "differs" in found["network file", 3]
+
+
+def test_half_saved_files_elsewhere_and_a_web_server_with_an_old_key(open_shops, tmp_path):
+    shops = open_shops({}, {})
+    here, web = (another_machine(shops, tmp_path / name) for name in ("here", "web"))
+    write_keys(web.folder / "orders.key", [new_key()], replace=True)
+    file = shops.config.network_file
+    whole = file.read_text()
+    shops.file("half", whole.partition("address")[0]).replace(file)
+    with Client(web.folder):
+        found = findings(here)
+    assert "network.toml" in found["folder", 1] and "Mend it" in found["folder", 1]
+    assert "wrong key" in found["key", None]
+    shops.file("whole", whole).replace(file)
+    assert not findings(here).keys() & {("folder", 0), ("folder", 1), ("key", None)}
 
 
 def test_a_skewed_clock(web_shop, monkeypatch):

@@ -79,6 +79,7 @@ class Traffic(Value, frozen=True):
     dropped: dict[str, int]
     counts: dict[str, int]
     version: str  # of tiendas
+    folder_faults: list[str] = []  # what is wrong with its network file or its users' file
 
 
 class Doubts(Value, frozen=True):

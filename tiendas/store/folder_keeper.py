@@ -23,7 +23,7 @@ class FolderKeeper:
         self._users_file = UsersFile(config.folder)
         self._in_store: dict[tuple[CardKind, str], Card] = {}
         self._seen: list[FileVersion] | None = None
-        self._warned: list[str] = []
+        self.warnings: list[str] = []  # of the latest look at the files
 
     def hear(self, cards: Iterable[Card]) -> bool:
         """The store has committed these. True if any is for the folder."""
@@ -50,9 +50,9 @@ class FolderKeeper:
                 self._seen = None
                 warnings.append(f"the config folder is not kept in step: {error}")
         for warning in warnings:
-            if warning not in self._warned:
+            if warning not in self.warnings:
                 self._log.warn("config", warning)
-        self._warned = warnings
+        self.warnings = warnings
         return [card for card in cards if self._in_store.get((card.kind, card.key)) != card]
 
     def _keep_network(self, warnings: list[str]) -> list[Card]:

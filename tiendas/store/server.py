@@ -162,7 +162,8 @@ class Server:
         self._copy = step.copy or self._copy
         for operator, answer in step.released:
             if isinstance(answer.outcome, commands.StoreStatus):
-                status = replace(answer.outcome, traffic=self._traffic.for_status(), copy=step.copy)
+                traffic = self._traffic.for_status(self._folder.warnings)
+                status = replace(answer.outcome, traffic=traffic, copy=step.copy)
                 answer = replace(answer, outcome=status)
             if is_operator(operator):  # and not the store itself
                 self._side.answer(operator, answer)

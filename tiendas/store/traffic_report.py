@@ -31,7 +31,7 @@ class TrafficReport:
         self.copied: bool | None = None
         self._logged_wires: set[str] = set()
 
-    def for_status(self) -> Traffic:
+    def for_status(self, folder_faults: list[str]) -> Traffic:
         router, link = self._network.router, self._network.router.link
         trips = {store: link.round_trip_s(store) for store in self._config.network.addresses}
         keys = self._config.keyring._asdict()
@@ -47,6 +47,7 @@ class TrafficReport:
             dropped={str(reason): count for reason, count in self._drops().items()},
             counts={str(key): n for key, n in (self._log.totals() | router.counts).items()},
             version=__version__,
+            folder_faults=folder_faults,
         )
 
     def hear_of_copy(self, copy: CopyState, now: float) -> None:

@@ -17,6 +17,7 @@ from tiendas.operator.chain import Chain
 from tiendas.operator.losses import doubts
 from tiendas.operator.status import copy_trouble
 from tiendas.protocol.commands import Probe, StoreStatus, Traffic
+from tiendas.protocol.drops import Drop
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import key_digest, read_keys
 from tiendas.settings.network_cards import network_clashes
@@ -50,6 +51,7 @@ def diagnose(chain: Chain, max_backup_age_s: float = MAX_BACKUP_AGE_S) -> list[F
     answered_at = time.time()
     traffics = {store: each.traffic for store, each in statuses.items() if each.traffic}
     found = [*_this_folder(config), *_clashes(chain, sharing.least_cut(statuses))]
+    found += _strangers(chain, alive, traffics)
     for store in (each.id for each in config.network.active):
         if store not in traffics:
             found.append(_silent(chain, store, alone=not traffics))
@@ -96,6 +98,24 @@ def _clashes(chain: Chain, stores: list[int]) -> Iterator[Finding]:
             "--remove-barcode` or `--rename`."
         )
         yield Finding("fault", "clash", None, text)
+
+
+def _strangers(
+    chain: Chain, before: dict[int, StoreStatus], traffics: dict[int, Traffic]
+) -> Iterator[Finding]:
+    """A web server cannot be asked for its key, but the stores drop what it sends."""
+    earlier = {store: it.traffic.dropped for store, it in before.items() if it.traffic}
+    if stores := [
+        store
+        for store, dropped in earlier.items()
+        if store in traffics
+        and traffics[store].dropped.get(Drop.SEAL, 0) > dropped.get(Drop.SEAL, 0)
+    ]:
+        text = (
+            f"Some machine is calling {chain.title(*stores)} with the wrong key. If a web server "
+            "has missed a change of keys, have it `tiendas join` again."
+        )
+        yield Finding("warning", "key", None, text)
 
 
 def _silent(chain: Chain, store: int, alone: bool) -> Finding:
@@ -146,9 +166,11 @@ def _settings(config: Config, store: int, traffic: Traffic) -> Iterator[Finding]
     if traffic.network_digest != config.network.digest:
         text = (
             "Its network.toml differs from this one. Edits spread from a running store's machine, "
-            "to the stores that are not cut; its log tells of a file that it cannot read."
+            "to the stores that are not cut."
         )
         yield Finding("fault", "network file", store, text)
+    for fault in traffic.folder_faults:
+        yield Finding("fault", "folder", store, f"On its machine, {fault}.")
     for kind in get_args(KeyKind):
         try:
             ours = list(map(key_digest, read_keys(config.key_file(kind))))
