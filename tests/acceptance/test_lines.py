@@ -65,7 +65,7 @@ def ways(web_shop, api):
 
 
 def test_every_way_in_agrees(web_shop, ways):
-    web_shop.write(0, Receive({"A": 10**6}))
+    web_shop.write(0, Receive({"A": 10**6}, confirmed=True))
     for way in ways:
         for case, (lines, units) in CASES.items():
             before, taken = web_shop.shops.level(0, "A")[0], False
