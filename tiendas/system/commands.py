@@ -1,11 +1,13 @@
 """How each of the commands starts, takes its common options, and ends."""
 
+import atexit
 import gc
 import io
 import os
 import shlex
 import sys
 from collections.abc import Collection
+from copy import copy
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -74,13 +76,31 @@ def command_first(arguments: list[str], groups: Collection[str] = ()) -> list[st
     return rest[:words] + common + rest[words:]
 
 
+def _only(app: typer.Typer, word: str) -> typer.Typer:
+    """Typer builds every command that it has, which takes longer than a sale."""
+    commands = [
+        each
+        for each in app.registered_commands
+        if word == (each.name or getattr(each.callback, "__name__", "").replace("_", "-"))
+    ]
+    groups = [each for each in app.registered_groups if each.name == word]
+    if len(app.registered_commands) < 2 or not (commands or groups):
+        return app
+    narrow = copy(app)
+    narrow.registered_commands, narrow.registered_groups = commands, groups
+    if not narrow.registered_callback:  # or a lone command would be taken for the whole program
+        narrow.callback()(lambda: None)
+    return narrow
+
+
 def launch(app: typer.Typer, name: str, arguments: list[str]) -> NoReturn:
     gc.set_threshold(50_000)  # the default walks a large batch many times over while it is built
+    atexit.register(gc.freeze)  # or the interpreter walks every object before it ends
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name=name)
+        _only(app, "".join(arguments[:1]))(arguments, prog_name=name)
     except TiendasError as error:
         lines = "\n".join(map(printable, str(error).split("\n")))
         print(f"{name}: {lines}", file=sys.stderr)
