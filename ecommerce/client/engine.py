@@ -169,9 +169,9 @@ class Engine:
 
     def _serve(self, selector: selectors.BaseSelector) -> None:
         tracker, requests = self._tracker, self._requests
-        reload_at = 0.0
+        reload_at = wake_at = 0.0
         while not tracker.has_wound_down:
-            timeout = udp.timeout(min(tracker.deadline, reload_at), time.monotonic())
+            timeout = udp.timeout(wake_at, time.monotonic())
             readable = [key.fileobj for key, _ in selector.select(timeout)]
             if self._waker in readable:
                 self._waker.silence()
@@ -190,6 +190,7 @@ class Engine:
                     self._sql.close()
                     raise
             udp.write(self._socket, output.datagrams)
+            wake_at = min(tracker.deadline, reload_at)  # before a caller wants the interpreter
             for listener, news in (*output.results.items(), *output.endings):
                 if isinstance(listener, Listener):
                     listener.hear(news)

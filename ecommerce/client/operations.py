@@ -50,7 +50,7 @@ Prepared = tuple[TrackerRequest[list[Result]], list[Result]]  # for the valid it
 
 WISH_TIMEOUT_S = 5.0
 STATUS_TIMEOUT_S = 2.0
-ORDERS_AHEAD = 40_000
+ORDERS_AHEAD = 100_000  # more than the longest ring's window, so that whole batches wait
 ONE_BY_ONE_AHEAD = 4_000  # for work that the journal records order by order
 EVENTS_A_PAGE = 1_000
 ORDERS_A_PAGE = 1_000

@@ -2,8 +2,9 @@
 
 import heapq
 from collections import Counter, defaultdict, deque
-from dataclasses import replace
 from math import inf
+
+from msgspec.structs import replace
 
 from ecommerce.journal.records import Part
 from ecommerce.model import Explanation

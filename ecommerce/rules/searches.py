@@ -1,7 +1,10 @@
 """A batch of undecided orders, and how far the search for their stock has come."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ecommerce.journal.records import Part
 from ecommerce.model import Terms
@@ -20,8 +23,7 @@ class Gathering:
     busy: bool = False
 
 
-@dataclass(slots=True)
-class Search:
+class Search(Struct, eq=False):
     batch: Batch
     terms: Terms
     route: tuple[int, ...]  # every store that may fill them, in the order of asking
@@ -33,7 +35,7 @@ class Search:
     one_by_one: bool = False  # no delegation, as the answers of other stores may not reach us
     gathering: Gathering | None = None
     has_strangers: bool = False  # a store did not know some product of the batch
-    networks: Mapping[int, int] = field(default_factory=dict)  # of the stores that said no
+    networks: Mapping[int, int] = {}  # of the stores that said no
 
     @property
     def unasked(self) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import StrEnum
+from operator import itemgetter
 from typing import Annotated, NamedTuple, Protocol, TypeVar
 
 from msgspec import Meta, Struct
@@ -214,7 +215,10 @@ class HasLines(Protocol):
 
 
 def pick(column: list[T], places: Sequence[int] | None) -> list[T]:
-    return column if places is None else [column[place] for place in places]
+    if places is None:
+        return column
+    # Twice as fast as a loop, but for fewer than two places it gives no tuple.
+    return list(itemgetter(*places)(column)) if len(places) > 1 else [column[at] for at in places]
 
 
 def others(indexes: Collection[int], count: int) -> list[int] | None:
