@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from ecommerce import Client, Order
 from tests.operator.commands import Till
-from tests.support import wait_for
+from tests.support import run, wait_for
 from tiendas.settings.keys import read_keys
 
 
@@ -78,6 +78,9 @@ def test_a_store_is_added_paused_and_retired(open_shops, tmp_path):
         assert client.place(Order("W4", {"A": 5})).stores == (1,)
         assert "never used again" in till.rejects("add-store", "Otra", "--id", 2)
         assert till.line("history", "--order", "W1")["store"] == 2
+        elsewhere = shutil.copytree(shops.folder, tmp_path / "shop", ignore=lambda *_: ["data"])
+        told = run("tiendas", "history", "--order", "W1", config=elsewhere)
+        assert "Left out, as retired with no ledger here: store 2" in told.stderr
         assert till.line("export", tmp_path / "2.csv", "--report", "ledger", "--id", 2)["rows"] == 7
         assert "retired store" in till.refuses("return", "--id", 0, "W1")
         advice = till.refuses("return", "--id", 0, "W1", "A=1", "--from", 2)

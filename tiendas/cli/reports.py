@@ -131,6 +131,8 @@ def history(
             nothing = f"The ledgers that were read have nothing on {kind} {name}.{hint}"
             rows = [_history_row(each, kind) for each in found]
             out.table(headings, rows, nothing, optional=("product", "on_hand", "about"))
+        if store is None and (unread := chain.ledgers_elsewhere()):
+            out.note(f"Left out, as retired with no ledger here: {chain.title(*unread)}.")
         end_if_silent(chain, silent)
 
 

@@ -70,6 +70,11 @@ class Chain:
         stores, silent = ([], []) if only in here else self.readable(only)
         return stores + here, silent
 
+    def ledgers_elsewhere(self) -> list[int]:
+        """The retired stores that `with_ledgers` leaves out."""
+        retired = [each.id for each in self.config.network.stores if each.retired]
+        return [each for each in retired if not self._is_stopped_here(each)]
+
     def read_each(
         self, stores: Sequence[int], reading: "Callable[[Chain, int], T]"
     ) -> tuple[dict[int, T], list[int]]:

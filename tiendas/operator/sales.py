@@ -48,8 +48,7 @@ def sales_report(
         edges[1:1] = map(days.start, dates[1:])
         labels = [(each.isoformat(),) for each in dates]
     stores, unread = chain.with_ledgers(store)
-    retired = [each.id for each in chain.config.network.stores if each.retired]
-    unread += [each for each in retired if store is None and each not in stores]
+    unread += chain.ledgers_elsewhere() if store is None else []
     read, failed = chain.read_each(sorted(stores), partial(_rows, edges=edges, labels=labels))
     rows = [row for period in range(len(labels)) for each in read.values() for row in each[period]]
     return Figures(("day", *HEADINGS) if by_day else HEADINGS, rows, sorted(unread + failed))
