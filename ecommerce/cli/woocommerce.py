@@ -60,6 +60,9 @@ def run(
     url: SiteUrl,
     port: Port = PORT,
     host: Host = "127.0.0.1",
+    moved: Annotated[
+        bool, typer.Option("--moved", help="The channel's shop has moved to this address.")
+    ] = False,
     channel: Channel = CHANNEL,
     journal: JournalUrl = None,
     config: ConfigDir = DEFAULT_CONFIG,
@@ -67,6 +70,8 @@ def run(
 ) -> None:
     """Hold stock for checkouts, and keep the shop's orders and levels in step with the stores."""
     require_extra("web", "the WooCommerce connector")
+    import asyncio
+
     from ecommerce.client.asynchronous import AsyncClient
     from ecommerce.woocommerce.connector import Connector, connector_app
     from ecommerce.woocommerce.site import WooSite
@@ -76,8 +81,9 @@ def run(
     signer = _signer(client.core.config)
     site = WooSite(url, signer)
     with closing(client.core):
-        client.core.engine()  # a journal that cannot be opened stops the command here
-        app = connector_app(Connector(client, site), signer)
+        connector = Connector(client, site)
+        asyncio.run(connector.resume(has_moved=moved))
+        app = connector_app(connector, signer)
         server.serve(app, "The connector", port=port, host=host, as_json=as_json)
 
 
@@ -108,7 +114,7 @@ def import_(
     edits, mismatches = plan.edits(), plan.mismatches()
     if admin:
         with Chain(admin) as chain:
-            for note in products.load(chain, edits, author).notes:
+            for note in products.load(chain, list(map(products.checked, edits)), author).notes:
                 out.note(f"Left out: {note}.")
     out.table(("id", "product", "name", "problem"), mismatches, "Everything matches.")
     for problem, number in Counter(each.problem for each in mismatches).items():

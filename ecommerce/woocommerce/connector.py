@@ -28,7 +28,7 @@ from ecommerce.woocommerce.orders import woo_order_of
 from ecommerce.woocommerce.shapes import HoldRequest, Mention
 from ecommerce.woocommerce.signing import SignedAnswer, Signer
 from ecommerce.woocommerce.site import SiteDown, WooSite
-from tiendas.model.errors import TiendasError
+from tiendas.model.errors import Refused, TiendasError
 from tiendas.serving.bodies import MAX_BODY_BYTES, JsonRequest
 from tiendas.serving.failures import ErrorBody, common_failure
 from tiendas.serving.log import log
@@ -36,13 +36,15 @@ from tiendas.serving.log import log
 POLL_S = 10.0
 OVERLAP_S = 2  # a change is dated a little before it is saved
 SWEEP_S = 600.0
+SWEEP_AFTER_OUTAGE_S = 30.0
 OUTAGE_PAUSE_S = 1.0
 MEMO = "woocommerce"
 
 
 class Progress(Struct):
-    """Every change before these two is either done with, or among the `unfinished`."""
+    """Every change before `since` and `event_cursor` is done with, or `unfinished`."""
 
+    site: str = ""
     since: int | None = None  # by the site's clock
     event_cursor: int = 0
     unfinished: dict[int, list[str]] = {}
@@ -58,12 +60,21 @@ class Connector:
         self._sweep_at = 0.0
         self._complaints: dict[str, float] = {}  # with when each was last true
 
-    @asynccontextmanager
-    async def running(self, _: Litestar) -> AsyncIterator[None]:
+    async def resume(self, *, has_moved: bool) -> None:
+        """Another site would lack the channel's orders, and so have them all cancelled."""
         if saved := await self._client.run(partial(read_memo, name=MEMO)):
             self._progress = msgspec.json.decode(saved, type=Progress)
+        if self._progress.site not in ("", self._site.name) and not has_moved:
+            raise Refused(
+                f"channel {self._client.core.channel!r} serves {self._progress.site}. Give another "
+                "shop its own --channel, or add --moved if this is that shop at a new address"
+            )
+        self._progress.site = self._site.name
         for order, trackings in self._progress.unfinished.items():
             self.orders.look_at([order], trackings)
+
+    @asynccontextmanager
+    async def running(self, _: Litestar) -> AsyncIterator[None]:
         levels = self.levels
         loops = [self._follow_site, self._follow_events, self.orders.run]
         loops += [levels.follow_stores, levels.follow_catalogue, levels.write_to_site]
@@ -83,8 +94,8 @@ class Connector:
                 if why not in self._complaints:
                     log("waiting", why, level=logging.ERROR)
                 self._complaints[why] = monotonic()
-                if isinstance(error, SiteDown):
-                    self._sweep_at = 0.0  # it may come back from a backup
+                if isinstance(error, SiteDown):  # it may come back from a backup
+                    self._sweep_at = min(self._sweep_at, monotonic() + SWEEP_AFTER_OUTAGE_S)
             await asyncio.sleep(OUTAGE_PAUSE_S)
 
     async def _follow_site(self) -> None:

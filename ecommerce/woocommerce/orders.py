@@ -17,7 +17,7 @@ from ecommerce.model import UNFINISHED, Order, Result, UnknownOrder
 from ecommerce.woocommerce.reports import Reporter, picking_note, store_name
 from ecommerce.woocommerce.shapes import HoldAnswer, OrderReport, Stage, WooOrder
 from tiendas.model.errors import BadInput, ReasonCode
-from tiendas.model.values import LIVE, Status
+from tiendas.model.values import LIVE, Status, less
 
 STORES_S = 5.0  # for an answer
 ON_HOLD_FOR = timedelta(days=7)  # renewed for as long as the order is on hold
@@ -83,9 +83,11 @@ class OrderSync:
         else:
             if result and result.status in LIVE:
                 result = await self._update(result)
+            elif result and result.status is Status.CONFIRMED and self._order.lines:
+                await self._check_handed(result)
             if self._needs_placing(result):
                 result = await self._place_again(result)
-        if result is None:
+        if result is None or (result.status, stage) == (Status.UNAVAILABLE, Stage.UNPAID):
             return reporter.report, False
         if is_unfinished := result.status in UNFINISHED:
             reporter.waiting(result)
@@ -174,6 +176,12 @@ class OrderSync:
             if datetime.now(UTC) >= renew_at:
                 result = await client.extend(attempt, ON_HOLD_FOR, timeout=STORES_S)
         return replace(result, amended=amended)
+
+    async def _check_handed(self, result: Result) -> None:
+        """It is too late to amend, but the refusal says what the order had."""
+        had = (await self._amend(result)).lines
+        if had and (added := less(self._order.lines, had)):
+            self._reporter.added_late(added)
 
     def _has_terms(self, result: Result) -> bool:
         """Reserving again would give the customer more time, so it is done only for a change."""

@@ -9,11 +9,11 @@ from hashlib import sha256
 
 from ecommerce.model import Result
 from ecommerce.woocommerce.shapes import READY, OrderNote, OrderReport, Stage, WooOrder
+from tiendas.model.days import Days
 from tiendas.model.ids import printable
 from tiendas.model.lines import in_full
 from tiendas.model.values import LIVE, Status
 from tiendas.settings.network import Network
-from tiendas.system.output import local_time
 
 MAX_NOTE_CHARS = 500
 TRY_AGAIN = "Set the order to Processing to try again, or refund it."
@@ -24,14 +24,17 @@ def store_name(network: Network, store: int) -> str:
 
 
 def picking_note(order: WooOrder) -> str:
-    """The items that the lines do not show, or not exactly, as with a size that has no SKU."""
+    """Cash to take, and items that the lines do not show exactly, such as a size with no SKU."""
     items = [
         f"{item.quantity:g} x {item.name}{'' if item.link else ' (not in the lines)'}"
         for item in order.items
         if item.quantity > 0 and not item.virtual and (not item.link or item.link != item.sku)
     ]
-    text = printable("; ".join(items))
-    return text if len(text) <= MAX_NOTE_CHARS else "See the order's page for its items."
+    cash = [f"Cash on delivery: {' '.join(order.to_pay.split())}"] if order.to_pay else []
+    text = printable("; ".join(cash + items))
+    if len(text) > MAX_NOTE_CHARS:
+        return printable("; ".join([*cash, "See the order's page for its items"]))
+    return text
 
 
 class Reporter:
@@ -84,9 +87,13 @@ class Reporter:
         self._flag(
             "refused",
             self._terms_key(result.order),
-            f"{result.reason}. The store keeps {in_full(result.lines or {})}. Undo the change, or "
-            "set the order to Cancelled and then to Processing to place it afresh.",
+            f"{result.reason}. The store keeps what it had. Undo the change, or set the order to "
+            "Cancelled and then to Processing to place it afresh.",
         )
+
+    def added_late(self, lines: dict[str, int]) -> None:
+        text = f"{in_full(lines)} was added after the hand-over. Put it in an order of its own."
+        self._flag("late", _digest(lines), text)
 
     def voided(self, result: Result) -> None:
         if result.status in (Status.CONFIRMED, Status.PARTIAL):
@@ -134,8 +141,10 @@ class Reporter:
             if result.ready:
                 self._tell("packed", this_time, f"Packed at {where}.")
         elif result.code:
-            until = f" We keep it until {local_time(result.expires_at)}."
-            code = f"Your pickup code is {result.code}.{until if result.expires_at else ''}"
+            code = f"Your pickup code is {result.code}."
+            if result.expires_at:
+                until = result.expires_at.astimezone(Days(self._network.timezone).zone)
+                code += f" We keep it until {until:%Y-%m-%d %H:%M %Z}."
             text = f"Your order is reserved at {where}. {code} We will say when it is ready."
             self._tell("code", attempt, "" if result.ready else text, for_customer=True)
             if result.ready:

@@ -38,6 +38,7 @@ class WooOrder(Struct, frozen=True):
     store: int | None  # for a pickup; None is any
     url: str
     told: list[str]  # the keys of our notes, oldest first
+    to_pay: str = ""  # the sum, if it is cash on delivery
 
     @property
     def name(self) -> str:

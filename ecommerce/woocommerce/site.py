@@ -35,7 +35,7 @@ class WooSite:
         except BadInput:
             raise BadInput("the site must be an address such as https://shop.example") from None
         self._url = parts.copy_with(path=parts.path.rstrip("/") + "/", query=None, fragment=None)
-        self.name = parts.netloc.decode()
+        self.name = parts.netloc.decode() + parts.path.rstrip("/")
         self._signer = signer
         self._http = httpx.AsyncClient(verify=tls(), trust_env=False, timeout=ANSWER_S)
 

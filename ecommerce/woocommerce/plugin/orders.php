@@ -38,6 +38,7 @@ function describe_order(\WC_Order $order): array
         'items' => $items,
         'ship' => $method && !LocalPickupUtils::is_local_pickup_method($method->get_method_id()),
         'store' => $store === '' ? null : (int) $store,
+        'to_pay' => $order->get_payment_method() === 'cod' ? as_text(wc_price($order->get_remaining_refund_amount(), ['currency' => $order->get_currency()])) : '',
         'url' => $order->get_edit_order_url(),
         'told' => $order->get_meta(TOLD) ?: [],
     ];

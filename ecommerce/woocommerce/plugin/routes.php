@@ -18,10 +18,12 @@ add_action('rest_api_init', function () {
             },
             'callback' => function ($request) use ($action) {
                 do_action('tiendas_called');
+                $failed_before = count($GLOBALS['EZSQL_ERROR'] ?? []);
                 // Only the body is signed, so nothing is taken from the query.
                 $answer = (__NAMESPACE__ . "\\answer_$action")($request->get_json_params());
                 // WordPress answers a failed query as it does one that found nothing.
-                return empty($GLOBALS['EZSQL_ERROR'])
+                $is_read = in_array($action, ['changes', 'orders', 'products'], true);
+                return !$is_read || count($GLOBALS['EZSQL_ERROR'] ?? []) === $failed_before
                     ? sealed($request->get_header('webhook-id'), $answer)
                     : new \WP_Error('tiendas', 'A database query failed.', ['status' => 503]);
             },
@@ -122,7 +124,11 @@ function set_level(array $shelf): void
     update_post_meta($shelf['id'], LINK, wp_slash($shelf['link']));
     if ($shelf['level'] !== null) {
         $product->set_props(['manage_stock' => true, 'backorders' => 'no', 'stock_quantity' => $shelf['level']]);
-        $product->save();
+        try {
+            $product->save();
+        } catch (\Throwable $error) {  // another plugin's fault with one product must not stop the rest
+            wc_get_logger()->error("No level for product {$shelf['id']}: {$error->getMessage()}", ['source' => 'tiendas']);
+        }
     }
 }
 

@@ -16,7 +16,7 @@ class Settings extends \WC_Integration
                 'title' => __('Connector address', 'tiendas'),
                 'type' => 'url',
                 'default' => 'http://127.0.0.1:8010',
-                'description' => __('Where this server reaches `ecommerce woocommerce run`.', 'tiendas'),
+                'description' => __('Where this server reaches the connector.', 'tiendas'),
             ],
             'key' => [
                 'title' => __('Key', 'tiendas'),

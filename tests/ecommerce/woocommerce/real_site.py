@@ -168,7 +168,7 @@ class RealShopper:
 
     def __init__(self, site, classic):
         self._site, self._classic, self.http = site, classic, site.new_client()
-        self._nonce, self._cart = "", None
+        self._nonce, self._cart = "", {}
         self._store_api("GET", "cart")
 
     def check_out(self, cart, store=None, pay="now"):
@@ -176,13 +176,12 @@ class RealShopper:
         return Bought(None, refusal) if refusal else self.pay(pay)
 
     def fill(self, cart, store):
-        if cart != self._cart:
-            self._store_api("DELETE", "cart/items")
-            for item, units in cart.items():
+        for item, units in cart.items():
+            if item not in self._cart:
                 added = self._store_api("POST", "cart/add-item", id=item.id, quantity=units)
                 if "message" in added:
                     return plain(added["message"])
-            self._cart = cart
+        self._cart = cart
         self._rate = self._site.post_rate if store is None else f"tiendas_pickup:store{store}"
         self._store_api("POST", "cart/update-customer", shipping_address=ADDRESS)
         self._store_api("POST", "cart/select-shipping-rate", rate_id=self._rate)

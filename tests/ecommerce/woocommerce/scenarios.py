@@ -23,6 +23,8 @@ class Scenarios:
         assert shop.on_hand(item.sku)[:2] == [2, 1] and shop.site.level(item.id) == 3
         notes = shop.site.notes(order)
         assert len(notes) == len(set(notes))
+        shop.site.set_quantity(order, 3)
+        shop.note(order, f"{item.sku}=1 was added after the hand-over")
         assert code not in shop.log_file.read_text() and shop.key not in shop.log_file.read_text()
 
     def test_an_order_to_ship_is_split_and_gets_its_tracking_numbers(self, shop):
@@ -148,7 +150,7 @@ class Scenarios:
         shop.code(order)
         shop.shows(item, 1)
         assert shop.site.level(own.id) == 5
-        assert "2 x Poster" in shop.counter("picklist", "--id", 0).stdout
+        assert "delivery: $15.00; 2 x Poster" in shop.counter("picklist", "--id", 0).stdout
 
     def test_a_level_that_somebody_types_over_is_put_right(self, shop):
         item = shop.item(4)
@@ -249,7 +251,7 @@ class Scenarios:
         variation = site.add_product(small, None, parent=sizes)
         pair = site.add_product(big, 4, parent=site.add_product(shoe, None, kind="variable"))
         site.add_product(card, None, name="Gift card")
-        site.add_product(plain, 3, name="Tea & <b>cake</b>", barcode=barcode)
+        tea = site.add_product(plain, 3, name="Tea & <b>cake</b>", barcode=barcode)
         nameless = site.add_product("", 3)
         shop.stock(lost := shop.sku(), 1)
         said = shop.ecommerce("woocommerce", "import", "--site", site.url).lines
@@ -259,6 +261,8 @@ class Scenarios:
         assert found[small].parent == shirt and not found[big].parent and shoe not in found
         assert found[card].untracked and not found[big].untracked
         assert (found[barcode].product, found[barcode].name) == (plain, "Tea & cake")
+        shop.item(1)  # by when the connector has looked the others up too
+        assert [site.level(each) for each in (sizes, pair, tea)] == [8, 4, 3]
         shop.stock(shirt, 2), shop.stock(big, 1)
         shop.shows(Item(sizes, shirt), 2), shop.shows(Item(pair, big), 1)
         order = shop.buy({Item(variation, small): 2, Item(pair, big): 1}, store=0)

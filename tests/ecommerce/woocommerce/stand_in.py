@@ -80,6 +80,7 @@ class StandIn:
         ]
         fields = {"tag": secrets.token_hex(2), "status": "pending", "paid": False, "items": items}
         order = self._add(self.orders, **fields, ship=False, store=None, url=self.url, told=[])
+        self.orders[order]["to_pay"] = ""
         self._notes[order], self._refunded[order] = [], 0
         return order
 
@@ -233,7 +234,7 @@ class Shopper:
 
     def pay(self, how="now"):
         site, order = self._site, self._order
-        site.orders[order]["status"] = "pending"
+        site.orders[order] |= {"status": "pending", "to_pay": "$15.00" if how == "now" else ""}
         question = {"order": site.orders[order], "replaces": site.answer_orders(self._earlier)}
         answer = site.ask("hold", question) or {"verdict": "unsure"}
         if answer["verdict"] != "held":

@@ -52,6 +52,11 @@ def test_a_site_that_answers_wrongly_is_named_and_not_believed(shop, answer, adv
     assert advice in said and "hunter2" not in said
 
 
+def test_another_site_is_not_let_onto_the_channel(shop):
+    words = "woocommerce", "run", "--port", 0, "--site", f"{shop.site.url}/staging"
+    assert "--moved" in shop.ecommerce(*words, status=1).stderr
+
+
 @pytest.mark.php
 def test_the_plugin_is_valid_php_and_holds_no_key(shop, tmp_path):
     with ZipFile(shop.folder / "tiendas.zip") as archive:

@@ -5,10 +5,13 @@ It installs plugins there, changes settings, and leaves products and orders: use
 
 import json
 import os
+import re
 import time
+from contextlib import suppress
 
 import httpx
 import pytest
+from playwright.sync_api import TimeoutError as Timeout
 from playwright.sync_api import expect
 
 from ecommerce.woocommerce.signing import Signer
@@ -40,6 +43,21 @@ def page(browser, shop):
 
 def sees(page, text):
     expect(page.get_by_text(text).locator("visible=true").first).to_be_visible(timeout=90_000)
+
+
+def place_order(page):
+    """The block checkout drops a click that comes while it is saving an address."""
+
+    def is_sent():
+        with (
+            suppress(Timeout),
+            page.expect_request(re.compile(r"v1/checkout&_locale"), timeout=5000),
+        ):
+            page.get_by_role("button", name="Place Order").click()
+            return True
+        return False
+
+    wait_for(is_sent, "the order to be sent")
 
 
 def call(shop, url, action, signed_as=None, key=None, **question):
@@ -135,13 +153,12 @@ def test_the_block_checkout_in_a_browser(shop, page, tmp_path):
     for name in ("first_name", "last_name", "address_1", "city", "postcode"):
         page.locator(f"#billing-{name}").fill(ADDRESS[name])
     page.get_by_role("radio", name="Cash on delivery").check()
-    page.wait_for_load_state("networkidle")
-    page.get_by_role("button", name="Place Order").click()
+    place_order(page)
     sees(page, "You can collect your order at: Norte")
     page.screenshot(path=tmp_path / "refused.png", full_page=True)
     with page.expect_response(lambda answer: "select-shipping-rate" in answer.url):
         page.get_by_role("radio", name="Norte").check()
-    page.get_by_role("button", name="Place Order").click()
+    place_order(page)
     sees(page, "order has been received")
     page.screenshot(path=tmp_path / "received.png", full_page=True)
     shop.promised(item, 0, 1)
@@ -157,7 +174,6 @@ def test_the_classic_checkout_and_a_staff_edit_in_a_browser(shop, page, tmp_path
     page.get_by_label("Cash on delivery").check()
     for store, outcome in enumerate(("You can collect your order at", "order has been received")):
         page.get_by_label(f"Pickup at {shop.shops.config.network.names[store]}").check()
-        page.wait_for_load_state("networkidle")
         page.locator("#place_order").click()
         sees(page, outcome)
         page.screenshot(path=tmp_path / f"classic{store}.png", full_page=True)
