@@ -105,7 +105,8 @@ def run(
     # Repeating --again would start yet another round, and sell everything once more.
     finish = f"Run it again{' without --again' * again} to finish. Nothing will be sold twice."
     with one_shot(config, channel, journal) as client:
-        if not dry_run:  # a web server's file is as old as its last run
+        # A web server's file is as old as its last run.
+        if store or entry is not None or not dry_run:
             client.run(procedures.learn_ring)
         network = client.core.config.network
         mode = pickup or (None if hold else network.pickup)
@@ -113,7 +114,7 @@ def run(
             pickup=mode, hold=hold, stores=store, split=split, entry=entry, timeout=timeout
         )
         options |= Options(near=near, note=note, link=link)
-        client.terms(**options)
+        client.core.terms(**options)
         orders = read_orders(
             file,
             max_quantity=network.max_quantity,

@@ -74,7 +74,7 @@ class Client:
 
     def place(self, order: Order, **options: Unpack[Options]) -> Result:
         """Safe to repeat: an id that the journal has is never filled again."""
-        request, rejected = operations.place(self.core, self.terms(**options), [order])
+        request, rejected = operations.place(self.core, self._terms(**options), [order])
         return rejected[0] if rejected else self._ask_one(request)
 
     def hold(self, order: Order, **options: Unpack[Options]) -> Result:
@@ -184,7 +184,7 @@ class Client:
         """Runs a procedure on the engine's thread, which alone may touch the journal."""
         return self._ask(RunProcedure(procedure))
 
-    def terms(self, **options: Unpack[Options]) -> Terms:
+    def _terms(self, **options: Unpack[Options]) -> Terms:
         """Checks an order's options. A store is refused as unknown only once the chain is asked."""
         try:
             return self.core.terms(**options)
@@ -198,7 +198,7 @@ class Client:
 
     def place_batches(self, orders: Iterable[Order], **options: Unpack[Options]) -> Batches:
         """`place_many`, with the results that settle together kept together."""
-        bulk = operations.place_many(self.core, self.terms(**options))
+        bulk = operations.place_many(self.core, self._terms(**options))
         return stream(self.core, bulk, orders)
 
     def statuses(self, orders: Iterable[str], *, timeout: Duration | None = None) -> Results:
