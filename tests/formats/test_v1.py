@@ -28,8 +28,7 @@ from tiendas.jobs.model.requests import ReadSchedules
 from tiendas.jobs.model.worker_messages import Watching
 from tiendas.jobs.rules.context import RowTable
 from tiendas.jobs.runtime.database import JobsDatabase
-from tiendas.model.records import Moved, Note, Why
-from tiendas.model.values import tag_of
+from tiendas.model.records import Moved, Note, Record, Why
 from tiendas.settings.credentials import password_matches
 from tiendas.settings.keys import read_key_file
 from tiendas.settings.network import read_network
@@ -78,10 +77,8 @@ def test_every_kind_of_ledger_record_has_a_fixture(tmp_path):
         path.write_bytes(lzma.decompress(packed.read_bytes()))
         with closing(Database(path, int(packed.stem[5:-3]), read_only=True)) as database:
             records += [entry.record for entry in database.newest_first()]
-    tags = "Started Moved Described Kept Changed PutBack Returned Shipped Note NoteDelivered Bound"
-    tags += " Frozen Thawed Remembered"
-    assert {tag_of(type(each)) for each in records} == set(tags.split())
-    assert {each.why for each in records if isinstance(each, Moved)} == set(Why) - {Why.WRITE_OFF}
+    assert set(map(type, records)) == set(get_args(Record))
+    assert {each.why for each in records if isinstance(each, Moved)} == set(Why)
     news = {type(each.news) for each in records if isinstance(each, Note)}
     assert news == set(get_args(Note.__annotations__["news"]))
 

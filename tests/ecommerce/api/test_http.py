@@ -103,7 +103,8 @@ def test_availability_states_its_age_and_the_silent_stores(api, web_shop):
     assert first["stores"]["0"] == {product: 4, "none": 0}
     api.place("A1", {product: 3})
     wait_for(lambda: glance(max_age=300)["stores"]["0"][product] == 1, "the live stock")
-    wait_for(lambda: glance(max_age=300)["age_s"] > 0.2, "an answer for which no store was asked")
+    known = {"product": product, "max_age": 300}  # only the stores can tell what "none" stands for
+    wait_for(lambda: glance(**known)["age_s"] > 0.2, "an answer for which no store was asked")
     web_shop.cut(1)
     now = glance()
     assert now["stores"]["0"][product] == 1 and now["silent"] == [1] and "1" not in now["stores"]

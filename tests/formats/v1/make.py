@@ -15,24 +15,23 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
+from ecommerce import AsyncClient, Client, Order
+from ecommerce.api.bookmark import Bookmark
 from ecommerce.file_runs import place_file
+from tests.jobs.stage import Stage, does
+from tests.operator.commands import tiendas
+from tests.postgres import postgres
+from tests.support import Shops, wait_for
 from tiendas.access.credentials import hash_password, hash_token
 from tiendas.access.file import AccessFile
 from tiendas.files.keys import write_keys
 from tiendas.files.orders import read_orders
+from tiendas.jobs import Flow, RunOptions, When
 from tiendas.jobs.database import JobsDatabase
 from tiendas.jobs.records import Filter, Schedule, Task
 from tiendas.jobs.requests import AddSchedule
 from tiendas.jobs.signals import Contact, Low, Remember, Watching
 from tiendas.packing import pack
-
-from ecommerce import AsyncClient, Client, Order
-from ecommerce.api.bookmark import Bookmark
-from tests.jobs.stage import Stage, does
-from tests.operator.commands import tiendas
-from tests.postgres import postgres
-from tests.support import Shops, wait_for
-from tiendas.jobs import Flow, RunOptions, When
 from tiendas.store.database import Database
 
 
