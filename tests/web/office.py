@@ -20,6 +20,9 @@ defaults.token = "{SECRET}"
 [jobs.ship]
 argv = ["true", "${{region}}"]
 
+[jobs.fail]
+argv = ["false"]
+
 [jobs.linger]
 argv = ["sh", "-c", "echo packing; echo '@tiendas {{\\"progress\\": 0.5}}'; sleep 600"]
 

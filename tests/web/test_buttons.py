@@ -242,7 +242,7 @@ def remove_schedule(page, site):
 @case("/jobs#schedules", "edit")
 def edit_schedule(page, site):
     edit, is_done = change_schedule(page, site, "Edit", revision=2)
-    edit.click()
+    edit.dispatch_event("click")
     page.locator("#edit").get_by_label("Repeat").select_option(label="Every hour")
     return button(page, "Save"), is_done
 
@@ -317,7 +317,7 @@ def next_write(page, handle):
 
 
 def wait_until_calm(page):
-    expect(page.locator("[aria-busy], .settling")).to_have_count(0)
+    expect(page.locator("[aria-busy]")).to_have_count(0)
 
 
 @pytest.mark.parametrize(("scene", "address", "route", "stale", "chain"), CASES)
@@ -327,19 +327,24 @@ def test_a_button_acts_once(request, visit, scene, address, route, stale, chain)
     page.on("dialog", lambda dialog: dialog.accept())
     page.on("request", lambda sent: sent.method == "POST" and writes.append(sent))
 
-    found, is_done = scene(page, site)
+    def set_scene():
+        made = scene(page, site)
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # it looks again
+        return made
+
+    found, is_done = set_scene()
     found.hover()
-    for _ in "12":
+    for pause_ms in (200, 50):
         page.mouse.down()
         page.mouse.up()
-        page.wait_for_timeout(200)
+        page.wait_for_timeout(pause_ms)
     wait_until_calm(page)
     assert len(writes) == 1
     wait_for(is_done, "a double press to act once", 10)
 
-    found, is_done = scene(page, site)
+    found, is_done = set_scene()
     next_write(page, lambda route: (route.fetch(), route.abort()))
-    found.click()
+    found.dispatch_event("click")  # a pointer would have to wait for the page to settle
     expect(button(page, "Try again")).to_be_visible()
     page.reload()
     press(page, "Try again")
@@ -354,10 +359,10 @@ def test_a_button_acts_once(request, visit, scene, address, route, stale, chain)
         assert route.fetch(post_data=body).ok
         route.fallback()
 
-    found, is_done = scene(page, site)
+    found, is_done = set_scene()
     next_write(page, let_another_tab_go_first)
     with page.expect_response(lambda answer: answer.request.method == "POST") as second:
-        found.click()
+        found.dispatch_event("click")
     assert second.value.status == (409 if stale == "refused" else 200)
     if stale == "refused":
         expect(outcome(page).locator(".bad")).to_be_in_viewport()

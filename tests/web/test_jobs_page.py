@@ -1,7 +1,9 @@
+from datetime import datetime, timedelta
+
 from playwright.sync_api import expect
 
-from tests.web.gestures import PHONE, choose, fits
-from tests.web.office import schedule, scheduled
+from tests.web.gestures import PHONE, choose, fits, press
+from tests.web.office import ended, schedule, scheduled, started
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 
@@ -96,3 +98,61 @@ def test_an_edit_of_a_stale_revision_is_refused(office, visit):
     expect(row).to_contain_text("5 4 29 2 *")
     expect(row).to_contain_text("text=new")
     office.admin.post(f"/api/schedules/{name}/remove").raise_for_status()
+
+
+def test_results_are_tables_with_names_and_files_come_from_any_store(office, visit):
+    office.product(1, store=2, name="Pimentón")
+    run = ended(office.admin, started(office.admin, "stock.check", on=[2], below=2))["id"]
+    page = visit(f"/jobs#runs/{run}", "runs", viewport=PHONE)
+    expect(page.locator("#results tr", has_text="Pimentón")).to_contain_text("1")
+    assert fits(page)
+    run = ended(office.admin, started(office.admin, "export", on=[0, 2]))["id"]
+    page.goto(f"/jobs#runs/{run}")
+    with page.expect_download() as download:
+        page.locator(".result", has_text="Sur").get_by_role("link", name="Download").click()
+    assert "Pimentón" in download.value.path().read_text("utf-8-sig")
+    asked = {"store": 2, "name": "../admin.key"}
+    assert office.admin.get(f"/api/runs/{run}/file", params=asked).status_code == 422
+    assert office.till("jobs").get(f"/api/runs/{run}/file", params=asked).status_code == 403
+
+
+def test_a_run_says_why_it_waits_and_that_its_cancel_has_not_arrived(office, visit):
+    running = started(office.admin, "linger", on=[0, 1])
+    page = visit(f"/jobs#runs/{running}", "admin")
+    page.on("dialog", lambda dialog: dialog.accept())
+    expect(page.locator("#graph progress")).to_have_count(2)
+    with office.cut(1):
+        press(page, "Cancel run")
+        expect(page.locator("#run h2")).to_have_text("linger cancelling")
+        expect(page.locator("#run .remarks")).to_contain_text("has not reached Norte")
+        waiting = started(office.admin, "ship", on=[0, 1])
+        page.goto(f"/jobs#runs/{waiting}")
+        expect(page.locator("#graph li", has_text="Norte").locator("small")).to_be_visible()
+    page.goto(f"/jobs#runs/{running}")
+    expect(page.locator("#run h2")).to_have_text("linger cancelled")
+
+
+def test_a_repeat_needs_no_cron_and_next_is_the_turn_that_will_run(office, visit):
+    page = visit("/jobs", "jobs:0", "schedules", timezone_id="UTC")
+    choose(page, "general", "ship", "Repeatedly")
+    page.locator("#timing select").select_option(label="Every Monday")
+    page.get_by_label("At", exact=True).fill("07:30")
+    press(page, "Add schedule")
+    row = page.locator("#schedules li", has_text=page.user)
+    expect(row).to_contain_text("Every Monday at 07:30")
+    made = scheduled(office.admin, row.get_attribute("data-schedule"))
+    assert made["when"]["cron"] == "30 7 * * 1"
+    press(row, "Skip")
+    later = datetime.fromisoformat(made["next_at"]) + timedelta(weeks=1)
+    expect(row).to_contain_text(f"Next: {later:%b} {later.day},")
+    office.admin.post(f"/api/schedules/{made['id']}/remove").raise_for_status()
+
+
+def test_a_schedule_whose_runs_fail_is_not_green(office, visit):
+    name = schedule(office.admin, "fail", {"cron": "* * * * * *"}).json()[0]["id"]
+    row = visit("/jobs#schedules", "admin").locator(f"[data-schedule={name}]")
+    try:
+        expect(row.locator(".pill")).to_have_text("failing")
+        expect(row.locator(".bad")).to_contain_text("failed")
+    finally:
+        office.admin.post(f"/api/schedules/{name}/remove").raise_for_status()

@@ -33,7 +33,7 @@ def test_with_a_store_down_the_pages_say_what_they_could_not_ask(site, visit):
 
         here.goto("/chain")
         here.get_by_label("Search products").fill(product)
-        expect(here.locator("#stock .sum")).to_have_text("5 + ?")
+        expect(here.locator("#stock .sum")).to_have_text(["5 + ?"])
         expect(here.locator("#sales .legend")).to_contain_text("+ ? counter")
         here.goto("/reports")
         expect(here.locator(".trouble:visible")).to_contain_text("did not answer")

@@ -10,9 +10,11 @@ from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
 from litestar.response import Redirect
 from litestar.static_files import create_static_files_router
+from msgspec.json import encode
 
 from tiendas.model.errors import Forbidden
 from tiendas.settings.grants import ADMIN, COUNTER, JOB_GRANTS, STOCKROOM, VIEW, covers_somewhere
+from tiendas.web.api.routing import store_view
 from tiendas.web.console import AnyRequest, Caller, TheConsole
 
 
@@ -72,7 +74,8 @@ def _route(page: Page) -> HTTPRouteHandler:
         if (caller := console.logged_in(request)) is None:
             return see(f"/login?next=/{page.name}")
         caller.require_somewhere(page.grants)
-        return render(page.name, page.title, caller, page=page)
+        stores = [store_view(each, caller) for each in console.stores.vitals.values()]
+        return render(page.name, page.title, caller, page=page, stores=encode(stores).decode())
 
     return show
 

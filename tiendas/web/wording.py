@@ -15,7 +15,7 @@ def for_clerks(error: TiendasError, store_name: Callable[[int], str]) -> str:
     match error.code:
         case ReasonCode.NO_ANSWER:
             return f"{where or 'a store'} did not answer"
-        case ReasonCode.STALE:
+        case ReasonCode.STALE if facts.stores:
             return f"nothing was booked, as this has changed meanwhile. What is left: {lines}"
         case ReasonCode.REF_REUSED:
             return f"nothing was booked: the ref {facts.ref} was used for something else"

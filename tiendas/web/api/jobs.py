@@ -1,12 +1,13 @@
 """The API for jobs, runs and schedules."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal
 
-from litestar import Router
+from litestar import Response, Router
 from litestar.openapi.spec import Example
-from litestar.params import FromPath, JSONBody, PathParameter, QueryParameter
+from litestar.params import FromPath, FromQuery, JSONBody, PathParameter, QueryParameter
 
-from tiendas.web.api.routing import TheCaller, api_get, api_post, in_turn
+from tiendas.web.api.routing import TheCaller, api_get, api_post, attachment, in_turn
 from tiendas.web.console import TheConsole
 from tiendas.web.jobs import bodies
 from tiendas.web.jobs.user_jobs import jobs_of
@@ -57,6 +58,15 @@ def read_log(
 ) -> bodies.RunEventList:
     with jobs_of(console, caller.user) as jobs:
         return jobs.log_of(run, after)
+
+
+@api_get("/runs/{run:str}/file", sync_to_thread=True)
+def download_file(
+    run: RunId, store: FromQuery[int], name: FromQuery[str], caller: TheCaller, console: TheConsole
+) -> Response[bytes]:
+    """One of the `files` that the run made at that store."""
+    with jobs_of(console, caller.user) as jobs:
+        return attachment(PurePath(name).name, jobs.file_of(run, store, name))
 
 
 @api_post("/runs/{run:str}/cancel", sync_to_thread=True)
@@ -123,6 +133,7 @@ router = Router(
         list_runs,
         show_run,
         read_log,
+        download_file,
         cancel_run,
         list_schedules,
         add_schedule,

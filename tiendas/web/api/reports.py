@@ -77,7 +77,7 @@ def read_report(
 def _download(name: str, figures: Figures) -> Response[Any]:
     with TemporaryDirectory() as folder:
         write_table(path := Path(folder, name), figures.headings, figures.rows)
-        return attachment(name, path.read_bytes())
+        return attachment(name, [path.read_bytes()])
 
 
 router = Router("/", tags=["reports"], route_handlers=[read_report])

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from hashlib import blake2s
+from tempfile import TemporaryFile
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import quote
 
@@ -15,6 +16,7 @@ from litestar.dto import DTOConfig, MsgspecDTO
 from litestar.exceptions import HTTPException
 from litestar.openapi.spec import Example
 from litestar.params import PathParameter, SkipValidation
+from litestar.response import Stream
 from litestar.types import ASGIApp, Receive, Scope, Send
 from msgspec.structs import replace
 
@@ -114,10 +116,20 @@ def store_view(vitals: Vitals, caller: Caller) -> bodies.StoreView:
     )
 
 
-def attachment(name: str, content: bytes) -> Response[Any]:
-    """A file that a browser saves, and never shows as a page of ours."""
+def attachment(name: str, pieces: Iterable[bytes]) -> Response[Any]:
+    """A file that a browser saves. It is gathered first, so that a failure is not half a file."""
+    with ExitStack() as stack:
+        file = stack.enter_context(TemporaryFile())
+        file.writelines(pieces)
+        file.seek(0)
+        kept_open = stack.pop_all()
+
+    def content() -> Iterator[bytes]:
+        with kept_open:
+            yield from iter(partial(file.read, 2**18), b"")
+
     headers = {"content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
-    return Response(content, media_type="application/octet-stream", headers=headers)
+    return Stream(content(), media_type="application/octet-stream", headers=headers)
 
 
 def without(answer: Any, *fields: str) -> Any:

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from tiendas.jobs.model.limits import MAX_TASKS, MAX_TURNS_SKIPPED
 from tiendas.jobs.model.specs import Operation, ParamType, RunStatus
 from tiendas.model.values import Name, StoreId
-from tiendas.web.api.bodies import Missing
+from tiendas.web.api.bodies import Missing, Names
 
 V = TypeVar("V", bound=Struct)
 
@@ -75,6 +75,7 @@ class RunBriefView(Struct):
     message: str
     started_at: datetime
     ended_at: datetime | None
+    stopping: Annotated[list[int], Meta(description="The stores that a cancel has yet to reach.")]
 
 
 class RunList(Struct):
@@ -88,6 +89,11 @@ class StepLinkView(Struct):
     label: str | None
 
 
+class FileView(Struct):
+    name: str
+    size: int
+
+
 class MemberView(Struct):
     store: int
     status: RunStatus
@@ -95,6 +101,7 @@ class MemberView(Struct):
     progress: float | None
     state: str
     outputs: dict[str, Any]
+    files: list[FileView]
     message: str
 
 
@@ -104,6 +111,7 @@ class StepView(Struct):
     after: list[StepLinkView]
     join: Literal["all", "any"]
     status: RunStatus
+    message: str
     members: list[MemberView]
     started_at: datetime | None
     ended_at: datetime | None
@@ -112,6 +120,7 @@ class StepView(Struct):
 class WholeRunView(RunBriefView):
     arguments: dict[str, Any]
     steps: Annotated[list[StepView], Meta(description="Parents come first.")]
+    names: Names
 
 
 class RunEventView(Struct):
@@ -186,6 +195,9 @@ class ScheduleView(Struct):
     from_file: bool
     skip: int
     next_at: datetime | None
+    next_run_at: Annotated[datetime | None, Meta(description="The next turn that is not skipped.")]
+    failures: Annotated[int, Meta(description="Turns in a row that failed or were refused.")]
+    failure: Annotated[str, Meta(description="Why the last of those did.")]
     runs: Annotated[list[str], Meta(description="Of its last turn.")]
     problem: Annotated[str, Meta(description="Why that turn started nothing.")]
     can: Annotated[list[Operation], Meta(description="What the caller may do with it now.")]

@@ -15,15 +15,16 @@ from tiendas.jobs.define.flow_files import flow_files, load_flow
 from tiendas.jobs.model import requests
 from tiendas.jobs.model.limits import MAX_SHARED_BYTES, as_data
 from tiendas.jobs.model.peer_messages import Message
-from tiendas.jobs.model.records import JobRun
+from tiendas.jobs.model.records import JobRun, StepRecord
 from tiendas.jobs.model.specs import JobCatalogue, JobSpec, Param, RunOptions, Values
 from tiendas.jobs.planning.dry_run import check_run
 from tiendas.jobs.planning.graph import Graph
 from tiendas.jobs.planning.rights import JobRights, for_params
-from tiendas.model.errors import BadInput, Forbidden
+from tiendas.model.errors import BadInput, Forbidden, TiendasError
 from tiendas.operator.chain import Chain
 from tiendas.serving.log import log
 from tiendas.settings.grants import ADMIN, JOB_GRANTS, JOBS, RUNS
+from tiendas.web.api.routing import names_at
 from tiendas.web.console import Console
 from tiendas.web.jobs import bodies
 from tiendas.web.jobs.bodies import view_of
@@ -31,6 +32,7 @@ from tiendas.web.stores import Stores
 
 T = TypeVar("T")
 
+PRODUCTS_NAMED = 500
 RUNS_LISTED = 50
 RUNS_SEARCHED = 1_000  # of each home, for those of a user who may not read everyone's
 
@@ -141,13 +143,35 @@ class UserJobs(Jobs):
         state, graph = self.show(run), Graph(self.plan(run))
         steps = [asdict(graph.steps[name]) | asdict(state.steps[name]) for name in graph.order]
         return view_of(
-            _brief(state.run), bodies.WholeRunView, arguments=state.run.arguments, steps=steps
+            _brief(state.run),
+            bodies.WholeRunView,
+            arguments=state.run.arguments,
+            steps=steps,
+            names=self._names_in(state.steps.values()),
         )
+
+    def _names_in(self, steps: Iterable[StepRecord]) -> dict[str, str]:
+        """Of the products in outputs that are units by product."""
+        outputs = [it for step in steps for each in step.members for it in each.outputs.values()]
+        keys = {key for each in outputs if isinstance(each, dict) for key in each}
+        if keys and (store := next(iter(self._known.answering), None)) is not None:
+            with suppress(TiendasError):  # the page then shows their ids
+                return names_at(self.chain, store, sorted(keys)[:PRODUCTS_NAMED])
+        return {}
 
     def log_of(self, run: str, after: int) -> bodies.RunEventList:
         self._readable(run)
         page = self.ask(self._home(run), requests.ReadEvents(after, run), requests.JobEventPage)
         return view_of(page, bodies.RunEventList)
+
+    def file_of(self, run: str, store: int, name: str) -> Iterator[bytes]:
+        """Only a file that the run itself lists, so a name reaches nothing else at the store."""
+        self._readable(run)
+        members = [each for step in self.show(run).steps.values() for each in step.members]
+        files = [it for each in members if each.store == store for it in each.files]
+        if not (named := [each for each in files if each.name == name]):
+            raise BadInput(f"run {run} made no such file at that store")
+        return self.read_file(store, max(named, key=lambda each: each.version))
 
     def stop(self, run: str) -> bodies.RunBriefView:
         """Another user's run takes the grants that starting it would."""

@@ -121,7 +121,8 @@ class UserSchedules:
             self._require_tasks(schedule)
         except Forbidden:
             possible = []
-            schedule = replace(schedule, tasks=[ScheduleTask(each.plan) for each in schedule.tasks])
+            tasks = [ScheduleTask(each.plan) for each in schedule.tasks]
+            schedule = replace(schedule, tasks=tasks, failure="")
         return view_of(
             schedule,
             bodies.ScheduleView,

@@ -5,7 +5,7 @@ import { followRun } from "./jobs/run.js";
 import { schedules } from "./jobs/schedules.js";
 import { took } from "./jobs/words.js";
 import { get } from "./shared/api.js";
-import { deadline, find, html, keyedList, pill } from "./shared/dom.js";
+import { afterLoading, deadline, find, html, keyedList, pill } from "./shared/dom.js";
 import { View } from "./shared/view.js";
 
 const tabs = [...document.querySelectorAll("#tabs a")];
@@ -17,7 +17,8 @@ function markOpenRun() {
 
 const row = (run) => html("li", {},
   html("a", { href: `#runs/${run.id}` },
-    html("span", {}, html("strong", {}, run.name), html("small", {}, `${run.id} · ${run.author} · ${deadline(run.started_at)}`)),
+    html("span", {}, html("strong", {}, run.name), html("small", {}, `${run.id} · ${run.author} · ${deadline(run.started_at)}`),
+      run.status === "queued" && html("small", {}, run.message)),
     html("span", { class: "number" }, pill(run.status), html("small", {}, took(run)))));
 
 const runs = new View(find("#runs ul"), {
@@ -41,5 +42,5 @@ function turn() {
   else ({ runs, schedules })[tab].refresh();
 }
 
-turn();
+afterLoading(turn);
 addEventListener("hashchange", turn);

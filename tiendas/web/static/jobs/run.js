@@ -24,8 +24,11 @@ function member(each) {
       : html("span", { class: "word" }, each.state || each.status));
 }
 
-const node = (step) => html("article", { class: `node ${step.status}`, "data-step": step.name },
-  html("header", {}, html("strong", {}, step.name), pill(step.status)),
+const statusOf = (step) => (step.members.some((each) => each.status === "cancelling") ? "cancelling" : step.status);
+
+const node = (step) => html("article", { class: `node ${statusOf(step)}`, "data-step": step.name },
+  html("header", {}, html("strong", {}, step.name), pill(statusOf(step))),
+  step.message && !step.members.some((each) => each.message) && html("small", {}, step.message),
   html("small", {}, [step.job !== step.name && step.job, took(step)].filter(Boolean).join(" · ")),
   step.after.some((link) => link.label) && html("small", {}, `after ${step.after.map((link) => [link.step, link.label].filter(Boolean).join("#")).join(step.join === "any" ? " or " : " and ")}`),
   html("ul", {}, step.members.map(member)));
@@ -57,8 +60,9 @@ const drawRun = onChange((run) => {
   find("h2", card).replaceChildren(run.name, " ", pill(run.status));
   find(".about", card).textContent = [`Run ${run.id}`, `by ${run.author}`, moment(run.started_at), took(run), inPairs(run.arguments)].filter(Boolean).join(" · ");
   find("[name=cancel]", card).hidden = Boolean(run.ended_at);
+  const unreached = run.stopping.length > 0 && `The cancel has not reached ${run.stopping.map(nameOf).join(", ")} yet, so the job may still be running there.`;
   const left = run.steps.length > MAX_STEPS && `Only the first ${MAX_STEPS} steps are drawn.`;
-  find(".remarks", card).replaceChildren(...[run.message, left].filter(Boolean).map((text) => html("p", { class: `notice ${run.status}` }, text)));
+  find(".remarks", card).replaceChildren(...[run.message, unreached, left].filter(Boolean).map((text) => html("p", { class: `notice ${run.status}` }, text)));
   find("#results").replaceChildren(...results(run));
   drawGraph(run.steps.slice(0, MAX_STEPS));
 });
@@ -103,7 +107,7 @@ const view = new View(find(".whole", card), {
 });
 
 const writer = new Writer(card, {
-  answered: (run) => run.ended_at && run.status !== "cancelled" && tell(card, "warn", `Run ${run.id} had ended already.`),
+  answered: (run) => !["cancelled", "cancelling"].includes(run.status) && run.ended_at && tell(card, "warn", `Run ${run.id} had ended already.`),
   after: () => view.refresh(),
 });
 

@@ -32,11 +32,12 @@ function row(schedule) {
   const press = (verb) => (verb === "edit" ? edit(schedule) : change(schedule, verb, verb === "skip" ? skip + 1 : undefined));
   const details = schedule.tasks.map((task) => [task.on.map(nameOf).join(", "), inPairs(task.arguments)].filter(Boolean).join(" · "));
   return html("li", { "data-schedule": schedule.id },
-    html("div", {}, html("strong", {}, schedule.name), " ", pill(schedule.state),
+    html("div", {}, html("strong", {}, schedule.name), " ", pill(schedule.failures && schedule.state !== "paused" ? "failing" : schedule.state),
       html("small", {}, [schedule.id, schedule.from_file ? "from its flow file" : schedule.author, ...details].filter(Boolean).join(" · ")),
-      schedule.problem && html("small", { class: "bad" }, `Its last turn was refused: ${schedule.problem}`)),
+      schedule.failures > 0 && html("small", { class: "bad" },
+        schedule.failures > 1 ? `Its last ${schedule.failures} turns failed` : "Its last turn failed", schedule.failure && `: ${schedule.failure}`)),
     html("div", {}, when.cron ? ruleInWords(when.cron) : "Once", when.cron && when.timezone && html("span", { class: "hint" }, ` ${when.timezone}`),
-      html("small", {}, (when.cron ? schedule.state === "active" : schedule.next_at) && `Next: ${moment(schedule.next_at)}, your time. `,
+      html("small", {}, schedule.next_run_at && `Next: ${moment(schedule.next_run_at)}, your time. `,
         schedule.runs.length > 0 && html("a", { href: `#runs/${schedule.runs[0]}` }, "Last run")),
       skip > 0 && html("small", {}, `Skips ${skip} ${skip > 1 ? "turns" : "turn"}. `,
         schedule.can.includes("skip") && html("button", { class: "undo", onclick: () => change(schedule, "skip", 0) }, "Undo"))),

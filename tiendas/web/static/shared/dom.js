@@ -73,6 +73,9 @@ export function table(columns, rows) {
     html("tbody", {}, rows.map((row) => html("tr", {}, row.map(cell)))));
 }
 
+/** While a page loads, the browser scrolls to whatever shows under its #name, and takes the focus. */
+export const afterLoading = (start) => addEventListener("load", () => setTimeout(start));
+
 export function afterTyping(field, react) {
   let typing;
   field.addEventListener("input", () => {

@@ -5,19 +5,19 @@ import { find } from "./dom.js";
 import { View } from "./view.js";
 
 const listeners = [];
-export let stores = [];
+export let stores = JSON.parse(find("#chain-stores").dataset.stores);
 
 export const storeName = (store) => store.name || `Store ${store.id}`;
 export const nameOf = (id) => storeName(stores.find((store) => store.id === id) ?? { id });
 export const asChoices = (some) => some.map((store) => [store.id, storeName(store)]);
 
-/** Calls `listener` once the stores are known, and whenever one of them changes. */
+/** Calls `listener` now, and whenever one of them changes. */
 export function onStores(listener) {
   listeners.push(listener);
-  if (stores.length) listener();
+  listener();
 }
 
-await new View(find("#chain-stores"), {
+new View(find("#chain-stores"), {
   everyMs: 1000,
   ask: () => get("/stores"),
   draw(answer) {
@@ -25,4 +25,4 @@ await new View(find("#chain-stores"), {
     stores = answer;
     for (const listener of listeners) listener();
   },
-}).refresh();
+});

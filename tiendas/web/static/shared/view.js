@@ -28,6 +28,7 @@ export class View {
     element.before(this.note);
     this.mark("loading");
     if (everyMs) setInterval(() => this.tick(), everyMs);
+    if (everyMs) document.addEventListener("visibilitychange", () => this.tick());
   }
 
   tick() {

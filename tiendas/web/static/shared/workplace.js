@@ -1,6 +1,6 @@
 // A page for work at one store: which store, which tab, and where the keys go.
 
-import { find, offer, onChange } from "./dom.js";
+import { afterLoading, find, offer, onChange } from "./dom.js";
 import { asChoices, onStores, storeName, stores } from "./stores.js";
 import { raise } from "./view.js";
 
@@ -49,10 +49,10 @@ export function workplace(work) {
     offer(chooser, asChoices(own), chooser.value || localStorage.getItem("store"));
     openTab();
   });
-  onStores(() => {
+  afterLoading(() => onStores(() => {
     listStores(stores.filter((store) => tabs.some((tab) => allows(store, tab))).map(({ id, name, grants }) => ({ id, name, grants })));
     showState();
-  });
+  }));
 
   chooser.addEventListener("change", () => {
     localStorage.setItem("store", chooser.value);
