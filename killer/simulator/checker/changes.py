@@ -1,6 +1,5 @@
 """One reservation from each state to the next: what may change, and what its shop must hear."""
 
-from collections.abc import Iterator
 
 from ecommerce.model import Event
 from killer.simulator.checker.model import Happening, Hold, Shelves, Story
@@ -47,8 +46,10 @@ def happenings(old: Hold, new: Hold, tracking: str) -> list[Happening]:
 def first_untold(story: Story, events: list[Event]) -> Happening | None:
     """What a store did before it lost its disk may be lost with that."""
     for share in (each for shares in story.whole_attempts for each in shares):
-        told: Iterator[Happening]
-        told = ((it.kind, it.lines, it.tracking) for it in events if it.store == share.store)
+        there: list[Happening] = [
+            (it.kind, it.lines, it.tracking) for it in events if it.store == share.store
+        ]
+        told = iter(there)
         for happening in () if share.lost_its_disk else share.happenings:
             if happening not in told:  # which uses up the events as far as this one
                 return happening
