@@ -147,9 +147,11 @@ def test_the_block_checkout_in_a_browser(shop, page, tmp_path):
     item = shop.item(0, 2, name="Mate imperial")
     page.goto(f"/?add-to-cart={item.id}")
     page.goto(shop.site.checkout_path)
+    # A request that overlaps this one would save WooCommerce's session over the choice.
+    with page.expect_response(lambda answer: "select-shipping-rate" in answer.url):
+        page.get_by_role("radio", name="Pickup").first.click()
+    expect(page.get_by_role("radio", name="Centro")).to_be_checked()
     page.get_by_label("Email address").fill(EMAIL)
-    page.get_by_role("radio", name="Pickup").first.click()
-    page.get_by_role("radio", name="Centro").check()
     for name in ("first_name", "last_name", "address_1", "city", "postcode"):
         page.locator(f"#billing-{name}").fill(ADDRESS[name])
     page.get_by_role("radio", name="Cash on delivery").check()
