@@ -27,6 +27,7 @@ from tiendas.store.held_copies import CopyFiles, HeldCopies, Warn
 from tiendas.store.start_check import StartCheck
 
 GATHER_S = 0.1  # web orders wait for no copy, so they go in few pages
+GATHERED_BYTES = 2**15  # of ledger, which is worth a page at once
 CUT_LOOK_S = 0.2
 MAX_PUT_OFF = 200  # requests that come before the store has opened; the rest are asked again
 
@@ -51,6 +52,7 @@ class CopiedStock(Source[LedgerOf]):
         self._side_doors: dict[int, Address] = {}
         self._was_cut = self._is_damaged = False
         self._receipts_seen = -1, 0
+        self._bytes_paged = 0
         with database.explained():
             self._pages = Pages(database)
             self._pages.finish()
@@ -145,6 +147,7 @@ class CopiedStock(Source[LedgerOf]):
         if topic.store != self._store:
             return self._held.page(topic.store, cursor)
         place, books = Place.of(cursor), self.room.books
+        self._bytes_paged = self.database.bytes_added
         if place == self._pages.head() or self._is_damaged:
             return None
         try:
@@ -161,7 +164,9 @@ class CopiedStock(Source[LedgerOf]):
             return None
 
     def gather_s(self, topic: LedgerOf, cursor: Cursor) -> float:
-        return 0.0 if Place.of(cursor).receipts < self._receipts() else GATHER_S
+        is_awaited = Place.of(cursor).receipts < self._receipts()
+        is_full = self.database.bytes_added - self._bytes_paged >= GATHERED_BYTES
+        return 0.0 if is_awaited or is_full else GATHER_S
 
     def reached(self, follower: Peer, topic: LedgerOf, cursor: Cursor, now: float) -> None:
         if topic.store == self._store:

@@ -68,7 +68,7 @@ class Database:
 
     def __init__(self, path: Path | None, store: int, *, read_only: bool = False) -> None:
         self.path = path
-        self.refs_added = 0  # by `commit`, since the file was opened
+        self.refs_added = self.bytes_added = 0  # by `commit`, since the file was opened
         self._explained = storage.explained(path, FORMAT)
         if path and path.is_file() and not path.stat().st_size:  # SQLite would take it for new
             raise storage.explain(Damaged("it is empty"), path, FORMAT)
@@ -140,7 +140,9 @@ class Database:
             (entry.position, entry.at, subject_of(entry), feed_of(entry.record), pack(entry))
             for entry in writes.entries
         ]
-        self._unsnapped_bytes += sum(len(row[-1]) for row in rows)
+        size = sum([len(row[-1]) for row in rows])
+        self.bytes_added += size
+        self._unsnapped_bytes += size
         with self.sql:
             self.sql.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", rows)
             if writes.receipts:
