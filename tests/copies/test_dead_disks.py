@@ -10,11 +10,15 @@ from types import SimpleNamespace
 import apsw
 import pytest
 from msgspec.structs import astuple
+from prometheus_client.parser import text_string_to_metric_families
 
 from ecommerce import Client, Order
 from tests.operator.commands import Till
 from tests.support import run, wait_for
-from tiendas.operator.admin import doctor
+from tiendas.model.errors import Refused
+from tiendas.monitor.metrics import exposition
+from tiendas.monitor.sampler import Vitals
+from tiendas.operator.admin import doctor, restoring
 from tiendas.protocol.commands import ReadStock
 from tiendas.protocol.copies import ReadKnown
 from tiendas.store.stopped import StoppedStore
@@ -184,6 +188,31 @@ def test_restore_asks_at_a_terminal_and_takes_the_furthest_that_is_sound(open_ma
     assert restored["file"] == backup and "store 1" in restored["passed_over"][0]
 
 
+def test_last_nights_backup_is_not_complete_because_the_holder_is_down(open_machines):
+    machines = open_machines({"A": 95}, {})
+    till, there = Till(machines), at(machines, 0)
+    backup = there.line("backup", machines.home(0) / "backups")["file"]
+    till.says("sell", "--id", 0, "A", 57)
+    machines.kill(1)
+    machines.lose_disk(0)
+    refusal = there.refuses("restore", "--id", 0, "--complete")
+    assert "store 1 (Norte) did not answer" in refusal and backup in refusal
+    assert not (machines.data(0) / "store0.db").exists()
+    machines.start([1])
+    there.says("restore", "--id", 0, "--complete")
+    machines.start()
+    assert till.stock(0, "A") == 38
+
+
+def test_a_store_is_not_restored_on_another_machine(open_machines, monkeypatch):
+    machines = open_machines({"A": 20}, {})
+    machines.wait_for_copy(0)
+    machines.lose_disk(0)
+    monkeypatch.setattr(restoring, "is_this_machine", lambda host: False)
+    with machines.operator() as chain, pytest.raises(Refused, match="Restore it there"):
+        restoring.restore(chain, 0, complete=True)
+
+
 def test_a_store_with_no_copy_or_backup_begins_empty(open_machines):
     machines = open_machines({"A": 20}, {})
     machines.lose_disk(0)
@@ -228,3 +257,21 @@ def test_every_view_of_a_store_says_when_it_is_not_copied(open_shops, monkeypatc
     wait_for(
         lambda: alerts.exists() and "no up-to-date copy" in alerts.read_text(), "the alert", 20
     )
+
+
+def test_the_metrics_say_how_far_the_copy_is_behind(open_shops):
+    shops = open_shops({"A": 9}, {})
+
+    def figures():
+        vitals = Vitals(shops.config.network.store(0), shops.status(0), 0, {})
+        families = text_string_to_metric_families(exposition([vitals]).decode())
+        found = {each.name: each.value for family in families for each in family.samples}
+        return found["tiendas_copied"], found["tiendas_uncopied_entries"]
+
+    wait_for(lambda: figures() == (1, 0), "the copy")
+    shops.run("asesino", "--id", 0, "-k")
+    for _ in range(2):
+        Till(shops).says("sell", "--id", 0, "A", 1)
+    assert figures() == (0, 2)
+    shops.run("asesino", "--id", 0)
+    wait_for(lambda: figures() == (1, 0), "the copy to catch up")

@@ -8,6 +8,7 @@ from tiendas.copies.holders import MOVE_ON_S, holders_in_order
 from tiendas.copies.waiting_room import PATIENCE_S
 from tiendas.model.values import Status
 from tiendas.protocol.commands import Receive, Sell
+from tiendas.protocol.copies import ReadKnown
 from tiendas.protocol.messages import Keep, Want
 from tiendas.store import copy_pages
 from tiendas.store.copy_pages import Pages
@@ -47,6 +48,7 @@ def test_only_the_first_sale_waits_for_a_silent_holder_and_the_copy_moves_on_and
     scene.wait(MOVE_ON_S)
     assert (copy_state(scene).copied, copy_state(scene).holder) == (True, 1)
     time_sale(scene, "back")
+    assert [scene.at_counter(each, ReadKnown(0)).released for each in (1, 2)] == [False, True]
     assert [bool(scene.stores[each].copy_of(0).receipt("back")) for each in (1, 2)] == [True, False]
 
 

@@ -44,6 +44,7 @@ class Known(Value, frozen=True, tag="Known"):
     alone: Point | None = None
     copy: CopyEnd | None = None
     side_door: Text = ""  # where the network file has it
+    released: bool = False  # it was last told not to hold the copy, so any that it has is old
 
 
 class ReadKnown(Value, frozen=True, tag="ReadKnown"):

@@ -142,7 +142,8 @@ class HeldCopies:
             return
         if alone and before.alone and before.alone.mark.boot == alone.mark.boot:
             alone = max(before.alone, alone, key=lambda each: each.mark.position)
-        if (after := Known(0, point, alone or before.alone)) != before:
+        after = Known(0, point, alone or before.alone, released=not sighting.hold)
+        if after != before:
             self._own.set_fact(f"store {store}", pack(after))
 
     def _part_ways(self, store: int, follower: Follower, parted: Parted) -> None:

@@ -1,6 +1,5 @@
 """One reservation from each state to the next: what may change, and what its shop must hear."""
 
-
 from ecommerce.model import Event
 from killer.simulator.checker.model import Happening, Hold, Shelves, Story
 from killer.simulator.checker.names import stock_of

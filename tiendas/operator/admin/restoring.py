@@ -21,7 +21,9 @@ from tiendas.store.copy_folder import copies_of
 from tiendas.store.copy_pages import Pages
 from tiendas.store.database import COMPLETE, Database
 from tiendas.store.database_lock import is_running, lock_database
+from tiendas.store.launcher import is_this_machine
 from tiendas.system import udp
+from tiendas.system.output import local_time
 
 
 class Restored(Struct, frozen=True):
@@ -57,6 +59,12 @@ def restore(
     target = config.database(config.network.store(store).id)
     if empty and (source or complete):
         raise BadInput("--empty is for a store with no copy and no backup, so it goes alone")
+    if not is_this_machine(host := config.network.store(store).network_address[0]):
+        raise Refused(
+            f"{chain.title(store)} runs at {host}, which is not an address of this machine. "
+            f"Restore it there, or move it here with `tiendas invite --id {store} --address` "
+            "and `tiendas join`"
+        )
     if is_running(config, store):
         raise _running(chain, store)
     with lock_database(config, store), ExitStack() as drafts:
@@ -95,6 +103,8 @@ def restore(
                 f"{chain.title(store)} cannot be restored as complete: {restored.doubt}. Leave "
                 "out --complete, and count its shelves afterwards"
             )
+        if complete and not source and not _found_live_copy(chain, store, known):
+            raise _only_older(chain, restored)
         if ask and not (complete or empty or restored.doubt):
             complete = ask(restored)
         with closing(Database(draft.path, store)) as database, database.explained():
@@ -108,6 +118,24 @@ def restore(
 
 def _running(chain: Chain, store: int) -> Refused:
     return Refused(f"{chain.title(store)} is running: stop it, then restore it")
+
+
+def _found_live_copy(chain: Chain, store: int, known: dict[int, Known]) -> bool:
+    """`--complete` speaks of the copy that followed the store, not of whatever else turns up."""
+    active = [each.id for each in chain.config.network.active]
+    if any(it.copy and not it.released for it in known.values()) or active == [store]:
+        return True
+    return any(at in active and at not in known for at in copies_of(chain.config, store))
+
+
+def _only_older(chain: Chain, it: Restored) -> Refused:
+    ends = f"ends at {local_time(it.last_entry_at)}" if it.last_entry_at else "is empty"
+    silent = f"{chain.no_answer(it.silent, 'the copy may be there')}. " if it.silent else ""
+    return Refused(
+        f"{silent}The latest copy of {chain.title(it.store)} was not found, and "
+        f"{it.file or f'the older one at store {it.holder}'} {ends}. To go back to that, leave out "
+        "--complete. If the shop did not trade after it, say so when asked, or name the backup"
+    )
 
 
 def _ask_around(chain: Chain, store: int) -> tuple[dict[int, Known], list[int]]:
