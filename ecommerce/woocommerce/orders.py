@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.model import UNFINISHED, Order, Result, UnknownOrder
 from ecommerce.woocommerce.reports import Reporter, picking_note, store_name
-from ecommerce.woocommerce.shapes import HoldAnswer, OrderReport, Stage, WooOrder
+from ecommerce.woocommerce.shapes import HoldAnswer, Intent, OrderReport, WooOrder
 from tiendas.model.errors import BadInput, ReasonCode
 from tiendas.model.values import LIVE, Status, less
 
@@ -75,9 +75,9 @@ class OrderSync:
 
     async def sync(self, trackings: Iterable[str]) -> tuple[OrderReport | None, bool]:
         """What to tell the order, and whether it must be tried again."""
-        reporter, stage = self._reporter, self._order.stage
+        reporter, intent = self._reporter, self._order.intent
         result = await self._last_attempt()
-        if stage is Stage.VOID:
+        if intent is Intent.VOID:
             if result and result.status in _OPEN:
                 result = await self._client.cancel(result.order, timeout=STORES_S)
         else:
@@ -87,11 +87,11 @@ class OrderSync:
                 await self._check_handed(result)
             if self._needs_placing(result):
                 result = await self._place_again(result)
-        if result is None or (result.status, stage) == (Status.UNAVAILABLE, Stage.UNPAID):
+        if result is None or (result.status, intent) == (Status.UNAVAILABLE, Intent.UNPAID):
             return reporter.report, False
         if is_unfinished := result.status in UNFINISHED:
             reporter.waiting(result)
-        elif stage is Stage.VOID:
+        elif intent is Intent.VOID:
             reporter.voided(result)
         elif result.status in (*LIVE, *_HANDED):
             reporter.standing(result, trackings)
@@ -110,18 +110,18 @@ class OrderSync:
 
     def _needs_placing(self, last: Result | None) -> bool:
         order, has_told = self._order, self._reporter.has_told
-        if order.stage is Stage.UNPAID or not order.lines or has_told("done"):
+        if order.intent is Intent.UNPAID or not order.lines or has_told("done"):
             return False
-        if order.stage is Stage.ON_HOLD and has_told("stuck", self._next_id):
+        if order.intent is Intent.ON_HOLD and has_told("stuck", self._next_id):
             return False  # that attempt was rejected, and so is not in the journal
         if last is None or last.status is Status.UNAVAILABLE:
             return True
         if last.status in (*_OPEN, *_HANDED):
             return False
         if has_told("stuck", last.order):
-            return order.stage is not Stage.ON_HOLD  # a person has dealt with it
+            return order.intent is not Intent.ON_HOLD  # a person has dealt with it
         was_promised = has_told("reserved", last.order) and not has_told("released", last.order)
-        if was_promised and order.stage is not Stage.COMPLETED:
+        if was_promised and order.intent is not Intent.COMPLETED:
             self._reporter.lapsed(last)
             return False
         return True
@@ -169,9 +169,9 @@ class OrderSync:
             result = await client.reserve(
                 attempt, ship=order.ship, note=note, link=url, timeout=STORES_S
             )
-        if order.stage is Stage.COMPLETED and result.status in LIVE:
+        if order.intent is Intent.COMPLETED and result.status in LIVE:
             result = await client.confirm(attempt, timeout=STORES_S)
-        elif order.stage is Stage.ON_HOLD and result.status is Status.HELD:
+        elif order.intent is Intent.ON_HOLD and result.status is Status.HELD:
             renew_at = (result.expires_at or datetime.now(UTC)) - ON_HOLD_FOR / 2
             if datetime.now(UTC) >= renew_at:
                 result = await client.extend(attempt, ON_HOLD_FOR, timeout=STORES_S)

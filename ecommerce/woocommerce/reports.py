@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from ecommerce.model import Result
-from ecommerce.woocommerce.shapes import READY, OrderNote, OrderReport, Stage, WooOrder
+from ecommerce.woocommerce.shapes import READY, Intent, OrderNote, OrderReport, WooOrder
 from tiendas.model.days import Days
 from tiendas.model.ids import printable
 from tiendas.model.lines import in_full
@@ -65,14 +65,14 @@ class Reporter:
     def waiting(self, result: Result) -> None:
         if result.status is Status.UNKNOWN:
             self._flag("unknown", result.order, f"{result.order}: {result.reason}.")
-        elif self._order.stage in (Stage.PAID, Stage.COMPLETED):
+        elif self._order.intent in (Intent.PAID, Intent.COMPLETED):
             why = result.reason or "its store has not answered"
             self._tell("waiting", result.order, f"Tiendas is still trying: {why}.")
 
     def unfilled(self, result: Result) -> None:
         """It is said each time, since each try was a person's or a payment's doing."""
         why = result.reason or "there is not enough stock"
-        if self._order.stage is Stage.COMPLETED:
+        if self._order.intent is Intent.COMPLETED:
             self._flag("done", "", f"the sale is in no store's books: {why}. Count these products.")
         else:
             text = f"Needs a person: nothing is reserved, as {why}. {TRY_AGAIN}"
@@ -123,7 +123,7 @@ class Reporter:
         elif result.status is Status.CONFIRMED:
             how = "Shipped from" if result.ship else "Collected at"
             self._tell("handed", attempt, f"{how} {self._where(result)}.")
-            if self._order.stage in (Stage.PAID, Stage.COMPLETED) and self._tell("done", "", ""):
+            if self._order.intent in (Intent.PAID, Intent.COMPLETED) and self._tell("done", "", ""):
                 self._status = "completed"
 
     def _reserved(self, result: Result) -> None:
@@ -154,7 +154,10 @@ class Reporter:
             self._status = READY if result.ready and not result.ship else "processing"
 
     def _flag(self, kind: str, subject: str, text: str) -> None:
-        if self._tell(kind, subject, f"Needs a person: {text}") and self._order.stage is Stage.PAID:
+        if (
+            self._tell(kind, subject, f"Needs a person: {text}")
+            and self._order.intent is Intent.PAID
+        ):
             self._status = "on-hold"
 
     def _tell(self, kind: str, subject: str, text: str, *, for_customer: bool = False) -> bool:

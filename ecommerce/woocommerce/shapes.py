@@ -10,7 +10,7 @@ from msgspec import Struct
 READY = "tiendas-ready"  # the status that the plugin adds
 
 
-class Stage(Enum):
+class Intent(Enum):
     """What an order's status asks of the stores."""
 
     UNPAID = auto()  # only its checkout holds units, but it keeps what it has
@@ -53,17 +53,17 @@ class WooOrder(Struct, frozen=True):
         return dict(+units)
 
     @property
-    def stage(self) -> Stage:
+    def intent(self) -> Intent:
         if self.status in ("cancelled", "failed", "refunded", "trash", "checkout-draft"):
-            return Stage.VOID
+            return Intent.VOID
         # Staff who swap an order's only item leave it empty for a moment.
         if not self.lines and (self.paid or any(item.link for item in self.items)):
-            return Stage.VOID
+            return Intent.VOID
         if self.status == "completed":
-            return Stage.COMPLETED
+            return Intent.COMPLETED
         if self.status == "on-hold":
-            return Stage.ON_HOLD
-        return Stage.PAID if self.paid else Stage.UNPAID
+            return Intent.ON_HOLD
+        return Intent.PAID if self.paid else Intent.UNPAID
 
 
 class WooProduct(Struct, frozen=True):
@@ -85,7 +85,7 @@ class WooChanges(Struct, frozen=True):
     products: list[int]
 
 
-class Shelf(Struct, frozen=True):
+class WooShelf(Struct, frozen=True):
     """What a product of the storefront is to be."""
 
     id: int

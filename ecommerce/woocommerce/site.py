@@ -6,7 +6,14 @@ from typing import Self, TypeVar
 import httpx
 import msgspec
 
-from ecommerce.woocommerce.shapes import OrderReport, Shelf, Turn, WooChanges, WooOrder, WooProduct
+from ecommerce.woocommerce.shapes import (
+    OrderReport,
+    Turn,
+    WooChanges,
+    WooOrder,
+    WooProduct,
+    WooShelf,
+)
 from ecommerce.woocommerce.signing import SignedAnswer, Signer
 from tiendas.model.errors import BadInput, NoAnswer
 from tiendas.system.webhooks import checked_url, tls
@@ -66,7 +73,7 @@ class WooSite:
             found += await self.products(ids[start : start + PRODUCTS_A_READ])
         return found
 
-    async def write_levels(self, turn: int, shelves: Sequence[Shelf]) -> Turn:
+    async def write_levels(self, turn: int, shelves: Sequence[WooShelf]) -> Turn:
         return await self._call("levels", {"turn": turn, "shelves": shelves}, Turn)
 
     async def offer_pickup(self, stores: Mapping[int, str]) -> None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ecommerce.model import LevelPage
 from ecommerce.woocommerce.matching import keys_of, listing_of, match, stock_of
-from ecommerce.woocommerce.shapes import Shelf, WooProduct
+from ecommerce.woocommerce.shapes import WooProduct, WooShelf
 from tiendas.model.ids import product_key
 from tiendas.model.products import Listing
 
@@ -80,9 +80,9 @@ class Storefront:
             self._doubt(self.products)
         self._is_loaded, self._selling, self._heard = True, selling, heard
 
-    def next_writes(self, most: int, *, only_urgent: bool) -> list[Shelf]:
+    def next_writes(self, most: int, *, only_urgent: bool) -> list[WooShelf]:
         """Follow it with `written` or `not_written`."""
-        shelves: list[Shelf] = []
+        shelves: list[WooShelf] = []
         while self._is_loaded and len(shelves) < most:
             waiting = chain(self._urgent, () if only_urgent else self._doubtful)
             if not (ids := dict.fromkeys(islice(waiting, most - len(shelves)))):
@@ -93,21 +93,21 @@ class Storefront:
             shelves += filter(None, map(self._correction, ids))
         return shelves
 
-    def written(self, shelves: list[Shelf]) -> None:
+    def written(self, shelves: list[WooShelf]) -> None:
         for shelf in shelves:
             if product := self.products.get(shelf.id):
                 if shelf.level is not None:
                     product = replace(product, level=shelf.level, backorders=False)
                 self.products[shelf.id] = replace(product, link=shelf.link)
 
-    def not_written(self, shelves: list[Shelf]) -> None:
+    def not_written(self, shelves: list[WooShelf]) -> None:
         """They may have been, so they are written again whatever they are to be."""
         for shelf in shelves:
             if shelf.level is not None and shelf.id in self.products:
                 self.products[shelf.id] = replace(self.products[shelf.id], level=-1)
             self._urgent[shelf.id] = None
 
-    def _correction(self, product_id: int) -> Shelf | None:
+    def _correction(self, product_id: int) -> WooShelf | None:
         if not (product := self.products.get(product_id)):
             return None
         parent = self.products.get(product.parent or 0)
@@ -121,7 +121,7 @@ class Storefront:
         link, counted = match(product, parent, self._listings, self._is_stocked)
         level = self._level(counted, product) if counted else None
         is_right = level is None or (level == product.level and not product.backorders)
-        return None if is_right and link == product.link else Shelf(product.id, link, level)
+        return None if is_right and link == product.link else WooShelf(product.id, link, level)
 
     def _watched_keys(self, product: WooProduct) -> set[str]:
         if not (found := listing_of(product, self._listings)):

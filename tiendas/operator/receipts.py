@@ -23,7 +23,7 @@ class SaleRecord(Struct, frozen=True):
     returnable: dict[str, int]
 
 
-class Origin(NamedTuple):
+class SaleOrigin(NamedTuple):
     store: int
     sale: PastSale
 
@@ -31,7 +31,7 @@ class Origin(NamedTuple):
 def recent_sales(chain: Chain, store: int, most: int = 20) -> list[SaleRecord]:
     """Those at its counter, newest first."""
     found = chain.read(store, commands.ReadRecentSales(most), commands.PastSales)
-    return [_record(chain, Origin(store, sale)) for sale in found.sales]
+    return [_record(chain, SaleOrigin(store, sale)) for sale in found.sales]
 
 
 def look_up(
@@ -44,7 +44,7 @@ def look_up(
 
 def search(
     chain: Chain, name: str, sold_at: int | None, channel: str | None
-) -> tuple[list[Origin], list[int]]:
+) -> tuple[list[SaleOrigin], list[int]]:
     """Letter case counts only where it tells two sales apart."""
     stores, silent = chain.readable(sold_at)
     found = []
@@ -55,7 +55,7 @@ def search(
         except NoAnswer:
             silent.append(store)
         else:
-            found += [Origin(store, each) for each in answer.sales]
+            found += [SaleOrigin(store, each) for each in answer.sales]
     found = [each for each in found if channel in (None, _channel(each.sale))]
     return [each for each in found if each.sale.name == name] or found, silent
 
@@ -64,7 +64,7 @@ def _channel(sale: PastSale) -> str | None:
     return sale.reservation.channel if sale.reservation else None
 
 
-def _record(chain: Chain, origin: Origin) -> SaleRecord:
+def _record(chain: Chain, origin: SaleOrigin) -> SaleRecord:
     store, sale = origin
     at = datetime.fromtimestamp(sale.at, UTC)
     sold, left = (chain.as_shown(store, lines) for lines in (sale.sold, sale.returnable()))

@@ -12,7 +12,7 @@ from tiendas.model.records import Note, Stamp
 from tiendas.model.values import less, total
 from tiendas.operator.chain import Chain
 from tiendas.operator.products import by_key
-from tiendas.operator.receipts import Origin, search
+from tiendas.operator.receipts import SaleOrigin, search
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
 
@@ -104,7 +104,7 @@ def _as_an_override(store: int, sale: str, lines: dict[str, int] | None, damaged
 
 def _find(
     chain: Chain, sale: str, sold_at: int | None, channel: str | None, doubt: str
-) -> list[Origin]:
+) -> list[SaleOrigin]:
     """One sale, or the parts of one split order."""
     found, silent = search(chain, sale, sold_at, channel)
     seen = [each.sale.reservation for each in found if each.sale.reservation]
@@ -139,7 +139,7 @@ def _find(
     return origins
 
 
-def _title(origin: Origin) -> str:
+def _title(origin: SaleOrigin) -> str:
     if order := origin.sale.reservation:
         return f"an order of channel {order.channel} at store {origin.store}"
     return f"a counter sale at store {origin.store}"
@@ -147,7 +147,7 @@ def _title(origin: Origin) -> str:
 
 def _share(
     chain: Chain,
-    parts: list[Origin],
+    parts: list[SaleOrigin],
     wanted: dict[str, int] | None,
     by: Stamp,
     shown: commands.Shown,

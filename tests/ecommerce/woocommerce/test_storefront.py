@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from ecommerce.model import Level, LevelPage
-from ecommerce.woocommerce.shapes import Shelf, WooProduct
+from ecommerce.woocommerce.shapes import WooProduct, WooShelf
 from ecommerce.woocommerce.storefront import Storefront
 from tiendas.model.products import Listing
 
@@ -55,8 +55,10 @@ def test_only_the_catalogue_or_a_new_sku_hands_a_product_back_to_woocommerce():
         return storefront.next_writes(10, only_urgent=False)
 
     assert writes(storefront_of(listing=None)) == []
-    assert writes(storefront_of(listing=replace(LISTING, untracked=True))) == [Shelf(1, "", None)]
-    assert writes(storefront_of(replace(TEA, sku="tea-copy"), None)) == [Shelf(1, "", None)]
+    assert writes(storefront_of(listing=replace(LISTING, untracked=True))) == [
+        WooShelf(1, "", None)
+    ]
+    assert writes(storefront_of(replace(TEA, sku="tea-copy"), None)) == [WooShelf(1, "", None)]
 
 
 @pytest.mark.parametrize("seed", range(50))
