@@ -29,12 +29,12 @@ class Administrators(Plugin):
         self._editing = 0
         self._removed: list[tuple[SimulatedStore, int, str]] = []  # and the disk that knows it
         self._made: list[tuple[SimulatedStore, int, Card]] = []
-        if self.world.chance(SHARE_OF_RUNS):
+        if self.world.chance(self.world.given("outdated_share", SHARE_OF_RUNS)):
             self._outdate_the_shops()
 
     def storm(self) -> None:
-        if self.world.chance(SHARE_OF_RUNS):
-            self.topology.now_and_then(self.world.random.choice((6, 16)), self._edit)
+        if self.world.chance(self.world.given("users_share", SHARE_OF_RUNS)):
+            self.topology.now_and_then(self.world.pick("user_edits", (6, 16)), self._edit)
 
     def settle(self) -> Script[None]:
         yield from self.world.until(lambda: not self._editing, 30.0, "every edit was answered")

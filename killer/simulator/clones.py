@@ -1,7 +1,5 @@
 """Copies of a journal, new or old, that are used beside the original with no `reconcile`."""
 
-from math import inf
-
 from ecommerce.journal.journal import Journal
 from killer.simulator.checker.checker import Checker
 from killer.simulator.customers import Customers
@@ -10,7 +8,7 @@ from killer.simulator.journal_disk import JournalConnection
 from killer.simulator.shop import Channel, SimulatedShop
 from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Plugin, Topology
-from killer.simulator.world import POLL_S, Promise, Script, Violation
+from killer.simulator.world import Promise, Script, Violation
 from tiendas.model.records import Bound
 from tiendas.stock.stockroom import Request, Step
 
@@ -31,7 +29,7 @@ class Clones(Plugin):
             store.observers.append(self._observe)
 
     def storm(self) -> None:
-        self.topology.now_and_then(self.world.random.choice((0, 0, 1, 2)), self._clone)
+        self.topology.now_and_then(self.world.pick("clones", (0, 0, 1, 2)), self._clone)
 
     def _clone(self) -> Script[None]:
         random, original = self.world.random, self.world.random.choice(self.topology.channels)
@@ -50,9 +48,9 @@ class Clones(Plugin):
         clone.start()
         yield from self._use(clone, original)
         if self.world.chance(0.5):  # or else it is displaced while it runs
-            clone.stall(inf)
+            clone.freeze(True)
         yield from self._disasters.put_right(original, take_over=True)
-        clone.stall(inf)
+        clone.freeze(True)
         if name in self._checker.contested:
             self.world.counts["disks.taken_back_from_a_clone"] += 1
             self._checker.contested.remove(name)
@@ -65,13 +63,11 @@ class Clones(Plugin):
         clone.wake()
         # If the original stays silent, nothing tells the clone from a journal that was moved.
         silent = original.shops if self.world.chance(0.7) else []
-
-        def has_looked() -> bool:
-            for shop in silent:
-                shop.stall(2 * POLL_S)
-            return health.ready
-
-        yield from self.world.until(has_looked, LOOK_S, "a clone had looked")
+        for shop in silent:
+            shop.freeze(True)
+        yield from self.world.until(lambda: health.ready, LOOK_S, "a clone had looked")
+        for shop in silent:
+            shop.freeze(False)
         outcome = "refused" if health.bar else "accepted"
         if not health.bar and len(health.tenure.seated) < len(stores):
             outcome = "out_of_reach"  # the window: the original may have the silent stores

@@ -23,12 +23,12 @@ class Customers(Plugin):
         self._placed: dict[str, dict[str, tuple[dict[str, int], Terms]]] = {
             channel.name: {} for channel in topology.channels
         }
-        self._split_share = self.world.random.choice((0, 0.2, 0.8))
+        self._split_share = self.world.pick("split_share", (0, 0.2, 0.8))
         self.closed: set[str] = set()  # channels that take no calls just now
 
     def storm(self) -> None:
-        self.topology.now_and_then(self.world.random.randint(5, 18), self._visit)
-        self.topology.now_and_then(self.world.random.choice((0, 5, 15)), self.recall)
+        self.topology.now_and_then(self.world.pick("visits", range(5, 19)), self._visit)
+        self.topology.now_and_then(self.world.pick("recalls", (0, 5, 15)), self.recall)
 
     def recall(self, channel: Channel | None = None) -> Script[None]:
         """A customer comes back about an order of some time ago: first to place it again."""

@@ -2,12 +2,14 @@
 
 from copy import deepcopy
 from functools import partial
+from math import inf
 
 from ecommerce.journal.journal import A_PERSON
 from ecommerce.recovery import reconcile
 from killer.simulator.checker.checker import Checker
 from killer.simulator.customers import Customers
 from killer.simulator.shop import Channel, SimulatedShop
+from killer.simulator.staff import Staff
 from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Promise, Script, Violation
@@ -21,17 +23,20 @@ NOTICED_S = 3.0  # for what was pending to turn out unknown
 
 
 class Disasters(Plugin):
-    def __init__(self, topology: Topology, checker: Checker, customers: Customers) -> None:
+    def __init__(
+        self, topology: Topology, checker: Checker, customers: Customers, staff: Staff
+    ) -> None:
         super().__init__(topology)
         self._checker = checker
         self._customers = customers
+        self._staff = staff
         self._restoring = self._checking = 0
 
     def storm(self) -> None:
-        random = self.world.random
-        self.topology.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_store)
-        self.topology.now_and_then(random.choice((0, 0, 1, 2, 4)), self._lose_a_journal)
-        self.topology.now_and_then(random.choice((0, 0, 1)), self._reconcile_for_no_reason)
+        pick, now_and_then = self.world.pick, self.topology.now_and_then
+        now_and_then(pick("lost_stores", (0, 0, 1, 2, 4)), self._lose_a_store)
+        now_and_then(pick("lost_journals", (0, 0, 1, 2, 4)), self._lose_a_journal)
+        now_and_then(pick("reconciles", (0, 0, 1)), self._reconcile_for_no_reason)
 
     def settle(self) -> Script[None]:
         def is_over() -> bool:
@@ -53,6 +58,10 @@ class Disasters(Plugin):
             self.world.log(store.name, "is backed up")
             backup, shelves = store.back_up(), deepcopy(stock.shelves)
         yield random.uniform(0, self.topology.storm_s - self.world.now)
+        reserved = [it for it in stock.shelves.holds.values() if it.status is Status.RESERVED]
+        if reserved and self.world.stormy and self.world.chance(0.5):  # too late for the journal
+            self.world.spawn(self._staff.serve(store, random.choice(reserved)))
+            yield 0.05
         if self._checker.lost_journals or not self.world.stormy:
             return
         self.world.counts["disks.store_restored" if backup else "disks.store_started_empty"] += 1
@@ -81,6 +90,8 @@ class Disasters(Plugin):
     def _recover(self, store: SimulatedStore) -> Script[None]:
         random = self.world.random
         self._restoring += 1
+        if self.world.chance(self.world.given("early_count_share", 0.25)):
+            yield from self._count_before_the_replay(store)
         for channel in random.sample(self.topology.channels, len(self.topology.channels)):
             yield random.choice((0.1, 2.0)) * random.random()
             if self.world.chance(0.3):
@@ -89,6 +100,16 @@ class Disasters(Plugin):
                 yield from self._settle_unknown(random.choice(channel.shops))
         yield from self.world.until(partial(self._has_heard_all, store), RECOVERY_S, "a replay")
         self._restoring -= 1
+
+    def _count_before_the_replay(self, store: SimulatedStore) -> Script[None]:
+        shops = self.topology.shops if self.world.stormy else []
+        for shop in shops:
+            shop.stall(inf)
+        yield from self.world.until(lambda: store.is_open, RECOVERY_S, f"{store.name} opened")
+        self.world.counts["disks.counted_before_the_replay"] += 1
+        yield from self._staff.count(store)
+        for shop in shops:
+            shop.stall(0)
 
     def _has_heard_all(self, store: SimulatedStore) -> bool:
         """Each channel that has ever placed an order has told it what it knows."""

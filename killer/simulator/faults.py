@@ -3,16 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
+from ecommerce.model import Result
 from killer.simulator.checker.checker import Checker
 from killer.simulator.process import Process
+from killer.simulator.shop import ShopCall
 from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Plugin, Topology
 from killer.simulator.world import Script
+from tiendas.model.values import Status
 from tiendas.protocol.messages import Offer
 from tiendas.stock.stockroom import Request, Step
 
 LASTING_S = (0.1, 1.0, 3.0, 12.0)  # the last outlives a lock
 JUMPS_S = (0.5, 5.0, 7200.0, 365 * 86400.0)
+
+Fault = Callable[[Process], None]
 
 
 class Faults(Plugin):
@@ -20,18 +25,27 @@ class Faults(Plugin):
         super().__init__(topology)
         self._checker = checker
         random = self.world.random
-        every_kind: list[Callable[[Process], None]] = [
-            *(self._crash, self._doom, self._stall, self._cut),
-            *(self._partition, self._cut_power, self._jump_clock, self._pause),
-        ]
+        every_kind: dict[str, Fault] = {
+            "crash": self._crash,
+            "doom": self._doom,
+            "stall": self._stall,
+            "cut": self._cut,
+            "partition": self._partition,
+            "power_cut": self._cut_power,
+            "clock_jump": self._jump_clock,
+            "pause": self._pause,
+        }
         # A run with only some kinds meets each of them more often, and in odd company.
-        self._kinds = random.sample(every_kind, random.randint(1, len(every_kind)))
-        self._ambush_share = random.choice((0, 0.05, 0.25))
+        some = random.sample(list(every_kind), random.randint(1, len(every_kind)))
+        self._kinds = [every_kind[name] for name in self.world.given("fault_kinds", some)]
+        self._ambush_share = self.world.pick("ambush_share", (0, 0.05, 0.25))
         for store in topology.stores:
             store.observers.append(self._ambush)
+        for shop in topology.shops if self._cut_power in self._kinds else ():
+            shop.observers.append(partial(self._ambush_a_sale, shop))
 
     def storm(self) -> None:
-        self.topology.now_and_then(self.world.random.choice((0, 2, 5, 9)), self._strike_anyone)
+        self.topology.now_and_then(self.world.pick("faults", (0, 2, 5, 9)), self._strike_anyone)
 
     def _strike_anyone(self) -> Script[None]:
         yield 0.0
@@ -45,9 +59,14 @@ class Faults(Plugin):
             victim = store if self.world.chance(0.5) else random.choice(self.topology.shops)
             self.world.after(random.choice((0.0, 0.002, 0.01)), partial(self._strike, victim))
 
-    def _strike(self, victim: Process) -> None:
+    def _ambush_a_sale(self, shop: Process, _: ShopCall, result: Result) -> None:
+        """The journal has just noted it, and has not synced that."""
+        if result.status is Status.CONFIRMED and self.world.chance(self._ambush_share):
+            self.world.after(0.0, partial(self._strike, shop, self._cut_power))
+
+    def _strike(self, victim: Process, kind: Fault | None = None) -> None:
         if self.world.stormy and victim.is_up:
-            self.world.random.choice(self._kinds)(victim)
+            (kind or self.world.random.choice(self._kinds))(victim)
 
     def _note(self, victim: Process, fault: str, *words: object) -> None:
         self.world.counts[f"faults.{fault}"] += 1

@@ -8,6 +8,7 @@ from killer.simulator.checker.model import WAITING, StoryPart
 from killer.simulator.customers import Customers
 from killer.simulator.disasters import RECOVERY_S, Disasters
 from killer.simulator.process import Crash
+from killer.simulator.staff import Staff
 from killer.simulator.store import Disk, SimulatedStore
 from killer.simulator.topology import Topology
 from killer.simulator.world import Promise, Script, Violation
@@ -24,9 +25,11 @@ SHARE_OF_RUNS = 0.4
 class LostDisks(Disasters):
     """In its share of the runs, one store meets these faults in place of the other disasters."""
 
-    def __init__(self, topology: Topology, checker: Checker, customers: Customers) -> None:
-        super().__init__(topology, checker, customers)
-        self._is_ours = self.world.chance(SHARE_OF_RUNS)
+    def __init__(
+        self, topology: Topology, checker: Checker, customers: Customers, staff: Staff
+    ) -> None:
+        super().__init__(topology, checker, customers, staff)
+        self._is_ours = self.world.chance(self.world.given("copies_share", SHARE_OF_RUNS))
         self._store = self.world.random.choice(topology.stores)
         self._shelves: dict[Place, bytes] = {}  # the checker's, after each commit
         self._folders: list[Disk] = []
@@ -42,11 +45,11 @@ class LostDisks(Disasters):
         if not self._is_ours:
             super().storm()
             return
-        random, now_and_then = self.world.random, self.topology.now_and_then
+        pick, now_and_then = self.world.pick, self.topology.now_and_then
         now_and_then(3, self._copy_the_folder)
-        now_and_then(random.choice((0, 1, 3)), self._lose_the_disk)
-        now_and_then(random.choice((0, 1, 3)), self._put_back_a_folder)
-        now_and_then(random.choice((0, 0, 1)), self._start_a_twin)
+        now_and_then(pick("dead_disks", (0, 1, 3)), self._lose_the_disk)
+        now_and_then(pick("old_folders", (0, 2, 4)), self._put_back_a_folder)
+        now_and_then(pick("twins", (0, 0, 1)), self._start_a_twin)
         if self.world.chance(0.3):
             self.world.spawn(self._retire_its_holder())
 
@@ -94,7 +97,7 @@ class LostDisks(Disasters):
         if self._folders and self._may_strike:
             folder = self.world.random.choice(self._folders)
             self._folders.append(self._store.snapshot())
-            yield from self._mount(folder, "rolled_back", can_ask=self.world.chance(0.7))
+            yield from self._mount(folder, "rolled_back", can_ask=self.world.chance(0.5))
 
     def _shares(self) -> list[StoryPart]:
         shares = [

@@ -29,6 +29,7 @@ class Process(ABC):
         self.address = address
         self.is_up = False
         self.is_doomed = False  # it crashes at its next commit, just before or just after
+        self._is_frozen = False
         self.skew_s = world.random.choice((0, 1, 3600)) * world.random.uniform(-1, 1)
         self._turn_s = world.random.choice((0.0002, 0.001, 0.005))  # a batch gathers meanwhile
         self._inbox: list[Datagram] = []
@@ -55,7 +56,7 @@ class Process(ABC):
 
     @property
     def is_awake(self) -> bool:
-        return self.is_up and self.world.now >= self._stalled_until
+        return self.is_up and not self._is_frozen and self.world.now >= self._stalled_until
 
     def start(self) -> None:
         if not self.is_up:
@@ -84,6 +85,11 @@ class Process(ABC):
         """As under SIGSTOP."""
         self._stalled_until, self._wake_at = self.world.now + for_s, inf
         self.wake()
+
+    def freeze(self, frozen: bool) -> None:
+        """A stall that neither a restart nor the end of the faults cuts short."""
+        self._is_frozen = frozen
+        self.stall(0)
 
     def heal(self) -> None:
         self.is_doomed = False

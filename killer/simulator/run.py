@@ -2,7 +2,7 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from killer.simulator import trace
@@ -35,13 +35,18 @@ class SeedRun(NamedTuple):
 
 
 def run_seed(
-    seed: int, *, whole_trace: bool = False, extensions: Sequence[Extension] = EXTENSIONS
+    seed: int,
+    *,
+    whole_trace: bool = False,
+    extensions: Sequence[Extension] = EXTENSIONS,
+    mix: Mapping[str, object] = {},
 ) -> SeedRun:
-    world = World(seed)
+    """`mix` fixes what the seed would pick, by the names given to `World.pick` and `given`."""
+    world = World(seed, mix)
     topology = Topology(world)
     checker = Checker(topology)
     customers, staff = Customers(topology, checker), Staff(topology, checker)
-    disasters = LostDisks(topology, checker, customers)
+    disasters = LostDisks(topology, checker, customers, staff)
     plugins = [
         *(
             Faults(topology, checker),

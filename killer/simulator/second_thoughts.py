@@ -2,8 +2,9 @@
 
 from killer.simulator.checker.checker import Checker
 from killer.simulator.checker.model import WAITING, Hold
+from killer.simulator.checker.names import stock_of
 from killer.simulator.customers import HOLDS_S, TIMEOUTS_S, Customers
-from killer.simulator.shop import Channel
+from killer.simulator.shop import Channel, SimulatedShop
 from killer.simulator.staff import Staff
 from killer.simulator.store import SimulatedStore
 from killer.simulator.topology import Plugin, Topology
@@ -21,7 +22,7 @@ class SecondThoughts(Plugin):
         self._staff = staff
 
     def storm(self) -> None:
-        self.topology.now_and_then(self.world.random.choice((0, 3, 8)), self._fuss)
+        self.topology.now_and_then(self.world.pick("second_thoughts", (0, 3, 8)), self._fuss)
 
     def _fuss(self) -> Script[None]:
         """A few things happen to one order, close enough together to race."""
@@ -60,4 +61,20 @@ class SecondThoughts(Plugin):
         fresh = one, {**hold.lines, **other}
         lines = random.choice(again if self.world.chance(0.3) else fresh)
         story.amendments.append(lines)
-        return shop.amend(hold.order, lines, timeout_s)
+        return self._amend(shop, store, hold.order, lines, timeout_s)
+
+    def _amend(
+        self,
+        shop: SimulatedShop,
+        store: SimulatedStore,
+        order: str,
+        lines: dict[str, int],
+        timeout_s: float,
+    ) -> Script[None]:
+        """If it is refused, the goods may come after all, and the customer ask for more time."""
+        call = yield from shop.amend(order, lines, timeout_s)
+        is_refused = any(result.amended is False for result in call.results)
+        if is_refused and self.world.stormy and self.world.chance(0.3):
+            yield from self._staff.receive(store, dict(stock_of(lines)))
+            if self.world.stormy and shop.channel.name not in self._customers.closed:
+                yield from shop.wish([order], None, max(HOLDS_S), timeout_s)

@@ -25,7 +25,7 @@ class Staff(Plugin):
         self._sent: list[tuple[SimulatedStore, str]] = []
 
     def storm(self) -> None:
-        self.topology.now_and_then(self.world.random.choice((3, 12, 30)), self._work)
+        self.topology.now_and_then(self.world.pick("tasks", (3, 12, 30)), self._work)
 
     def settle(self) -> Script[None]:
         yield from self.world.until(lambda: not self._at_work, 30, "every command was answered")
@@ -53,6 +53,17 @@ class Staff(Plugin):
                 what = f"{dict(gone)} left {source.name} in {transfer}, which is not what arrived"
                 raise Violation(Promise.ONE_OWNER, what, transfer)
 
+    def count(self, store: SimulatedStore) -> Script[None]:
+        yield from self._on_duty(self._count(store))
+
+    def receive(self, store: SimulatedStore, lines: dict[str, int]) -> Script[None]:
+        yield from self._on_duty(self._do(store, commands.Receive(lines)))
+
+    def _on_duty(self, task: Script[object]) -> Script[None]:
+        self._at_work += 1
+        yield from task
+        self._at_work -= 1
+
     def _work(self) -> Script[None]:
         tasks = (
             *[self._sell, self._serve_pickup, self._serve_pickup] * 2,
@@ -60,9 +71,8 @@ class Staff(Plugin):
             self.world.random.choice((self._write_off, self._take_back_unreceipted)),
             self._enter_delivery_late,
         )
-        self._at_work += 1
-        yield from self.world.random.choice(tasks)(self.world.random.choice(self.topology.stores))
-        self._at_work -= 1
+        choice = self.world.random.choice
+        yield from self._on_duty(choice(tasks)(choice(self.topology.stores)))
 
     def _ref(self) -> str:
         self._last_ref += 1

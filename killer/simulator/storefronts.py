@@ -35,7 +35,8 @@ class Storefront:
 class Storefronts(Plugin):
     def __init__(self, topology: Topology, _: Checker) -> None:
         super().__init__(topology)
-        self._fronts = [Storefront(shop) for shop in topology.shops if self.world.chance(0.3)]
+        share = self.world.given("views_share", 0.3)
+        self._fronts = [Storefront(shop) for shop in topology.shops if self.world.chance(share)]
         self._misled = [front for front in self._fronts if self.world.chance(0.4)]
         self._reading = 0
 

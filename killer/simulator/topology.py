@@ -15,24 +15,24 @@ from tiendas.protocol.commands import Describe, Receive
 
 class Topology:
     def __init__(self, world: World) -> None:
-        random = world.random
+        pick = world.pick
         self.world = world
         self.wire = Wire(world)
-        self.storm_s = random.choice((2.0, 5.0, 14.0))
-        self.products = list("ABCD"[: random.randint(1, 4)])
-        ring = {store: (f"10.0.0.{store}", 9000) for store in range(random.choice((2, 3, 3, 4)))}
+        self.storm_s = pick("storm_s", (2.0, 5.0, 14.0))
+        self.products = list("ABCD"[: pick("products", (1, 2, 3, 4))])
+        ring = {store: (f"10.0.0.{store}", 9000) for store in range(pick("stores", (2, 3, 3, 4)))}
         self.chain = ChainSettings(Ring(tuple(ring)), ring, KEYRING)
-        self.plenty = random.choice((4, 12, 30))  # the most of a product that a store opens with
+        self.plenty = pick("plenty", (4, 12, 30))  # the most of a product that a store opens with
         self.stores = [SimulatedStore(world, self.wire, each, ring, self._stock()) for each in ring]
         self.spares: list[SimulatedStore] = []  # that have no stock, and only hold copies
-        self.channels = [Channel(name) for name in ("web", "app")[: random.choice((1, 1, 2))]]
+        self.channels = [Channel(name) for name in ("web", "app")[: pick("channels", (1, 1, 2))]]
         self.shops = [
             SimulatedShop(world, self.wire, channel, f"10.1.{number}.{each}", self.chain)
             for number, channel in enumerate(self.channels)
-            for each in range(random.choice((1, 2, 2)))
+            for each in range(pick("shops", (1, 2, 2)))
         ]
         self.processes: list[Process] = [*self.stores, *self.shops]
-        self.alias_share = 0.5 if world.seed % 4 == 3 else 0.0
+        self.alias_share = world.given("alias_share", 0.5 if world.seed % 4 == 3 else 0.0)
 
     def basket(self, most: int = 3) -> dict[str, int]:
         random = self.world.random

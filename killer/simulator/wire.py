@@ -19,11 +19,10 @@ class Wire:
         self.talked_at = 0.0  # when more than a heartbeat was last said
         self.fingerprint = 0  # of every datagram so far
         self._newest: dict[tuple[Address, Address], float] = {}  # the latest sending to arrive
-        choice = world.random.choice
-        self._loss = choice((0, 0, 0.02, 0.1, 0.2, 0.3))
-        self._duplication = choice((0, 0, 0.05, 0.2, 0.5))
-        self._stragglers = choice((0, 0.01, 0.05))
-        self._delay_s = choice((0.0005, 0.002, 0.01, 0.04))  # the mean
+        self._loss = world.pick("loss", (0, 0, 0.02, 0.1, 0.2, 0.3))
+        self._duplication = world.pick("duplication", (0, 0, 0.05, 0.2, 0.5))
+        self._stragglers = world.pick("stragglers", (0, 0.01, 0.05))
+        self._delay_s = world.pick("delay_s", (0.0005, 0.002, 0.01, 0.04))  # the mean
 
     def heal(self) -> None:
         self._loss = self._duplication = self._stragglers = 0

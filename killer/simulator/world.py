@@ -2,11 +2,11 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping, Sequence
 from enum import StrEnum
 from functools import partial
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 Script = Generator[float, None, T]  # yields the seconds that it sleeps
@@ -38,8 +38,9 @@ class Violation(Exception):
 
 
 class World:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, mix: Mapping[str, Any] = {}) -> None:
         self.seed = seed
+        self._mix = mix
         self.random = Random(seed)
         self.now = 0.0
         self.stormy = True  # until the faults stop
@@ -54,6 +55,14 @@ class World:
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
+
+    def pick(self, name: str, options: Sequence[T]) -> T:
+        """One part of this run's mix of work and faults. The seed's, unless it was given."""
+        return self.given(name, self.random.choice(options))
+
+    def given(self, name: str, usual: T) -> T:
+        value: T = self._mix.get(name, usual)
+        return value
 
     def at(self, when: float, action: Callable[[], None]) -> None:
         self._events += 1

@@ -6,6 +6,7 @@ import pytest
 from killer.simulator.run import run_seed
 
 CHUNKS = [range(first, first + 50) for first in range(0, 200, 50)]
+# A change to the product shifts the seeds, so make a kind likelier if under eight seeds reach it.
 REACHED = {
     "datagrams": "lost repeated overtaken seconds_late",
     "faults": "crash crash_before_commit crash_after_commit stall cut partition one_way_partition "
@@ -14,18 +15,21 @@ REACHED = {
     "fork_found_late twin_started holder_retired "
     "store_restored store_started_empty journal_lost journal_restored reconciled "
     "clone_accepted clone_refused taken_back_from_a_clone store_and_journal_lost "
-    "orders_learnt_from_ledgers settled_as_confirmed settled_as_reserved settled_as_cancelled",
+    "counted_before_the_replay orders_learnt_from_ledgers settled_as_confirmed settled_as_reserved "
+    "settled_as_cancelled",
     "copies": "answered_with_a_copy answered_without_a_copy",
     "counter": "sold insufficient_stock no_product override pickup partial_pickup return receive "
     "write_off return_unreceipted stage book delivery_in_a_count call_back transfer_cancelled "
-    "count send_transfer receive_transfer repeated refused while_cut",
-    "stores": "kept kept_part_of_a_split flagged_short",
+    "count send_transfer receive_transfer repeated refused while_cut ship",
+    "stores": "kept kept_part_of_a_split flagged_short amended",
     "orders": "confirmed partial cancelled expired out_of_stock filled_by_several_stores",
     "told": "held reserved confirmed partial cancelled expired out_of_stock rejected unavailable "
     "pending unknown",
     "views": "levels_read told_of_silence ended_equal",
     "cards": "user_added user_edited user_removed while_cut ring_learnt",
-    "events": "picked_up expired short ready unknown",
+    "catalogue": "edited refused clash",
+    "jobs": "turns calls run_ok run_failed run_cancelled",
+    "events": "picked_up shipped expired short ready unknown",
 }
 
 run_once = cache(run_seed)
