@@ -4,7 +4,16 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from tiendas.model.values import Amendment, Draws, Reservation, Status, drawn, draws_for, less
+from tiendas.model.values import (
+    Amendment,
+    Draws,
+    Reservation,
+    Status,
+    drawn,
+    draws_for,
+    less,
+    shelf_for,
+)
 
 
 def redrawn(old: Reservation, lines: dict[str, int], draws: Draws) -> Reservation:
@@ -29,12 +38,24 @@ def restated(old: Reservation, lines: dict[str, int], amendment: Amendment) -> R
     """Also for an amendment that the store has forgotten. What was picked must be picked again."""
     if lines == old.lines:
         return replace(old, amendment=amendment)
-    remaining = less(lines, old.handed)
     return replace(
         old,
         lines=lines,
-        short={key: min(old.short[key], remaining[key]) for key in old.short if key in remaining},
+        short=_still_short(old, less(lines, old.handed)),
         ready=False,
         repack=old.ready or old.repack,
         amendment=replace(amendment, before=old.lines),
     )
+
+
+def _still_short(old: Reservation, remaining: dict[str, int]) -> dict[str, int]:
+    """Missing units are still missing under another name for their stock, such as a variant's."""
+    short = {
+        name: min(units, remaining[name]) for name, units in old.short.items() if name in remaining
+    }
+    moved = drawn(less(old.short, short), old.draws)
+    for name, added in less(remaining, old.remaining).items():
+        if units := min(added, moved.get(shelf := shelf_for(name, old.draws) or "", 0)):
+            short[name] = short.get(name, 0) + units
+            moved[shelf] -= units
+    return short

@@ -15,6 +15,7 @@ from tiendas.model.values import (
     Split,
     Status,
     Token,
+    as_products,
     drawn,
     draws_for,
     less,
@@ -296,7 +297,8 @@ class Channels:
         lines, products = wish.lines, self._ledger.products
         if not (lines and old.status in LIVE and wish.sequence > old.sequence):
             return old
-        new, added = redrawn(old, lines, products.draws(lines)), less(lines, old.lines)
+        new = redrawn(old, lines, products.draws(lines))
+        added = less(as_products(lines, new.draws), as_products(old.lines, new.draws))
         if added and (products.over_limit(lines) or products.discontinued_in(added)):
             return old
         is_unsure = self.closed or any(map(self._books.is_uncounted, drawn(lines, new.draws)))

@@ -7,7 +7,6 @@ from operator import attrgetter
 
 from tiendas.catalogue.reader import CatalogueReader
 from tiendas.model.records import Kept, Shipped, feed_of, transfer_subject
-from tiendas.model.short_codes import as_typed, pickup_code
 from tiendas.model.values import Reservation, Status, Transfer
 from tiendas.protocol import commands
 from tiendas.protocol.commands import StockRow
@@ -15,7 +14,7 @@ from tiendas.protocol.messages import Feed, ReadFeed
 from tiendas.protocol.products import CatalogueQuestion, ReadRenames
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
-from tiendas.stock.reservations import Reservations
+from tiendas.stock.reservations import Reservations, meant_by
 from tiendas.stock.sales import SalesReader
 
 PAGE_PRODUCTS = 2_000
@@ -119,10 +118,7 @@ class Reader:
 
     def to_put_back(self, name: str | None) -> list[Reservation]:
         listed = self._books.to_put_back.values()
-        if name is None:
-            return list(listed)
-        by_id, code = [each for each in listed if each.order == name], as_typed(name)
-        return by_id or [each for each in listed if pickup_code(*each.key) == code]
+        return list(listed) if name is None else meant_by(name, listed)
 
     def _in_transit(self, products: set[str]) -> dict[str, int]:
         """A transfer may hold a whole store's stock, so only the products asked for are read."""

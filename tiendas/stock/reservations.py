@@ -63,6 +63,17 @@ def granted(old: Reservation, desired: DesiredState, utc: float) -> Reservation:
     return replace(new, expires_at=max(old.expires_at, expires_at))
 
 
+def meant_by(name: str, among: Collection[Reservation]) -> list[Reservation]:
+    """An order id, a pickup code, or else the one id that differs only in letter case."""
+    code, capitals = as_typed(name), name.upper()
+    alike = [each for each in among if each.order.upper() == capitals]
+    return (
+        [each for each in alike if each.order == name]
+        or [each for each in among if pickup_code(*each.key) == code]
+        or (alike if len({each.order for each in alike}) == 1 else [])
+    )
+
+
 def _youth(reservation: Reservation) -> tuple[bool, int, int]:
     """With no sequence it was replayed before anybody had been promised it."""
     return not reservation.sequence, reservation.kept_at, reservation.place
@@ -76,7 +87,7 @@ class Reservations:
         self._books = ledger.books
         self.open_lines = 0
         self._expiries: list[tuple[float, Key]] = []
-        self._by_name: dict[str, tuple[Key, ...]] = {}  # by order id, and by pickup code
+        self._by_name: dict[str, tuple[Key, ...]] = {}  # by order id in capitals, and by code
         self._short: dict[str, tuple[int, int]] = {}  # on hand and reserved, when last looked at
         for reservation in self._books.open.values():
             self._index(None, reservation)
@@ -87,9 +98,10 @@ class Reservations:
         return self._expiries[0][0] if self._expiries else inf
 
     def named(self, name: str) -> list[Reservation]:
-        """The open reservations of an order id, or else of a pickup code."""
-        keys = self._by_name.get(name) or self._by_name.get(f"\0{as_typed(name)}", ())
-        return [self._books.open[key] for key in keys]
+        """The open reservations that a person means by an order id or a pickup code."""
+        names = name.upper(), f"\0{as_typed(name)}"
+        keys = dict.fromkeys(key for each in names for key in self._by_name.get(each, ()))
+        return meant_by(name, [self._books.open[key] for key in keys])
 
     def keep(self, stamp: Stamp, kept: Kept) -> None:
         self._ledger.write(stamp, kept)
@@ -188,7 +200,7 @@ class Reservations:
             heapq.heappush(self._expiries, (new.expires_at, key))
         if (old is None) == (new.status in CLOSED):
             return
-        for name in (new.order, f"\0{pickup_code(*key)}"):
+        for name in (new.order.upper(), f"\0{pickup_code(*key)}"):
             keys = self._by_name.pop(name, ())
             keys = tuple(each for each in keys if each != key) if old else (*keys, key)
             if keys:

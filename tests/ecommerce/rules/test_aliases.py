@@ -6,7 +6,7 @@ from ecommerce.model import Terms
 from tests.scene import Scene
 from tiendas.model.products import ProductEdit
 from tiendas.model.values import Status
-from tiendas.protocol.commands import Count, Pickup, Receive, Return, Sell
+from tiendas.protocol.commands import Count, MarkPutBack, MarkReady, Pickup, Receive, Return, Sell
 from tiendas.protocol.products import EditProduct, ProductsEdited
 
 LATER = {"wish": Status.RESERVED, "hold_s": 3600}
@@ -61,6 +61,36 @@ def test_a_variant_can_be_amended_to_its_sibling_with_nothing_to_spare():
     assert not scene.play(scene.shop.amend("W1", {"HAT-M": 1, UPC: 1}, 5)).results[0].amended
     scene.at_counter(0, Count({"HAT": 0}, 0))
     assert scene.events() == [("short", 0, {"HAT-M": 1})]
+
+
+@pytest.mark.parametrize("name", ["HAT-M", UPC])
+def test_a_short_order_stays_short_under_another_name_for_that_stock(name):
+    scene = hats({"HAT": 2}, {})
+    scene.place("W1", {"HAT-S": 2}, **LATER)
+    scene.at_counter(0, Count({"HAT": 1}, 0))
+    assert scene.play(scene.shop.amend("W1", {name: 2}, 5)).results[0].short == {name: 1}
+    assert scene.at_counter(0, Pickup("W1")).code == "short"
+    assert scene.on_hand("HAT") == [1, 0]
+
+
+def test_an_amendment_may_name_a_discontinued_product_by_its_new_id():
+    scene = hats({"HAT": 5}, {})
+    scene.place("W1", {"HAT": 3}, **LATER)
+    edit(scene, "HAT", rename="CAP", discontinued=True)
+    assert not scene.play(scene.shop.amend("W1", {"CAP": 4}, 5)).results[0].amended
+    assert scene.play(scene.shop.amend("W1", {"CAP": 2}, 5)).results[0].amended
+
+
+def test_letter_case_counts_at_the_counter_only_where_it_tells_two_orders_apart():
+    scene = Scene({"A": 5})
+    for order in ("Web-1", "twin", "TWIN"):
+        scene.place(order, {"A": 1}, **LATER)
+    assert scene.at_counter(0, Pickup("Twin")).code == "not_waiting"
+    for typed, order in (("web-1", "Web-1"), ("TWIN", "TWIN")):
+        assert scene.at_counter(0, Pickup(typed)).reservations[0].order == order
+    assert scene.at_counter(0, MarkReady("Twin")).reservations[0].order == "twin"
+    scene.play(scene.shop.wish(["twin"], Status.CANCELLED, 0, 2))
+    assert scene.at_counter(0, MarkPutBack("Twin")).reservations[0].order == "twin"
 
 
 def test_a_variant_comes_back_to_its_parent_once():
