@@ -2,6 +2,7 @@
 
 from tests.operator.commands import Till
 from tests.support import wait_for
+from tiendas.model.short_codes import transfer_id
 
 
 def test_a_transfer_arrives_in_parts_and_the_rest_is_written_off(web_shop, till):
@@ -48,6 +49,7 @@ def test_goods_that_beat_the_news_are_booked_and_a_surplus_fails_the_audit(open_
     shops.stop(0)
     far_away = shops.config.data.rename(tmp_path / "far away")
     shops.start([1])
+    assert "barcode" in till.refuses("transfer", "receive", "--id", 1, name, "A=40063813")
     booked = till.line("transfer", "receive", "--id", 1, name, "A=5")
     assert (booked["status"], till.stock(1, "A")) == ("unannounced", 5)
     for path in far_away.glob("store0.*"):
@@ -58,3 +60,13 @@ def test_goods_that_beat_the_news_are_booked_and_a_surplus_fails_the_audit(open_
     assert f"transfer {name}: store 1 booked A=1 more than store 0 sent" in fault
     till.says("count", "--id", 1, "A=4", "--at", "now")
     till.audits_clean()
+
+
+def test_a_slip_that_its_sender_never_wrote_needs_confirming(open_shops):
+    shops = open_shops({"A": 10}, {})
+    till, name = Till(shops), transfer_id(0, 1, "another chain")
+    receive = "transfer", "receive", "--id", 1, name, "A=5"
+    assert "has sent no transfer" in till.refuses(*receive)
+    assert "has sent no transfer" in till.refuses("transfer", "close", "--id", 1, name)
+    assert (till.stock(0, "A", "for_web"), till.stock(1, "A")) == (10, 0)
+    assert till.line(*receive, "--yes")["received"] == {"A": 5}

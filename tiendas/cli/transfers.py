@@ -88,6 +88,9 @@ def receive(
         list[str] | None, typer.Option(metavar="PRODUCT=QTY", help="What came unfit for sale.")
     ] = None,
     close: Annotated[bool, typer.Option("--close", help="Write off what is missing.")] = False,
+    confirmed: Annotated[
+        bool, typer.Option("--yes", "-y", help="The sender has no record of it, and it did come.")
+    ] = False,
     reason: Reason = None,
     ref: Ref = None,
     author: Author = None,
@@ -103,7 +106,14 @@ def receive(
     by = stamp(author, reason, ref)
     with connect(config) as chain:
         it = receive_transfer(
-            chain, store, transfer, by, received=sound, damaged=unfit, close=close
+            chain,
+            store,
+            transfer,
+            by,
+            received=sound,
+            damaged=unfit,
+            close=close,
+            confirmed=confirmed,
         )
     _show(Output(as_json), it)
 

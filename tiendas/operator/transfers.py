@@ -66,14 +66,27 @@ def receive_transfer(
     received: Typed | None = None,
     damaged: Typed = (),
     close: bool = False,
+    confirmed: bool = False,
     shown: commands.Shown = None,
 ) -> Consignment:
-    """With no `received`, all that is missing and not `damaged`. `close` writes off the rest."""
+    """With no `received`, all that is missing and not `damaged`. `close` writes off the rest.
+
+    One that its sender says it never sent is refused, unless it is `confirmed`.
+    """
     name = transfer_name(transfer)
     good = None if received is None else stock_table(received).quantities
     action = commands.ReceiveTransfer(name, good, stock_table(damaged).quantities, close)
-    with suppress(TiendasError):  # a courtesy: the goods can be booked without the sender
+    denied_by = None
+    with suppress(TiendasError):  # the goods can be booked without the sender
         ask_the_sender(chain, store, name, by)
+        denied_by = None if confirmed else _denying_sender(chain, store, name)
+    if denied_by is not None:
+        raise Refused(
+            f"{chain.title(denied_by)} has sent no transfer {name}: check the id on the slip. If "
+            "it is right, that store has lost data: use `tiendas transfer receive --yes`",
+            ReasonCode.UNKNOWN_TRANSFER,
+            Facts(stores=(denied_by,), transfer=name),
+        )
     return _act(chain, store, action, by, shown)
 
 
@@ -173,6 +186,17 @@ def _act(
 ) -> Consignment:
     outcome, replayed = chain.write(store, action, by, commands.TransferList, shown)
     return consignment(outcome.transfers[0], chain.present_ids(store), replayed)
+
+
+def _denying_sender(chain: Chain, store: int, name: str) -> int | None:
+    """A sender that hears of a transfer it never sent takes that for a loss, and leaves the web."""
+    source, question = transfer_source(name, store), commands.ReadTransfers(name)
+    if source is None or any(
+        chain.read(each, question, commands.TransferList).transfers for each in (store, source)
+    ):
+        return None
+    doubts = chain.read(source, commands.ReadStatus(), commands.StoreStatus).doubts
+    return source if doubts.uncounted is None else None
 
 
 def ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:

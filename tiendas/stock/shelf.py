@@ -100,7 +100,7 @@ class Shelf:
                 ReasonCode.TOO_MANY_UNITS,
                 Facts(lines=over),
             )
-        self._refuse_the_unusual(lines, delivery.confirmed)
+        self.refuse_the_unusual(lines, delivery.confirmed)
         at = 0.0 if delivery.age_s is None else self._ledger.now.utc - delivery.age_s
         skipped = isinstance(delivery, commands.ReceiveGoodRows)
         caveat = Caveat.ROWS_SKIPPED if skipped else Caveat.NONE
@@ -139,7 +139,7 @@ class Shelf:
             raise Refused(
                 "that count is more than 31 days old: count again", ReasonCode.COUNT_TOO_OLD
             )
-        self._refuse_the_unusual(count.counted, count.confirmed)
+        self.refuse_the_unusual(count.counted, count.confirmed)
         at = self._ledger.now.utc - (count.age_s or 0)
         if count.since:
             at = self._books.timeline.read(count.since.position, count.since.counted_at)
@@ -204,13 +204,15 @@ class Shelf:
             if change
         }
 
-    def _refuse_the_unusual(self, lines: dict[str, int], confirmed: bool) -> None:
+    def refuse_the_unusual(
+        self, lines: dict[str, int], confirmed: bool = False, remedy: str = "add --yes"
+    ) -> None:
         most = max(USUAL_UNITS, USUAL_GROWTH * self._books.most_held)
         if not confirmed and max(lines.values(), default=0) > most:
             unusual = {product: units for product, units in lines.items() if units > most}
             raise Refused(
                 f"{in_words(unusual)} is far more than this store has ever held of a product. Was "
-                "a barcode scanned as the quantity? If it is right, add --yes",
+                f"a barcode scanned as the quantity? If it is right, {remedy}",
                 ReasonCode.UNUSUAL_QUANTITY,
                 Facts(lines=unusual),
             )

@@ -72,6 +72,9 @@ class Transfers:
                 ReasonCode.MORE_THAN_SENT,
                 Facts(transfer=old.id, lines=old.missing),
             )
+        if not old.lines:
+            wait = f"receive it once store {source} has said what it sent"
+            self._shelf.refuse_the_unusual(total(received, damaged), remedy=wait)
         new = replace(
             old,
             received=total(old.received, received),
