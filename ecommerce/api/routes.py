@@ -73,6 +73,7 @@ Wait = Annotated[
 OrdersAPage = Annotated[
     int, QueryParameter(ge=1, le=ORDERS_A_PAGE, description="The most orders to return.")
 ]
+Words = Annotated[str, QueryParameter(description="Parts of a name, an id or a barcode.")]
 OnlyStatus = Annotated[Status | None, QueryParameter(description="Only orders in this status.")]
 ONE_ORDER = Example(value={"lines": {"A": 2}, "pickup": "checkout"})
 NEW_LINES = Example(value={"lines": {"A": 1, "B": 1}})
@@ -215,7 +216,7 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
         summary="Search the catalogue. An exact id or barcode comes first.",
         responses=failing(503),
     )
-    async def products(search: str = "", limit: PageSize = MATCHES_A_PAGE) -> Found:
+    async def products(search: Words = "", limit: PageSize = MATCHES_A_PAGE) -> Found:
         return await shop.search(search, limit)
 
     @get("/stores", summary="The ring, and which stores take orders.", responses=failing(503))

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.api_server import serving
+from tests.operator.commands import Till
 from tests.support import wait_for
 
 
@@ -49,3 +50,19 @@ def test_orders_are_listed_once_each_in_pages(api, web_shop):
     assert listed(status="confirmed", limit=2) == everything[:5]
     assert listed(status="unavailable") == []
     assert api.get("/orders", params={"status": "lost"}).status_code == 422
+
+
+def test_products_are_searched_with_an_exact_barcode_first(api, web_shop):
+    till, (other, exact) = Till(web_shop.shops), (web_shop.product(1) for _ in range(2))
+    till.says("product", other, "--name", "Ñandú lid for 96385074")
+    till.says("product", exact, "--name", "Ñandú jar", "--barcode", "96385074")
+
+    def found(**query):
+        page = api.get("/products", params=query).json()
+        return [each["product"] for each in page["listings"]], page["total"]
+
+    assert found(search="JAR nandu") == ([exact], 1)
+    assert found(search="96385074") == ([exact, other], 2)
+    assert found(search="96385074", limit=1) == ([exact], 2)
+    assert found(search="nandu teapot") == ([], 0)
+    assert api.get("/products", params={"limit": 0}).status_code == 422
