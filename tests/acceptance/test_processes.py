@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.operator.commands import Till
 from tests.support import COMMANDS, ROOT, wait_for
 from tests.web_shop import statuses
 from tiendas.settings.config import Config
@@ -209,6 +210,19 @@ def test_the_counter_file_runs_once_may_grow_and_needs_again_to_change(open_shop
     assert run_sales([1, 10], "is done: 2 already done")[1] == 82
     said, left = run_sales([1, 10, 5, 0], "row 4")
     assert "--skip-invalid" not in said and left == 82
+
+
+def test_the_counter_file_goes_by_the_catalogue(open_shops):
+    shops = open_shops({"CHEESE": 1_000, "HAT": 3})
+    till = Till(shops)
+    till.says("product", "CHEESE", "--max-quantity", 500, "--barcode", "036000291452")
+    till.says("product", "HAT", "--rename", "CAP")
+    till.says("product", "HAT-S", "--parent", "CAP")
+    till.says("product", "GIFT", "--untracked")
+    shops.stop(0)
+    shops.file("pedidos0.csv", "product,quantity\n0036000291452,350\ncap,1\nHAT-S,1\nGIFT,9\n")
+    run_until(shops, "is done: 4 sold")
+    assert (till.stock(0, "CHEESE"), till.stock(0, "HAT")) == (650, 1)
 
 
 def test_a_store_killed_in_its_counter_file_shares_the_stock_and_repeats_nothing(open_shops):

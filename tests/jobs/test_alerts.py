@@ -264,3 +264,22 @@ def test_the_guides_examples_run_and_stock_events_reach_the_log(shops, monkeypat
     wait_for_line(1, "diary: Store 1 is cut")
     shops.run("asesino", "--id", 1)
     wait_for_line(1, "diary: Store 1 is restored")
+
+
+def test_stock_low_names_only_what_is_restocked_by_its_present_id(open_shops):
+    shops = open_shops({"OLD": 6, "ENDED": 6, "GIFT": 6, "HAT-S": 6, "HAT": 50}, start=False)
+    shops.file(
+        "watchers.toml", 'low_below = 5\n[watchers.diary]\nto = "log"\nevents = ["stock_low"]\n'
+    )
+    shops.start()
+    for edit in (
+        "OLD --rename NEW",
+        "ENDED --discontinue",
+        "GIFT --untracked",
+        "HAT-S --parent HAT",
+    ):
+        tiendas(shops, f"product {edit}")
+    tiendas(shops, "write-off --id 0 ENDED=5 GIFT=5 HAT-S=5 OLD=5")
+    log = shops.folder / "data/watchers0.log"
+    wait_for(lambda: log.exists() and log.read_text().endswith("\n"), "an alert")
+    assert re.findall(r"product (\S+): (\d+) left", log.read_text()) == [("NEW", "1")]
