@@ -222,3 +222,11 @@ def test_the_names_of_format_1_reach_the_other_stores(open_shops):
     with shops.operator() as chain:
         wait_for(lambda: products.search(chain, "yerba", 1).total == 1, "store 0's name")
         assert [each.key for each in products.search(chain, "nandu", 0).listings] == ["ÑANDÚ"]
+
+
+def test_a_dry_run_also_lists_the_new_products_that_get_no_stock(web_shop, till):
+    rows = "1,variable,BERET,Beret,1,12,\n2,variation,Beret-S,Beret S,1,parent,BERET\n"
+    file = web_shop.file("berets.csv", "ID,Type,SKU,Name,In stock?,Stock,Parent\n" + rows)
+    ran = tiendas(web_shop.shops, "receive", "--id", 0, file, "--dry-run")
+    assert "New to the chain: Beret-S." in ran.stdout + ran.stderr
+    assert till.lines("products", "beret") == []

@@ -13,7 +13,7 @@ from msgspec.msgpack import encode
 from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput, Facts, NoAnswer, ReasonCode, Refused, TiendasError
-from tiendas.model.ids import printable
+from tiendas.model.ids import printable, product_key
 from tiendas.model.products import ProductEdit
 from tiendas.model.records import Caveat, Moved, Why, caveat_of
 from tiendas.model.values import drawn
@@ -160,9 +160,20 @@ def book(
         how = f" with --ref {shlex.quote(by.ref)} in place of --again" if again else ""
         failures.append(f"Then run this again{how}: no store books the file twice.")
     described = products.LoadedProducts([], [])
-    if not dry_run and (booked or not file.tables):
-        described = products.load(chain, file.edits, author, booked[0].store if booked else None)
+    if file.edits and (booked or not file.tables):
+        asked = booked[0].store if booked else None
+        if dry_run:
+            described.new.extend(_new_without_stock(chain, file, asked))
+        else:
+            described = products.load(chain, file.edits, author, asked)
     return Outcome(booked, failures, described)
+
+
+def _new_without_stock(chain: Chain, file: Loaded, store: int | None) -> list[str]:
+    named = {product_key(each.product): each.product for each in file.edits}
+    keys = [key for key in named if not any(key in it.quantities for it in file.tables.values())]
+    known = products.look_up(chain, keys, store)
+    return [named[key] for key in keys if key not in known]
 
 
 def _digest(table: StockTable, kind: str) -> str:
