@@ -81,6 +81,29 @@ def test_the_ledger_is_exported_from_a_moment_on(till, tmp_path):
     assert "--report ledger" in till.rejects("export", tmp_path / "stock.csv", "--since", "1h")
 
 
+def test_the_export_of_reservations_says_which_are_to_ship(till, tmp_path):
+    handling = {"note": "Gift wrap", "link": "https://shop.example/3"}
+    with Client(till.shops.folder) as client:
+        client.place(Order("P1", {"A": 1}), stores=[0], pickup="ship", **handling)
+    till.says("export", tmp_path / "open.json", "--report", "reservations")
+    rows = json.loads((tmp_path / "open.json").read_text())
+    assert [(it["order"], it["ship"], it["note"], it["link"]) for it in rows] == [
+        ("W2", False, "", ""),
+        ("P1", True, *handling.values()),
+    ]
+
+
+def test_a_retired_store_whose_ledger_is_elsewhere_can_be_left_out(till, tmp_path):
+    database, file = till.shops.config.database(2), tmp_path / "sales.json"
+    elsewhere = database.rename(tmp_path / "elsewhere")
+    assert "--without-retired" in till.refuses("report", "sales", file)
+    assert (
+        "store 2 (Sur)" in tiendas(till.shops, "report", "sales", file, "--without-retired").stderr
+    )
+    assert {row["store"] for row in json.loads(file.read_text())} == {0}
+    elsewhere.rename(database)
+
+
 def test_a_store_that_cannot_be_read_is_named(till, tmp_path):
     shops = till.shops
     shops.stop(1)

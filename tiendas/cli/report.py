@@ -1,12 +1,17 @@
 """The `report` commands: what has sold, and what to reorder."""
 
 import time
+from collections.abc import Iterator
+from itertools import starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec import defstruct
 
 from tiendas.cli.options import AnyStore, Since, connect
+from tiendas.cli.reports import name_the_retired
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, ConfigDir, new_app
 from tiendas.system.output import Output, counted
 
@@ -33,6 +38,10 @@ def sales(
     by_day: Annotated[
         bool, typer.Option("--by-day", help="Rows for each day. Default: the last 30.")
     ] = False,
+    without_retired: Annotated[
+        bool,
+        typer.Option("--without-retired", help="Go on if a retired store's ledger is not here."),
+    ] = False,
     store: AnyStore = None,
     config: ConfigDir = DEFAULT_CONFIG,
     as_json: AsJson = False,
@@ -42,7 +51,11 @@ def sales(
 
     with connect(config) as chain:
         period = _period(chain, since, until, file)
-        found = sales_report(chain, *period, store=store, by_day=by_day)
+        found = sales_report(
+            chain, *period, store=store, by_day=by_day, without_retired=without_retired
+        )
+        if without_retired and store is None:
+            name_the_retired(chain, Output(as_json))
         _show(chain, "sales", found, file, Output(as_json), "Nothing was sold or returned.")
 
 
@@ -97,14 +110,15 @@ def _show(
         result = {"report": report, "file": str(file), "rows": len(rows)}
         out.result(result, f"Wrote {counted(len(rows), 'row')} to {file}.")
     elif out.as_json:
-        out.lines(_as_object(headings, row) for row in rows)
+        out.lines(_as_objects(found))
     elif rows or not unread:
         out.table(headings, rows, if_empty, optional=("name", "move", "move_from"))
     if unread:
         raise unread_error(chain, unread, "this is not the whole picture")
 
 
-def _as_object(headings: tuple[str, ...], row: tuple[object, ...]) -> dict[str, object]:
-    cells = dict(zip(headings, row, strict=True))
-    del cells["name"]  # programs go by the id
-    return cells
+def _as_objects(found: "Figures") -> Iterator[object]:
+    """Without the name, as programs go by the id. A struct is far cheaper than a dict."""
+    places = [place for place, heading in enumerate(found.headings) if heading != "name"]
+    cells = itemgetter(*places)
+    return starmap(defstruct("Line", cells(found.headings), gc=False), map(cells, found.rows))

@@ -128,12 +128,18 @@ def history(
                 "about",
             )
             hint = " For an order, use --order." if kind == "product" else ""
+            hint += " An order id's letter case counts here." if kind == "order" else ""
             nothing = f"The ledgers that were read have nothing on {kind} {name}.{hint}"
             rows = [_history_row(each, kind) for each in found]
             out.table(headings, rows, nothing, optional=("product", "on_hand", "about"))
-        if store is None and (unread := chain.ledgers_elsewhere()):
-            out.note(f"Left out, as retired with no ledger here: {chain.title(*unread)}.")
+        if store is None:
+            name_the_retired(chain, out)
         end_if_silent(chain, silent)
+
+
+def name_the_retired(chain: "Chain", out: Output) -> None:
+    if unread := chain.ledgers_elsewhere():
+        out.note(f"Left out, as retired with no ledger here: {chain.title(*unread)}.")
 
 
 def _start(chain: "Chain", since: str | None) -> float | None:

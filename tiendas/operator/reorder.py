@@ -32,6 +32,7 @@ class _Position(Struct, gc=False):
 
     store: int
     stock: StockRow
+    available: int = 0
     per_day: float = 0.0
     days_of_cover: float = inf
     needed: int = 0  # negative for what it can spare
@@ -75,9 +76,9 @@ def reorder_report(
         it
         for at, each in read.items()
         for it in (each.positions.values() if store in (None, at) else ())
-        if it.stock.is_restocked and (it.per_day or it.on_the_way or it.needed > 0)
+        if (it.per_day or it.on_the_way or it.needed > 0) and it.stock.is_restocked
     ]
-    listed.sort(key=lambda it: it.days_of_cover if it.stock.available else 0.0)
+    listed.sort(key=lambda it: it.days_of_cover if it.available else 0.0)
     return Figures(HEADINGS, list(map(_row, listed)), sorted(unread + failed))
 
 
@@ -90,10 +91,10 @@ def _read(chain: Chain, store: int, edges: list[float], cover_days: float) -> _S
     days = max(1.0, (min(edges[1], time.time()) - max(edges[0], sales.opened_at)) / DAY_S)
     positions = {}
     for row in chain.stock(store):
-        per_day = sold.get(row.key, 0) / days
-        cover = row.available / per_day if per_day else inf
+        available, per_day = row.available, sold.get(row.key, 0) / days
+        cover = available / per_day if per_day else inf
         wanted = ceil(per_day * cover_days - ROUNDING) + row.safety + row.reserved
-        positions[row.key] = _Position(store, row, per_day, cover, wanted - row.on_hand)
+        positions[row.key] = _Position(store, row, available, per_day, cover, wanted - row.on_hand)
     return _StoreReading(positions, open_at(chain, store))
 
 
@@ -109,7 +110,7 @@ def _add_transfers(read: dict[int, _StoreReading]) -> None:
 
 def _plan_moves(positions: list[_Position], store_name: Callable[[int], str]) -> None:
     """The store that runs out first is served first, by those that can spare the most."""
-    spare = Counter({it.store: min(-it.needed, it.stock.available) for it in positions})
+    spare = Counter({it.store: min(-it.needed, it.available) for it in positions})
     for it in sorted(positions, key=lambda it: it.days_of_cover):
         donors = []
         for donor, units in spare.most_common() if it.needed > 0 else ():
@@ -121,7 +122,18 @@ def _plan_moves(positions: list[_Position], store_name: Callable[[int], str]) ->
 
 
 def _row(it: _Position) -> Row:
-    stock, cover = it.stock, round(it.days_of_cover, 1) if it.per_day else None
-    named = it.store, stock.product, stock.name
-    level = round(it.per_day, 2), cover, stock.on_hand, stock.available, it.on_the_way
-    return (*named, *level, it.move, it.move_from, max(0, it.needed - it.move))
+    """There is one for every product of every store, and round(x, n) would go through text."""
+    stock, lacking = it.stock, it.needed - it.move
+    return (
+        it.store,
+        stock.product,
+        stock.name,
+        round(it.per_day * 100) / 100,
+        round(it.days_of_cover * 10) / 10 if it.per_day else None,
+        stock.on_hand,
+        it.available,
+        it.on_the_way,
+        it.move,
+        it.move_from,
+        lacking if lacking > 0 else 0,
+    )

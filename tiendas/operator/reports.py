@@ -36,7 +36,7 @@ def unread_error(chain: Chain, unread: list[int], consequence: str) -> NoAnswer:
     if gone:
         texts.append(
             f"{chain.title(*gone)} is retired and its ledger is not here, so {consequence}. "
-            f"Bring its database to {chain.config.data}"
+            f"Bring its database to {chain.config.data}, or leave it out with --without-retired"
         )
     return NoAnswer(". ".join(texts), facts=Facts(stores=tuple(unread)))
 
@@ -68,7 +68,8 @@ def _reservation_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
         for it in parcels(chain, store):
             for product, units in it.remaining.items():
                 state = it.status.value, it.ready, it.short.get(product, 0), _time(it.expires_at)
-                yield store, it.order, it.channel, it.code, product, units, *state
+                handling = it.ship, it.note, it.link
+                yield store, it.order, it.channel, it.code, product, units, *state, *handling
 
 
 def _transfer_rows(chain: Chain, stores: list[int]) -> Iterator[Row]:
@@ -100,7 +101,9 @@ REPORTS = {
         ledger_rows,
     ),
     "reservations": Report(
-        _headings("store order channel code product quantity status ready short expires_at"),
+        _headings(
+            "store order channel code product quantity status ready short expires_at ship note link"
+        ),
         _reservation_rows,
     ),
     "transfers": Report(

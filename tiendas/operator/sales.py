@@ -31,8 +31,12 @@ def sales_report(
     *,
     store: int | None = None,
     by_day: bool = False,
+    without_retired: bool = False,
 ) -> Figures:
-    """Units that left with a customer from `since` up to `until`, retired stores included."""
+    """Units that left with a customer from `since` up to `until`, retired stores included.
+
+    One whose ledger is not on this machine is unread, or left out if `without_retired`.
+    """
     days, now = Days(chain.config.network.timezone), time.time()
     if since is not None and until is not None and since >= until:
         raise BadInput("the period ends before it starts")
@@ -48,7 +52,7 @@ def sales_report(
         edges[1:1] = map(days.start, dates[1:])
         labels = [(each.isoformat(),) for each in dates]
     stores, unread = chain.with_ledgers(store)
-    unread += chain.ledgers_elsewhere() if store is None else []
+    unread += chain.ledgers_elsewhere() if store is None and not without_retired else []
     read, failed = chain.read_each(sorted(stores), partial(_rows, edges=edges, labels=labels))
     rows = [row for period in range(len(labels)) for each in read.values() for row in each[period]]
     return Figures(("day", *HEADINGS) if by_day else HEADINGS, rows, sorted(unread + failed))
