@@ -78,6 +78,8 @@ class Books(Struct, array_like=True):
     recalled: set[int] = set()  # and the stores that have told what they know
     relearnt: dict[str, Transfer] = {}  # from them
     sent_in_doubt: set[str] = set()  # transfers that may repeat one of those
+    maybe_received: dict[str, int] = {}  # open transfers, each with the entry of the loss it spans
+    recount: dict[str, tuple[int, float]] = {}  # products that one brought: its entry and time
 
     @property
     def loss_id(self) -> int:
@@ -85,11 +87,14 @@ class Books(Struct, array_like=True):
 
     def is_uncounted(self, product: str) -> bool:
         """Whether it is off the web, as nobody knows how many a loss has left."""
-        if (loss := self.doubted) is None:
-            return False
-        if (count := self.counted.get(product)) is None or count[0] < loss.position:
+        if product in self.recount:
             return True
-        return self.timeline.read(*count) < self.timeline.read(loss.position, loss.at)
+        loss = self.doubted
+        return loss is not None and not self._is_counted_after(product, loss.position, loss.at)
+
+    @property
+    def awaits_counts(self) -> bool:
+        return bool(self.doubted or self.recount)
 
     @property
     def mark(self) -> Mark:
@@ -124,6 +129,9 @@ class Books(Struct, array_like=True):
                 if record.why is records.Why.COUNT:
                     moment = entry.position, record.happened_at
                     self.counted.update(dict.fromkeys(record.changes, moment))
+                    for product in self.recount.keys() & record.changes.keys():
+                        if self._is_counted_after(product, *self.recount[product]):
+                            del self.recount[product]
             case records.Shipped(transfer=transfer):
                 self._add_damaged(record.damaged)
                 self._note_levels(record.changes)
@@ -131,9 +139,11 @@ class Books(Struct, array_like=True):
                     self.relearnt[transfer.id] = transfer
                 elif self.doubted and transfer.id not in self.transfers:
                     self.sent_in_doubt.add(transfer.id)
+                self._doubt_receipt(record, entry)
                 self.transfers[transfer.id] = transfer
                 if transfer.closed or (transfer.lines and not transfer.missing):
                     del self.transfers[transfer.id]
+                    self.maybe_received.pop(transfer.id, None)
             case records.Described():
                 self.labels.update(record.labels)
                 self.names.update(record.names)
@@ -183,6 +193,7 @@ class Books(Struct, array_like=True):
                 self.replayed[record.channel] = record.generation
             case records.Vouched():
                 self.doubted = None
+                self.recount.clear()
             case records.Recalled():
                 self.recalled.add(record.store)
             case records.Remembered():
@@ -200,8 +211,26 @@ class Books(Struct, array_like=True):
             new.used = entry.position, entry.at
         self.bindings[bound.channel] = new
 
+    def _is_counted_after(self, product: str, position: int, at: float) -> bool:
+        count, read = self.counted.get(product), self.timeline.read
+        return count is not None and count[0] >= position and read(*count) >= read(position, at)
+
+    def _doubt_receipt(self, shipped: records.Shipped, entry: Entry) -> None:
+        """Goods whose first receipt was lost are in the count already, and nobody can tell."""
+        it, loss = shipped.transfer, self.losses[-1] if self.losses else None
+        if loss and not loss.complete and it.source not in self.recalled:
+            self.maybe_received.setdefault(it.id, loss.position)
+        lost_at = self.maybe_received.get(it.id)
+        if lost_at is None or entry.stamp.age_s or it.cancelled:
+            return
+        for product, units in shipped.changes.items():
+            if units > 0 and (self.doubted or self.counted.get(product, (0,))[0] > lost_at):
+                self.recount[product] = entry.position, entry.at
+
     def _lose(self, loss: Loss) -> None:
         self.losses.append(loss)
+        if not loss.complete:
+            self.maybe_received = dict.fromkeys(self.transfers, loss.position)
         self.doubted = self.doubted if loss.complete else loss
         for since_the_last in (self.replayed, self.recalled, self.relearnt, self.sent_in_doubt):
             since_the_last.clear()

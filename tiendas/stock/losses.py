@@ -72,7 +72,7 @@ class Losses:
         products = 0
         for channel in action.without:
             self.thaw(channel, stamp)
-        if books.doubted and not action.without:
+        if books.awaits_counts and not action.without:
             products = sum(map(books.is_uncounted, books.on_hand))
             self._end_doubt(stamp)
         return Vouching(products, sorted(books.awaiting))

@@ -225,7 +225,7 @@ class Stockroom:
             return [replace(order, route=order.route[1:], skipped=(*order.skipped, self.store))]
         sure: OrderBatch | None = order
         onward: list[OrderBatch] = []
-        if self.books.doubted:
+        if self.books.awaits_counts:
             sure, onward = offers.set_apart(
                 order, self.store, self.products, self.books.is_uncounted
             )

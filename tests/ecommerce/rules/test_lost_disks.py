@@ -8,7 +8,7 @@ from tests.scene import Scene
 from tiendas.model.errors import Refused
 from tiendas.model.records import Note, Shipment
 from tiendas.model.values import Status, Transfer
-from tiendas.protocol.commands import Deliver, Pickup, ReceiveTransfer, SendTransfer
+from tiendas.protocol.commands import Count, Deliver, Pickup, ReadStatus, ReceiveTransfer, SendTransfer, Vouch
 from tiendas.protocol.messages import Claim, Keep, Want
 
 LATER = {"wish": Status.RESERVED, "hold_s": 3600}
@@ -253,6 +253,43 @@ def test_a_restored_sender_learns_that_its_transfer_has_arrived():
     scene.replace_disk(0, backup)
     scene.wait(3)
     assert (scene.stores[0].room.books.transfers, scene.on_hand("A")) == ({}, [0, 2])
+
+
+@pytest.mark.parametrize("sent_before_the_backup", [True, False])
+def test_a_transfer_that_a_count_may_have_seen_is_not_sold_twice(sent_before_the_backup):
+    scene = Scene({"A": 1}, {"A": 6})
+    store, early = scene.stores[0], scene.stores[0].back_up()
+    (sent,) = scene.at_counter(1, SendTransfer(0, {"A": 4})).transfers
+    scene.wait(1)
+    backup = store.back_up() if sent_before_the_backup else early
+    store.router.cut()
+    scene.at_counter(0, ReceiveTransfer(sent.id))
+    scene.replace_disk(0, backup)
+    store.reconnect()
+    scene.wait(5)
+    scene.at_counter(0, Count({"A": 5}, 0.0))
+    scene.at_counter(0, ReceiveTransfer(sent.id))
+    assert scene.place("W1", {"A": 9}).status == "unavailable"
+    assert store.room.channels.for_web(["A"]) == [0]
+    assert scene.at_counter(0, ReadStatus()).doubts.uncounted == 1
+    scene.at_counter(0, Count({"A": 5}, 0.0))
+    assert scene.place("W1", {"A": 9}).status == "out_of_stock"
+
+    (later,) = scene.at_counter(1, SendTransfer(0, {"A": 2})).transfers
+    scene.wait(1)
+    scene.at_counter(0, ReceiveTransfer(later.id))
+    assert scene.place("W2", {"A": 7}).status == "confirmed"
+
+
+def test_a_transfer_is_on_sale_at_once_where_the_books_were_vouched_for():
+    scene = Scene({"A": 1}, {"A": 4})
+    (sent,) = scene.at_counter(1, SendTransfer(0, {"A": 4})).transfers
+    scene.wait(1)
+    scene.replace_disk(0, scene.stores[0].back_up())
+    scene.wait(5)
+    scene.at_counter(0, Vouch())
+    scene.at_counter(0, ReceiveTransfer(sent.id))
+    assert scene.place("W1", {"A": 5}).status == "confirmed"
 
 
 def test_old_news_of_a_forgotten_transfer_does_not_leave_it_open():
