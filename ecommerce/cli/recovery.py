@@ -14,7 +14,7 @@ from tiendas.model.lines import check_basket
 from tiendas.model.values import Status
 from tiendas.system.authors import author_or_login
 from tiendas.system.commands import DEFAULT_CONFIG, AsJson, Author, ConfigDir
-from tiendas.system.output import Output
+from tiendas.system.output import Output, counted
 from tiendas.tables.pairs import parse_pairs
 
 
@@ -50,7 +50,7 @@ def reconcile(
     left = [each for each in left if each.status is not Status.UNAVAILABLE]
     show_results(out, left)
     reopened = f"{listing(done.reopened)} brought up to date" if done.reopened else None
-    learnt = f"{done.learnt:,} orders learnt from the ledgers" if done.learnt else None
+    learnt = f"{counted(done.learnt, 'order')} learnt from the ledgers" if done.learnt else None
     figures = {"learnt": done.learnt, "reopened": done.reopened, "silent": done.silent}
     found = ", ".join(filter(None, (learnt, reopened)))
     found = found or "no store that answered has an order that this journal lacks"

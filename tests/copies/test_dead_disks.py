@@ -89,6 +89,9 @@ def test_a_store_without_its_copy_says_so_and_cannot_come_back_as_complete(open_
     assert till.line("sell", "--id", 0, "A", 1)["status"] == "sold"
     with Client(machines.folder) as client:
         assert client.place(Order("W1", {"A": 10})).status == "unavailable"
+    machines.wait_for_copy(0)
+    machines.lose_disk(0)
+    assert "an earlier loss" in at(machines, 0).says("restore", "--id", 0, "--complete")
 
 
 def test_an_old_folder_catches_up_and_a_missing_one_starts_nothing(open_machines, tmp_path):

@@ -92,15 +92,17 @@ def restore(
     for remark in _remarks(it):
         out.say(remark)
     if it.complete:
-        out.say(f"Start it with `tiendas local {store}`, and everything carries on.")
+        then = "count what an earlier loss left" if it.awaits_counts else "everything carries on"
+        out.say(f"Start it with `tiendas local {store}`, and {then}.")
         return
     if it.doubt:
         out.say(f"It is not complete: {it.doubt}.")
     out.say("Whatever the shop did after that is not in it. Next:")
     out.say(f"  1. Start it: `tiendas local {store}`. Its counter opens at once.")
-    out.say(f"  2. Count its shelves: `tiendas count --id {store} FILE --at WHEN`.")
+    out.say("  2. Receive the transfers that came and that `tiendas transfer list` still shows.")
+    out.say(f"  3. Count its shelves: `tiendas count --id {store} FILE --at WHEN`.")
     out.say("     Each product is off the web until it is counted, or `tiendas vouch` is run.")
-    out.say("  3. Settle the orders that `ecommerce reconcile` lists as unknown.")
+    out.say("  4. Settle the orders that `ecommerce reconcile` lists as unknown.")
     if counter_file:
         out.say(
             f"On starting, it books the sales in {counter_file.name} that it lacks. If "

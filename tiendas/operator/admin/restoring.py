@@ -38,6 +38,7 @@ class Restored(Struct, frozen=True):
     further_at: int | None = None  # a store with a further copy, to catch up with at the start
     silent: list[int] = []  # stores that could not be asked
     passed_over: list[str] = []  # why something further could not be used
+    awaits_counts: bool = False  # from an earlier loss
 
 
 class _Candidate(NamedTuple):
@@ -97,6 +98,7 @@ def restore(
             further_at=max(further, key=further.__getitem__, default=None),
             silent=silent,
             passed_over=passed_over,
+            awaits_counts=books.awaits_counts,
         )
         if complete and restored.doubt:
             raise Refused(
