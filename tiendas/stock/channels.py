@@ -85,7 +85,7 @@ class Channels:
         books, products = self._books, self._ledger.products
         if self.closed:
             return [0] * len(names)
-        if books.doubted or not products.are_plain(names):
+        if books.awaits_counts or not products.are_plain(names):
             return list(map(self._for_web, names))
         return [units if units > 0 else 0 for units in map(books.unpromised, names)]
 

@@ -162,7 +162,7 @@ class Reader:
             if it and it.source == self._store and not it.called_back
         }
         return commands.Doubts(
-            uncounted=sum(map(books.is_uncounted, books.on_hand)) if books.doubted else None,
+            uncounted=sum(map(books.is_uncounted, books.on_hand)) if books.awaits_counts else None,
             unknown=sum(each.status is Status.UNKNOWN for each in books.open.values()),
             doubled={new: old for new, old in doubled.items() if new != old},
         )

@@ -8,7 +8,15 @@ from tests.scene import Scene
 from tiendas.model.errors import Refused
 from tiendas.model.records import Note, Shipment
 from tiendas.model.values import Status, Transfer
-from tiendas.protocol.commands import Count, Deliver, Pickup, ReadStatus, ReceiveTransfer, SendTransfer, Vouch
+from tiendas.protocol.commands import (
+    Count,
+    Deliver,
+    Pickup,
+    ReadStatus,
+    ReceiveTransfer,
+    SendTransfer,
+    Vouch,
+)
 from tiendas.protocol.messages import Claim, Keep, Want
 
 LATER = {"wish": Status.RESERVED, "hold_s": 3600}
