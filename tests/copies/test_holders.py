@@ -6,6 +6,7 @@ from ecommerce.model import Terms
 from tests.scene import Scene
 from tiendas.copies.holders import MOVE_ON_S, holders_in_order
 from tiendas.copies.waiting_room import PATIENCE_S
+from tiendas.model.records import CameBack
 from tiendas.model.values import Status
 from tiendas.protocol.commands import Receive, Sell
 from tiendas.protocol.copies import ReadKnown
@@ -127,3 +128,22 @@ def test_a_checkout_that_is_replayed_before_it_was_kept_ends_on_time():
     store.mount(old)
     scene.wait(15)
     assert scene.status("W2").status == "expired"
+
+
+@pytest.mark.parametrize("can_ask", [True, False])
+def test_a_loss_is_dated_when_it_is_found(can_ask):
+    """Only a count from after that moment puts a product back on the web."""
+    scene = Scene({"A": 9}, {}, {})
+    store, old = scene.stores[0], scene.stores[0].snapshot()
+    scene.wire.blocked["10.0.0.0", "10.0.0.1"] += 1
+    time_sale(scene, "alone")
+    store.mount(old, can_ask=can_ask)
+    scene.wire.heal()
+    lags_s = []
+    store.observers.append(
+        lambda _, requests, step: lags_s.extend(
+            store.now.utc - it.at for it in step.writes.entries if isinstance(it.record, CameBack)
+        )
+    )
+    scene.wait(8)
+    assert lags_s == [pytest.approx(0, abs=1e-4)]

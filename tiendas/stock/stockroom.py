@@ -105,12 +105,17 @@ class Stockroom:
         ledger = self._ledger
         self.books.timeline.restart(ledger.clock, self.books.position + 1, ledger.now.utc)
 
-    def come_back(self, era: int, *, complete: bool) -> None:
+    def come_back(self, era: int, now: Now, *, complete: bool) -> None:
         """Records that the ledger, as this boot found it, may lack its end or another branch."""
+        self._keep_time(now)
         through = self._opened_on
         last = self._ledger.archive.page(through.position - 1).entries if through.position else []
         self._ledger.write(THE_STORE, CameBack(complete, era, through, last[0].at if last else 0.0))
         self._losses.record(complete=complete, forked=not self._is_starting)
+
+    def _keep_time(self, now: Now) -> None:
+        if self._ledger.keep_time(now):
+            self._reservations.sort_expiries()
 
     def set_others(self, stores: Iterable[int]) -> None:
         self._others = sorted(stores)
@@ -131,8 +136,7 @@ class Stockroom:
         return self._editor.load(details, None).notes
 
     def step(self, requests: Iterable[Request], now: Now) -> Step:
-        if self._ledger.keep_time(now):
-            self._reservations.sort_expiries()
+        self._keep_time(now)
         now = self._ledger.now
         self._is_starting = False
         self.locks.lapse(now.steady)

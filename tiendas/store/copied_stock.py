@@ -125,7 +125,7 @@ class CopiedStock(Source[LedgerOf]):
                         )
                         self._holders.take_sighting(sender, message, now.steady)
                     case Known():
-                        self._take_known(sender, message)
+                        self._take_known(sender, message, now)
                     case News() if self._held.owns(sender, message):
                         self._held.take_news(sender, message, now.steady)
                     case Command(action=ReadKnown() | ReadCopy() as question):
@@ -181,14 +181,14 @@ class CopiedStock(Source[LedgerOf]):
     def _point(self) -> Point:
         return Point(self.room.books.era, self.room.books.mark)
 
-    def _take_known(self, sender: Peer, known: Known) -> None:
+    def _take_known(self, sender: Peer, known: Known, now: Now) -> None:
         """The check of a store that could not ask this one before it opened."""
         books = self.room.books
         if known.boot != self.boot:
             return
         if lacks_answers(books, self._pages, known) or lacks_a_boot(books, known):
             self._around.warn(f"store {sender} has seen a part of this ledger that is lost here")
-            self.room.come_back(next_era(books, known), complete=False)
+            self.room.come_back(next_era(books, known), now, complete=False)
             self._holders.move_point(self._point())
         self._holders.take_known(sender, known)
 

@@ -38,7 +38,7 @@ class DurableStock:
             is_new = room.books.position == 0
             room.start(boot, side_door)
             if comeback:
-                room.come_back(comeback.era, complete=comeback.complete)
+                room.come_back(comeback.era, now, complete=comeback.complete)
             elif is_new:
                 furnish(room)
             step = room.step((), now)

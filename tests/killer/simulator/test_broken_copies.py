@@ -48,5 +48,5 @@ def test_nobody_holds_a_copy(real, held, store, sighting, now):
     tasks=30,
     faults=0,
 )
-def test_a_store_that_could_ask_nobody_never_checks(real, stock, sender, known):
+def test_a_store_that_could_ask_nobody_never_checks(real, stock, sender, known, now):
     stock._holders.take_known(sender, known)
