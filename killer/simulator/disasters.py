@@ -43,6 +43,7 @@ class Disasters(Plugin):
             return not (self._restoring or self._checking or self._checker.lost_journals)
 
         yield from self.world.until(is_over, RECOVERY_S, "every channel was reconciled")
+        yield from self._staff.finish()  # news of a transfer may yet show a store its loss
         if any(store.disks for store in self.topology.stores):
             yield NOTICED_S
             for store in self.topology.stores:

@@ -9,7 +9,8 @@ from tiendas.stock.stockroom import Request, Step
 
 QUIET_S = 11.0  # a stray lock has lapsed by then
 CALM_S = 60.0
-IDLE_DATAGRAMS = 6  # a second, for each store and each process that may follow it
+SAMPLE_S = 5.0
+IDLE_DATAGRAMS = 4  # a second, for each process: its heartbeats or its greetings take about 3
 
 
 def is_idle_talk(message: object) -> bool:
@@ -21,7 +22,7 @@ def is_idle_talk(message: object) -> bool:
 
 def fall_quiet(topology: Topology) -> Script[None]:
     world, wire = topology.world, topology.wire
-    give_up_at, sent = world.now + CALM_S, 0
+    give_up_at = world.now + CALM_S
 
     def listen(_: SimulatedStore, requests: list[Request], step: Step) -> None:
         if not all(is_idle_talk(message) for _, message in (*requests, *step.sends)):
@@ -30,11 +31,15 @@ def fall_quiet(topology: Topology) -> Script[None]:
     for store in topology.stores:
         store.observers.append(listen)
     wire.talked_at = world.now
-    while (noisy_for_s := wire.talked_at + QUIET_S - world.now) > 0:
-        if world.now > give_up_at:
-            raise Violation(Promise.SETTLES, "the network never falls quiet")
+    while True:
+        yield max(0.0, wire.talked_at + QUIET_S - SAMPLE_S - world.now) + 0.001
         sent = world.counts["datagrams.sent"]
-        yield noisy_for_s + 0.001
-    pairs = len(topology.stores) * (2 + len(topology.shops))
-    if world.counts["datagrams.sent"] - sent > IDLE_DATAGRAMS * QUIET_S * pairs:
-        raise Violation(Promise.SETTLES, "the network never falls quiet")
+        yield SAMPLE_S
+        # Heartbeats to a follower that died are sent again and again, until its lease lapses.
+        rate = (world.counts["datagrams.sent"] - sent) / SAMPLE_S / len(topology.processes)
+        is_idle = world.now >= wire.talked_at + QUIET_S
+        if is_idle and rate <= IDLE_DATAGRAMS:
+            return
+        if world.now > give_up_at:
+            why = f"a process sends {rate:.0f} datagrams a second" if is_idle else "work goes on"
+            raise Violation(Promise.SETTLES, f"the network never falls quiet: {why}")

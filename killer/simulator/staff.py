@@ -27,7 +27,8 @@ class Staff(Plugin):
     def storm(self) -> None:
         self.topology.now_and_then(self.world.pick("tasks", (3, 12, 30)), self._work)
 
-    def settle(self) -> Script[None]:
+    def finish(self) -> Script[None]:
+        """Call it once every store has its disk for good."""
         yield from self.world.until(lambda: not self._at_work, 30, "every command was answered")
         for target, transfer in self._sent:
             yield from target.ask(commands.ReceiveTransfer(transfer, {}, close=True), self._ref())

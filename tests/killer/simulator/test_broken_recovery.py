@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ecommerce.journal.journal import Journal
 from ecommerce.rules.offer_search import OfferSearch
+from ecommerce.rules.store_health import StoreHealth
 from killer.simulator.world import Promise
 from tests.killer.simulator.breaking import NO_DISK_LOST, breaks
 from tiendas.protocol.messages import Greeting
@@ -65,3 +66,9 @@ def test_an_uncounted_product_is_out_of_stock(real, offer_search, answer):
 def test_a_replay_takes_again_what_a_count_saw_gone(real, losses, leaving, stamp):
     with patch.object(Ledger, "counted_since", return_value=False):
         real(losses, leaving, stamp)
+
+
+@breaks(Promise.SETTLES, StoreHealth, "_take_greeting", seed=0, **SMALL, storm_s=2.0)
+def test_a_shop_greets_a_store_without_end(real, health, store, reply):
+    real(health, store, reply)
+    health.ask_after([store])
