@@ -10,6 +10,7 @@ from tiendas.model.records import CameBack
 from tiendas.model.values import Status
 from tiendas.protocol.commands import Receive, Sell
 from tiendas.protocol.copies import ReadKnown
+from tiendas.protocol.following import Follow, LedgerOf
 from tiendas.protocol.messages import Keep, Want
 from tiendas.store import copy_pages
 from tiendas.store.copy_pages import Pages
@@ -147,3 +148,14 @@ def test_a_loss_is_dated_when_it_is_found(can_ask):
     )
     scene.wait(8)
     assert lags_s == [pytest.approx(0, abs=1e-4)]
+
+
+def test_a_late_follow_of_an_old_lease_leaves_no_sale_uncopied():
+    scene = Scene({"A": 9}, {})
+    store, holder = scene.stores
+    cursor = tuple(Pages(holder.copy_of(0)).head())
+    holder.router.link.send(0, Follow(1, LedgerOf(0), cursor))
+    holder.wake()
+    scene.wait(0.02)
+    assert time_sale(scene, "next") < PATIENCE_S
+    assert copy_state(scene).copied and holder.copy_of(store.id).receipt("next")

@@ -126,7 +126,7 @@ class CopiedStock(Source[LedgerOf]):
                         self._holders.take_sighting(sender, message, now.steady)
                     case Known():
                         self._take_known(sender, message, now)
-                    case News() if self._held.owns(sender, message):
+                    case News():
                         self._held.take_news(sender, message, now.steady)
                     case Command(action=ReadKnown() | ReadCopy() as question):
                         answers.append((sender, Answer(message.number, self._read(question))))

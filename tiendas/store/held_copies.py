@@ -86,11 +86,12 @@ class HeldCopies:
                 self._following[store] = _Following(follower, now)
         return self.answer(store, sighting)
 
-    def owns(self, store: int, news: News) -> bool:
-        return store in self._following and self._following[store].follower.owns(news)
-
     def take_news(self, store: int, news: News, now: float) -> None:
+        if store not in self._following:
+            return
         follower = self._following[store].follower
+        if not follower.owns(news):  # a late `Follow` may have put an old lease in its place
+            follower.ask_now()
         with self._guarded(store):
             for it in follower.take(news, now):
                 if isinstance(it.page, CopyPage):
