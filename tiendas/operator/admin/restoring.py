@@ -105,8 +105,8 @@ def restore(
                 f"{chain.title(store)} cannot be restored as complete: {restored.doubt}. Leave "
                 "out --complete, and count its shelves afterwards"
             )
-        if complete and not source and not _found_live_copy(chain, store, known):
-            raise _only_older(chain, restored)
+        if complete and not source:
+            _insist_on_latest(chain, restored, known)
         if ask and not (complete or empty or restored.doubt):
             complete = ask(restored)
         with closing(Database(draft.path, store)) as database, database.explained():
@@ -122,8 +122,19 @@ def _running(chain: Chain, store: int) -> Refused:
     return Refused(f"{chain.title(store)} is running: stop it, then restore it")
 
 
-def _found_live_copy(chain: Chain, store: int, known: dict[int, Known]) -> bool:
+def _insist_on_latest(chain: Chain, it: Restored, known: dict[int, Known]) -> None:
     """`--complete` speaks of the copy that followed the store, not of whatever else turns up."""
+    if not _found_live_copy(chain, it.store, known):
+        raise _only_older(chain, it)
+    # A copy moves on while its holder is away, so the holder may not know that it has.
+    if elsewhere := [at for at in it.silent if not chain.config.database(at).exists()]:
+        raise Refused(
+            f"{chain.no_answer(elsewhere, 'a later copy may be there')}. Or leave out --complete, "
+            "and say when asked whether the shop traded after the copy that was found"
+        )
+
+
+def _found_live_copy(chain: Chain, store: int, known: dict[int, Known]) -> bool:
     active = [each.id for each in chain.config.network.active]
     if any(it.copy and not it.released for it in known.values()) or active == [store]:
         return True
