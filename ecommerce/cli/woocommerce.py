@@ -1,7 +1,8 @@
 """`ecommerce woocommerce`: the connector, its plugin, and the import of a site's products."""
 
 from collections import Counter
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -80,7 +81,7 @@ def run(
     client = AsyncClient(config, channel=channel, journal=journal)
     signer = _signer(client.core.config)
     site = WooSite(url, signer)
-    with closing(client.core):
+    with closing(client.core), _alone(client.core.config, client.core.channel):
         connector = Connector(client, site)
         asyncio.run(connector.resume(has_moved=moved))
         app = connector_app(connector, signer)
@@ -138,6 +139,24 @@ async def _survey(client: "AsyncClient", site: "WooSite") -> "CatalogueImport":
             raise NoAnswer(f"{silence(page.silent)}: nothing was imported")
         names = {name for each in products for name in (each.sku, each.barcode)}
         return CatalogueImport(products, await look_up(client, names), stocked)
+
+
+@contextmanager
+def _alone(config: Config, channel: str) -> Iterator[None]:
+    """Two connectors could each undo what the other had just done to an order."""
+    from tiendas.model.errors import Refused
+    from tiendas.system.files import Locked, locked
+
+    config.make_data_folder()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(config.journal(channel).with_suffix(".connector"), 0))
+        except Locked:
+            raise Refused(
+                f"a connector already runs for channel {channel!r}, perhaps as a service: stop it "
+                "first, or give another shop its own --channel and --port"
+            ) from None
+        yield
 
 
 def _signer(config: Config) -> "Signer":

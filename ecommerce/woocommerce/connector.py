@@ -110,9 +110,8 @@ class Connector:
                 self._sweep_at = monotonic() + SWEEP_S
             elif self.orders.has_missed_one:
                 await self.orders.check_journal()
-            changes = await self._site.changes((progress.since or 0) - OVERLAP_S)
+            changes = await self.levels.site_changes((progress.since or 0) - OVERLAP_S)
             self.orders.look_at(changes.orders)
-            self.levels.read_again(changes.products)
             progress.since = changes.now
             await self._save()
             if self._complaints and monotonic() - max(self._complaints.values()) > 3 * POLL_S:

@@ -9,6 +9,7 @@ from time import monotonic
 from ecommerce.client.asynchronous import AsyncClient
 from ecommerce.woocommerce.listings import look_up
 from ecommerce.woocommerce.reports import store_name
+from ecommerce.woocommerce.shapes import WooChanges
 from ecommerce.woocommerce.site import PRODUCTS_A_READ, SiteDown, WooSite
 from ecommerce.woocommerce.storefront import Storefront
 from tiendas.serving.log import log
@@ -47,6 +48,15 @@ class LevelKeeper:
         self._storefront.keep_only(ids)
         self._offered, self._began_at = None, monotonic()
         self.read_again(ids)
+
+    async def site_changes(self, since: int) -> WooChanges:
+        """A restore changes nothing by the site's clock, but it takes the turn back."""
+        known = self._turn
+        changes = await self._site.changes(since)
+        if self._turn == known:  # or else a write has had a later answer
+            self._take_turn(changes.turn)
+        self.read_again(changes.products)
+        return changes
 
     async def follow_stores(self) -> None:
         async for page in self._client.stock_pages(follow=True):
@@ -97,9 +107,17 @@ class LevelKeeper:
         except SiteDown:
             storefront.not_written(shelves)
             raise
-        self._turn = answer.turn
         (storefront.written if answer.written else storefront.not_written)(shelves)
+        self._take_turn(answer.turn)
         return True
+
+    def _take_turn(self, turn: int) -> None:
+        known, self._turn = self._turn, turn
+        if turn < known:
+            raise SiteDown(
+                f"{self._site.name} has gone back, as to a backup: every order and level will be "
+                "checked"
+            )
 
     def _say_if_done(self) -> None:
         storefront = self._storefront

@@ -6,6 +6,7 @@ can stop anywhere and be run again.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -17,6 +18,7 @@ from ecommerce.model import UNFINISHED, Order, Result, UnknownOrder
 from ecommerce.woocommerce.reports import Reporter, picking_note, store_name
 from ecommerce.woocommerce.shapes import HoldAnswer, Intent, OrderReport, WooOrder
 from tiendas.model.errors import BadInput, ReasonCode
+from tiendas.model.ids import product_key
 from tiendas.model.values import LIVE, Status, less
 
 STORES_S = 5.0  # for an answer
@@ -179,8 +181,20 @@ class OrderSync:
 
     async def _check_handed(self, result: Result) -> None:
         """It is too late to amend, but the refusal says what the order had."""
-        had = (await self._amend(result)).lines
-        if had and (added := less(self._order.lines, had)):
+        result, lines = await self._amend(result), self._order.lines
+        if result.amended or not result.lines:
+            return
+        # The shop may spell a product otherwise, or know it by a barcode or a former id.
+        found = await self._client.products({*lines, *result.lines})
+        ids = {name: listing.product for name, listing in found.items()}
+
+        def by_id(named: dict[str, int]) -> dict[str, int]:
+            units = Counter[str]()
+            for name, quantity in named.items():
+                units[ids.get(name) or product_key(name)] += quantity
+            return units
+
+        if added := less(by_id(lines), by_id(result.lines)):
             self._reporter.added_late(added)
 
     def _has_terms(self, result: Result) -> bool:

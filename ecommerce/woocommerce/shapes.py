@@ -83,6 +83,7 @@ class WooChanges(Struct, frozen=True):
     now: int  # by the shop's clock
     orders: list[int]
     products: list[int]
+    turn: int  # how many writes of levels it has had
 
 
 class WooShelf(Struct, frozen=True):

@@ -47,7 +47,14 @@ function answer_changes(array $asked): array
         $since === null,
         gmdate('Y-m-d H:i:s', (int) $since)
     ));
-    return ['now' => $now, 'orders' => array_map('intval', $orders), 'products' => array_map('intval', $products)];
+    return ['now' => $now, 'orders' => array_map('intval', $orders), 'products' => array_map('intval', $products), 'turn' => turn()];
+}
+
+/** How many writes of levels there have been. No cache is asked, as one may outlive a restore. */
+function turn(): int
+{
+    global $wpdb;
+    return (int) $wpdb->get_var("SELECT option_value FROM $wpdb->options WHERE option_name = 'tiendas_turn'");
 }
 
 /** Those that do not exist are left out. */
@@ -102,7 +109,7 @@ function answer_levels(array $asked): array
     global $wpdb;
     $lock = md5(DB_NAME . $wpdb->prefix . 'tiendas');  // it is freed with the connection, too
     $has_lock = $wpdb->get_var($wpdb->prepare('SELECT GET_LOCK(%s, 10)', $lock));
-    $turn = (int) $wpdb->get_var("SELECT option_value FROM $wpdb->options WHERE option_name = 'tiendas_turn'");
+    $turn = turn();
     $is_written = $has_lock && $turn === $asked['turn'];
     if ($is_written) {
         update_option('tiendas_turn', ++$turn, false);

@@ -27,6 +27,17 @@ class Scenarios:
         shop.note(order, f"{item.sku}=1 was added after the hand-over")
         assert code not in shop.log_file.read_text() and shop.key not in shop.log_file.read_text()
 
+    def test_a_sku_in_another_letter_case_is_not_taken_for_a_late_addition(self, shop):
+        shop.stock(sku := shop.sku(), 5)
+        item = Item(shop.site.add_product(sku.lower(), 99), sku)
+        shop.shows(item, 5)
+        order = shop.buy({item: 2}, store=0)
+        shop.counter("pickup", "--id", 0, shop.code(order))
+        shop.note(order, "Collected at")
+        assert not [note for note in shop.site.notes(order) if "Needs a person" in note]
+        shop.site.set_quantity(order, 3)
+        shop.note(order, f"{sku}=1 was added after the hand-over")
+
     def test_an_order_to_ship_is_split_and_gets_its_tracking_numbers(self, shop):
         first, second = shop.item(2), shop.item(0, 1)
         order = shop.buy({first: 2, second: 1})

@@ -152,12 +152,18 @@ class StandIn:
             "signature": self.signature(f"re_{call}", at, answer),
         }
 
+    def restore_level(self, product, level):
+        """As a backup does: nothing is dated, and nobody is told."""
+        with self.lock:
+            self.products[product]["level"] = level
+            self._turn -= 1
+
     def answer_changes(self, since):
         orders = [it for it in self.orders if self._modified[it] >= (since or 0)]
         if since is None:
             orders = [it for it in orders if self.status(it) in ("on-hold", *PAID[:2])]
         products = [it for it in self.products if self._modified[it] >= (since or 0)]
-        return {"now": int(time.time()), "orders": orders, "products": products}
+        return {"now": int(time.time()), "orders": orders, "products": products, "turn": self._turn}
 
     def answer_orders(self, ids):
         return [self.orders[each] for each in ids if each in self.orders]

@@ -1,5 +1,6 @@
 """The connector, as a real process on real stores, against the stand-in."""
 
+import asyncio
 import subprocess
 import time
 from zipfile import ZipFile
@@ -7,10 +8,16 @@ from zipfile import ZipFile
 import httpx
 import pytest
 
+from ecommerce.client.asynchronous import AsyncClient
+from ecommerce.woocommerce import connector
+from ecommerce.woocommerce.signing import Signer
+from ecommerce.woocommerce.site import WooSite
 from tests.ecommerce.woocommerce.harness import running
 from tests.ecommerce.woocommerce.scenarios import Scenarios
 from tests.ecommerce.woocommerce.stand_in import StandIn
+from tests.support import wait_for
 from tiendas import __version__
+from tiendas.system.webhooks import signing_key
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +61,41 @@ def test_a_site_that_answers_wrongly_is_named_and_not_believed(shop, answer, adv
 
 def test_another_site_is_not_let_onto_the_channel(shop):
     words = "woocommerce", "run", "--port", 0, "--site", f"{shop.site.url}/staging"
-    assert "--moved" in shop.ecommerce(*words, status=1).stderr
+    shop.kill()
+    try:
+        assert "--moved" in shop.ecommerce(*words, status=1).stderr
+    finally:
+        shop.start()
+
+
+def test_a_second_connector_is_refused_on_any_port(shop):
+    words = "woocommerce", "run", "--port", 0, "--site", shop.site.url
+    assert "already runs" in shop.ecommerce(*words, status=1).stderr
+
+
+def test_a_site_that_is_restored_without_an_outage_has_its_levels_put_right(shop, monkeypatch):
+    for pause in ("POLL_S", "SWEEP_AFTER_OUTAGE_S", "OUTAGE_PAUSE_S"):
+        monkeypatch.setattr(connector, pause, 0.05)
+    monkeypatch.setattr(connector, "OVERLAP_S", -5)  # the product was changed only just now
+    shop.stock(sku := shop.sku(), 3)
+    signer = Signer(signing_key(shop.key, "the key"))
+
+    async def restore(site):
+        product = site.add_product(sku, 99)
+
+        def until_right():
+            wait_for(lambda: site.level(product) == 3, "the stores' level")
+
+        async with AsyncClient(shop.shops.folder, channel="restored") as client:
+            running = connector.Connector(client, WooSite(site.url, signer))
+            async with running.running(None):
+                await asyncio.to_thread(until_right)
+                await asyncio.to_thread(wait_for, lambda: running.levels._turn, "the answer")
+                site.restore_level(product, 99)
+                await asyncio.to_thread(until_right)
+
+    with StandIn(None, f"http://127.0.0.1:{shop.port}", shop.key) as site:
+        asyncio.run(restore(site))
 
 
 @pytest.mark.php
