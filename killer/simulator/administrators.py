@@ -53,7 +53,9 @@ class Administrators(Plugin):
                 raise Violation(Promise.SHARED, f"{store.name}'s edit of {card.key} is lost")
 
     def _edit(self) -> Script[None]:
-        world, store = self.world, self.world.random.choice(self.topology.stores)
+        world, stores = self.world, self.topology.stores
+        cut = [store for store in stores if store.is_up and store.router.is_cut]
+        store = world.random.choice([*stores, *cut * 4])
         if not store.is_up:
             return
         self._edits += 1

@@ -60,7 +60,7 @@ class Disasters(Plugin):
             backup, shelves = store.back_up(), deepcopy(stock.shelves)
         yield random.uniform(0, self.topology.storm_s - self.world.now)
         reserved = [it for it in stock.shelves.holds.values() if it.status is Status.RESERVED]
-        if reserved and self.world.stormy and self.world.chance(0.5):  # too late for the journal
+        if reserved and self.world.stormy and self.world.chance(0.8):  # too late for the journal
             self.world.spawn(self._staff.serve(store, random.choice(reserved)))
             yield 0.05
         if self._checker.lost_journals or not self.world.stormy:
@@ -131,7 +131,10 @@ class Disasters(Plugin):
     def _lose_a_journal(self) -> Script[None]:
         random, channel = self.world.random, self.world.random.choice(self.topology.channels)
         name, lost = channel.name, self._checker.lost_journals
-        old_copy = channel.disk.copy() if self.world.chance(0.3) and name not in lost else None
+        old_share = self.world.given("old_journal_share", 0.5)
+        old_copy = (
+            channel.disk.copy() if self.world.chance(old_share) and name not in lost else None
+        )
         file = channel.disk.files
         yield random.uniform(0, self.topology.storm_s - self.world.now)
         is_another = not old_copy or file != channel.disk.files
@@ -145,8 +148,9 @@ class Disasters(Plugin):
             shop.crash()
         channel.disk.replace(old_copy)
         self._checker.lose_journal(name)
-        if old_copy:  # it cannot tell that it is old, so it must be reconciled before any use
+        if old_copy:  # only a store can tell it that it is old
             self._customers.closed.add(name)
+            yield from self._use_unreconciled(random.choice(channel.shops))
         for _ in range(random.randint(0, 4)):
             yield random.uniform(0, 1)
             if self.world.stormy:
@@ -154,6 +158,21 @@ class Disasters(Plugin):
         yield from self.put_right(channel, take_over=is_another)
         self._customers.closed.discard(name)
         lost.remove(name)
+
+    def _use_unreconciled(self, shop: SimulatedShop) -> Script[None]:
+        """Only once it has heard every store, which keeps it out of the stated window."""
+
+        def has_looked() -> bool:
+            return shop.is_up and shop.tracker.health.has_looked
+
+        yield from self.world.until(has_looked, RECOVERY_S, "an old journal had looked")
+        if len(shop.tracker.health.tenure.heard) < len(self.topology.stores):
+            return
+        for order, lines, terms in self._customers.some_orders(shop.channel.name):
+            self._checker.expect(shop.channel.name, order, lines, terms)
+            self.world.spawn(shop.place([order], [lines], terms))
+        self.world.counts["disks.old_journal_used"] += 1
+        yield 1.0
 
     def _reconcile_for_no_reason(self) -> Script[None]:
         self._checking += 1

@@ -109,7 +109,7 @@ def test_a_cancel_does_not_wait_for_the_store(real, state, change):
     Promise.HONEST,
     states,
     "_asked_of_parts",
-    seed=0,
+    seed=1,
     **BUSY,
     split_share=1,
     plenty=30,
@@ -120,7 +120,7 @@ def test_a_split_is_sold_before_every_part_is_held(real, state):
     return state.wish
 
 
-@breaks(Promise.SETTLES, Locks, "lapse", seed=6, **ROUGH, fault_kinds=["partition"], loss=0.3)
+@breaks(Promise.SETTLES, Locks, "lapse", seed=5, **ROUGH, fault_kinds=["partition"], loss=0.3)
 def test_a_stray_lock_never_lapses(real, locks, now):
     for lock in locks._locks.values():
         lock.lapses_at = inf

@@ -18,9 +18,10 @@ from tiendas.stock.losses import Losses
 SMALL = NO_DISK_LOST | {"stores": 2, "channels": 1, "faults": 0, "loss": 0, "plenty": 30}
 RESTORED = SMALL | {"storm_s": 5.0, "lost_stores": 2, "visits": 18}
 CLONED = SMALL | {"storm_s": 14.0, "clones": 3, "visits": 18}
+PUT_BACK = SMALL | {"storm_s": 5.0, "lost_journals": 2, "old_journal_share": 1, "visits": 18}
 
 
-@breaks((Promise.DURABLE, Promise.SETTLES), Losses, "record", seed=5, **RESTORED)
+@breaks((Promise.DURABLE, Promise.SETTLES), Losses, "record", seed=1, **RESTORED)
 def test_a_restored_store_carries_on(real, losses, **how):
     pass
 
@@ -44,12 +45,12 @@ def test_a_journal_takes_any_incarnation_for_its_own(real, journal, incarnation)
     return 2**60
 
 
-@breaks(Promise.VOUCHED, offers, "set_apart", seed=2, **RESTORED)
+@breaks(Promise.VOUCHED, offers, "set_apart", seed=1, **RESTORED)
 def test_what_nobody_has_counted_goes_on_the_web(real, order, *_):
     return order, []
 
 
-@breaks(Promise.HONEST, OfferSearch, "take_no_stock", seed=5, **RESTORED)
+@breaks(Promise.HONEST, OfferSearch, "take_no_stock", seed=1, **RESTORED)
 def test_an_uncounted_product_is_out_of_stock(real, offer_search, answer):
     real(offer_search, replace(answer, unsure=()))
 
@@ -72,3 +73,8 @@ def test_a_replay_takes_again_what_a_count_saw_gone(real, losses, leaving, stamp
 def test_a_shop_greets_a_store_without_end(real, health, store, reply):
     real(health, store, reply)
     health.ask_after([store])
+
+
+@breaks(Promise.ONE_FILL, Journal, "end_of", seed=5, **PUT_BACK)
+def test_an_old_journal_takes_later_decisions_for_its_own(real, journal, incarnation):
+    return None if real(journal, incarnation) is None else 2**60

@@ -16,7 +16,7 @@ VIEWED = NO_DISK_LOST | {"storm_s": 2.0, "views_share": 1}
     ChangeLog,
     "add",
     Storefronts,
-    seed=3,
+    seed=1,
     **VIEWED,
     plenty=30,
     tasks=0,

@@ -6,7 +6,7 @@ import pytest
 from killer.simulator.run import run_seed
 
 CHUNKS = [range(first, first + 50) for first in range(0, 200, 50)]
-# A change to the product shifts the seeds, so make a kind likelier if under eight seeds reach it.
+# A change to the product shifts the seeds, so make a kind likelier if under seven seeds reach it.
 REACHED = {
     "datagrams": "lost repeated overtaken seconds_late",
     "faults": "crash crash_before_commit crash_after_commit stall cut partition one_way_partition "
@@ -15,8 +15,8 @@ REACHED = {
     "fork_found_late twin_started holder_retired "
     "store_restored store_started_empty journal_lost journal_restored reconciled "
     "clone_accepted clone_refused taken_back_from_a_clone store_and_journal_lost "
-    "counted_before_the_replay orders_learnt_from_ledgers settled_as_confirmed settled_as_reserved "
-    "settled_as_cancelled",
+    "old_journal_used counted_before_the_replay orders_learnt_from_ledgers "
+    "settled_as_confirmed settled_as_reserved settled_as_cancelled",
     "copies": "answered_with_a_copy answered_without_a_copy",
     "counter": "sold insufficient_stock no_product override pickup partial_pickup return receive "
     "write_off return_unreceipted stage book delivery_in_a_count call_back transfer_cancelled "
