@@ -231,3 +231,25 @@ def test_markup_in_a_product_or_an_order_stays_text(site, visit):
     press(page, "Trace")
     expect(page.locator(".story")).to_contain_text(product)
     assert page.locator("main script, main img").count() == 0
+
+
+def test_a_product_scanned_before_its_receipt_shows_comes_back_on_it(site, visit):
+    product, held = site.product(5), []
+    receipt = site.write("sales", lines={product: 2})["ref"]
+    page = at_work(visit, "counter:0", tab="return")
+    page.route("**/receipts?*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/receipts?*"):
+        scan(page, receipt)
+    scan(page, product)
+    held[0].continue_()
+    expect(units(page, product)).to_have_value("1")
+
+
+def test_a_sale_over_the_limit_is_refused_in_a_clerks_words(site, visit):
+    product = site.product(400, name="Straws")
+    page = at_work(visit, "counter:0")
+    scan(page, product)
+    expect(page.locator("#sell .lines")).to_contain_text("Straws")
+    units(page, product).fill("300")
+    press(page, "Sell")
+    expect(outcome(page)).to_have_text("Not sold: one sale takes at most 256 of Straws.")

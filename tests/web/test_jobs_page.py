@@ -125,6 +125,9 @@ def test_a_run_says_why_it_waits_and_that_its_cancel_has_not_arrived(office, vis
         press(page, "Cancel run")
         expect(page.locator("#run h2")).to_have_text("linger cancelling")
         expect(page.locator("#run .remarks")).to_contain_text("has not reached Norte")
+        page.set_viewport_size(PHONE)
+        word = page.locator("#graph li", has_text="Norte").locator(".word")
+        assert word.bounding_box()["height"] < 30  # one line, however long its reason is
         waiting = started(office.admin, "ship", on=[0, 1])
         page.goto(f"/jobs#runs/{waiting}")
         expect(page.locator("#graph li", has_text="Norte").locator("small")).to_be_visible()

@@ -17,6 +17,13 @@ from tests.web.gestures import (
 from tests.web.harness import unique
 
 
+def press_and_decline(page, name):
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog") as asked:
+        press(page, name)
+    return asked.value.message
+
+
 def test_receive_count_and_write_off_on_a_phone(site, visit):
     product = unique("New")
     page = at_work(visit, "stockroom:0", tab="receive", viewport=PHONE)
@@ -87,11 +94,11 @@ def test_a_quantity_beyond_all_reason_has_to_be_confirmed(site, visit):
     page = at_work(visit, "stockroom:0", tab="receive")
     scan(page, product)
     units(page, product).fill("999999")
+    assert "999,999 of Rice" in press_and_decline(page, "Receive")
+    assert site.shops.level(0, product) == (5, 0)
+    page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Receive")
-    expect(outcome(page)).to_contain_text("Rice")
-    page.get_by_label("there really are that many").locator("visible=true").check()
-    press(page, "Receive")
-    expect(outcome(page)).to_contain_text("Received.")
+    expect(outcome(page)).to_contain_text("5 → 1,000,004")
 
 
 def test_a_transfer_is_sent_and_booked_in_once(site, visit):
@@ -114,3 +121,36 @@ def test_a_transfer_is_sent_and_booked_in_once(site, visit):
     press(card(page, slip), "Book in")
     expect(outcome(page)).to_have_text(f"Transfer {slip} is booked in.")
     assert (site.shops.level(0, product), site.shops.level(1, product)) == ((4, 0), (5, 0))
+
+
+def test_a_product_scanned_into_another_field_goes_to_the_basket(site, visit):
+    product, new = site.product(5), unique("New")
+    page = at_work(visit, "stockroom:0", tab="receive")
+    note, minutes = page.get_by_label("Delivery note"), page.get_by_label("Came earlier?")
+    note.click()
+    by_hand(page, "DN 5")
+    scan(page, product)
+    expect(units(page, product)).to_have_value("1")
+    expect(note).to_have_value("DN 5")
+    minutes.click()
+    scan(page, new)
+    expect(units(page, new)).to_have_value("1")
+    expect(minutes).to_have_value("0")
+    note.fill("")
+    scan(page, "SLIP-77")
+    press(page, "Receive")
+    expect(outcome(page)).to_contain_text("5 → 6")
+    expect(outcome(page)).not_to_contain_text("SLIP-77")
+
+
+def test_words_that_found_a_product_become_a_new_one_only_if_that_is_meant(site, visit):
+    word = unique("Kettle")
+    site.product(5, name=f"Steel {word}")
+    page = at_work(visit, "stockroom:0", tab="count")
+    by_hand(page, f"{word}\n")
+    expect(page.locator("#count .suggestions")).to_contain_text("5 here")
+    assert f"No product has the code {word}" in press_and_decline(page, "Record count")
+    assert site.shops.level(0, word.upper()) == (0, 0)
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Record count")
+    expect(outcome(page)).to_contain_text("0 → 1")

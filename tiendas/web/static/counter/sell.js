@@ -4,6 +4,8 @@ import { Basket } from "../shared/basket.js";
 import { code, find, html, nameIn, number, some, tell } from "../shared/dom.js";
 import { available, leftShort } from "../shared/remarks.js";
 
+const isOverLimit = ({ level, units }) => units > level?.max_quantity;
+
 function offerOverride(basket, offered) {
   find(".override").hidden = !offered;
   basket.form.elements.reason.required = offered;
@@ -14,7 +16,12 @@ function offerOverride(basket, offered) {
 export const sell = new Basket(find("#sell"), {
   write: ({ reason }, lines) => ({ path: "sales", body: { lines, ...(reason.required && { override: true, reason: reason.value }) } }),
   edited: (basket) => offerOverride(basket, false),
-  remark: (level, units) => (units > level?.max_quantity ? ["bad", `at most ${number(level.max_quantity)} in one sale`] : available(level, units)),
+  remark: (level, units) => (isOverLimit({ level, units }) ? ["bad", `at most ${number(level.max_quantity)} in one sale`] : available(level, units)),
+  /** The store's own words for this name a setting, and no product's name. */
+  refused({ status }, basket) {
+    const over = basket.lines.filter(isOverLimit).map(({ level }) => `${number(level.max_quantity)} of ${level.name || level.product}`);
+    if (status === 422 && over.length) tell(basket.section, "bad", html("strong", {}, "Not sold:"), ` one sale takes at most ${some(over)}.`);
+  },
   answered({ status, available: left, ref, short, unknown }, basket) {
     if (status === "sold") {
       tell(basket.section, short.length ? "warn" : "good", html("strong", {}, "Sold."), " Receipt ", code(ref), short.length > 0 && ".", leftShort(short));

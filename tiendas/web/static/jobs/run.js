@@ -18,10 +18,11 @@ let drawn = [];
 
 function member(each) {
   return html("li", { class: each.status },
-    html("span", {}, nameOf(each.store), each.attempt > 1 && ` · attempt ${each.attempt}`, each.message && html("small", {}, each.message)),
+    html("span", {}, nameOf(each.store), each.attempt > 1 && ` · attempt ${each.attempt}`),
     each.status === "running"
       ? html("progress", { value: each.progress, "aria-label": `Progress at ${nameOf(each.store)}` })
-      : html("span", { class: "word" }, each.state || each.status));
+      : html("span", { class: "word" }, each.state || each.status),
+    each.message && html("small", {}, each.message));
 }
 
 const statusOf = (step) => (step.members.some((each) => each.status === "cancelling") ? "cancelling" : step.status);

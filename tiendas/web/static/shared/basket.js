@@ -69,7 +69,10 @@ export class Basket {
     const line = { product: code, units: 1, at: Date.now() };
     const kept = this.put(line);
     await this.describe(kept);
-    if (kept.level === null && kept === this.lines[0] && !this.scanner.field.value) await this.suggestions.show(code);
+    if (kept.level !== null || kept !== this.lines[0] || this.scanner.field.value) return;
+    await this.suggestions.show(code);
+    kept.isSearch ||= this.suggestions.hasMatchesFor(code);
+    this.draw();
   }
 
   /** A suggestion takes the place of the words that found it. */

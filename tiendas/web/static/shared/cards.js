@@ -56,6 +56,7 @@ export class Cards {
   }
 
   async scanned(code) {
+    await this.searching; // a product's scan may come before its receipt is on the screen
     if (this.writer.isSending) await this.writer.done;
     if (this.writer.isBusy) return this.writer.warnOfDoubt(`${code} was not looked up.`);
     if (!(code && (await this.job.scanned?.(code, this)))) await this.search(code);
@@ -65,7 +66,7 @@ export class Cards {
     this.wanted = wanted;
     tell(this.section);
     this.draw({ items: [], wanted });
-    await this.view.restart();
+    await (this.searching = this.view.restart());
   }
 
   /** Acts only on what a search has found, so a stray key books nothing. */

@@ -17,7 +17,7 @@ export async function lookUp(store, code) {
 /** The matches under a scan field, each with the stores that have it. */
 export class Suggestions {
   constructor(section, field, { store, chosen }) {
-    const list = find(".suggestions", section);
+    const list = (this.list = find(".suggestions", section));
     this.words = "";
     this.view = new View(list, {
       ask: () => (this.words.length > 1 ? get(`/stores/${store().id}/search`, { words: this.words }) : null),
@@ -34,6 +34,10 @@ export class Suggestions {
   show(words) {
     this.words = words;
     return this.view.restart();
+  }
+
+  hasMatchesFor(words) {
+    return this.words === words && this.list.childElementCount > 0;
   }
 }
 

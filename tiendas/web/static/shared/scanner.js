@@ -17,12 +17,26 @@ export class Scanner {
       event.preventDefault();
       this.enter();
     });
-    // A scan ends with Enter, so Enter in a field never books anything.
+    let burst; // the latest keys that came at a scanner's pace, and what their field held before
     section.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.ctrlKey || event.metaKey || !event.target.matches("input:not([data-scan])")) return;
+      const { key, target: field, timeStamp: at } = event;
+      if (event.ctrlKey || event.metaKey || !field.matches("input:not([data-scan])")) return;
+      if (burst?.field !== field || at - burst.at >= SCANNER_GAP_MS) burst = { field, before: field.value, code: "" };
+      Object.assign(burst, { at, code: burst.code + (key.length === 1 ? key : "") });
+      if (key !== "Enter") return;
+      // A scan ends with Enter, so Enter in a field never books anything.
       event.preventDefault();
       this.field.focus();
+      if (burst.code && !field.matches(".units")) this.await(this.reclaim(burst));
     });
+  }
+
+  /** A product that was scanned into a note or a number is taken out again. A slip's code stays. */
+  async reclaim({ field, before, code }) {
+    const isStray = (field.type === "number" && code.length > 1) || (await this.isKnown(code));
+    if (!isStray) return;
+    field.value = before;
+    await this.take(code);
   }
 
   enter() {

@@ -5,22 +5,29 @@ import { find, html, nameIn, number, some, tell } from "../shared/dom.js";
 import { changes, leftShort, onTheBooks } from "../shared/remarks.js";
 import { arrived } from "./transfers.js";
 
-/** The store refuses a quantity far beyond what it has ever held, until someone confirms it. */
-const confirming = {
-  edited: (basket) => (find(".confirm", basket.section).hidden = true, basket.form.elements.confirmed.checked = false),
-  refused: (failure, basket) => (find(".confirm", basket.section).hidden = failure.code !== "unusual_quantity"),
-};
+const MANY_UNITS = 10_000;
+const MANY_TIMES = 100; // what the books have of the product
 
 const mayBeNew = (level) => (level ? onTheBooks(level) : ["warn", "a new product"]);
+
+/** The store would book these lines, but they are more likely slips. Gives what to ask, if anything. */
+function doubtsAbout({ lines }) {
+  const huge = lines.filter(({ units, level }) => units >= Math.max(MANY_UNITS, MANY_TIMES * (level?.on_hand ?? 0)));
+  const searches = lines.filter((line) => line.level === null && line.isSearch);
+  return [
+    huge.length > 0 && `Are there really ${some(huge.map(({ units, level, product }) => `${number(units)} of ${level?.name || product}`))}?`,
+    searches.length > 0 && `No product has the code ${some(searches.map((line) => line.product))}, though the search found others like it. Add it as a new product?`,
+  ].filter(Boolean).join("\n");
+}
+
 const agedBy = (seconds, ages) => Object.fromEntries(Object.entries(ages).map(([product, age]) => [product, age + seconds]));
 
 export const receive = new Basket(find("#receive"), {
-  ...confirming,
   remark: mayBeNew,
-  write({ reason, transfer, confirmed, minutes }, lines) {
+  write({ reason, transfer, minutes }, lines, basket) {
     if (transfer.value.trim()) return { path: "arrivals", body: { transfer: transfer.value, received: lines } };
     const when = minutes.valueAsNumber > 0 && { age_s: minutes.valueAsNumber * 60 };
-    return { path: "deliveries", body: { lines, reason: reason.value.trim(), confirmed: confirmed.checked, ...when } };
+    return { path: "deliveries", body: { lines, reason: reason.value.trim(), ...when }, ask: doubtsAbout(basket) };
   },
   aged: (body, seconds) => body.age_s && { age_s: body.age_s + seconds },
   answered(answer, basket) {
@@ -34,14 +41,13 @@ export const receive = new Basket(find("#receive"), {
 });
 
 export const count = new Basket(find("#count"), {
-  ...confirming,
   least: 0,
   remark: mayBeNew,
   /** Each line has its own time, so what is sold meanwhile is neither lost nor taken off twice. */
-  write({ minutes, confirmed }, lines, basket) {
+  write({ minutes }, lines, basket) {
     const age = (line) => Math.max(minutes.valueAsNumber * 60, (Date.now() - line.at) / 1000);
     const age_s = Object.fromEntries(basket.lines.map((line) => [line.product, age(line)]));
-    return { path: "counts", body: { lines, age_s, confirmed: confirmed.checked } };
+    return { path: "counts", body: { lines, age_s }, ask: doubtsAbout(basket) };
   },
   aged: (body, seconds) => ({ age_s: agedBy(seconds, body.age_s) }),
   answered({ levels, short, superseded }, basket) {
