@@ -76,7 +76,8 @@ class Connector:
     @asynccontextmanager
     async def running(self, _: Litestar) -> AsyncIterator[None]:
         levels = self.levels
-        loops = [self._follow_site, self._follow_events, self.orders.run]
+        loops = [self._follow_site, self._follow_events]
+        loops += [self.orders.run, self.orders.follow_deletions]
         loops += [levels.follow_stores, levels.follow_catalogue, levels.write_to_site]
         async with self._site:
             tasks = [asyncio.create_task(self._keep_going(each)) for each in loops]
@@ -108,8 +109,6 @@ class Connector:
                 progress.since = min(progress.since or everything.now, everything.now)
                 await self.orders.check_journal()
                 self._sweep_at = monotonic() + SWEEP_S
-            elif self.orders.has_missed_one:
-                await self.orders.check_journal()
             changes = await self.levels.site_changes((progress.since or 0) - OVERLAP_S)
             self.orders.look_at(changes.orders)
             progress.since = changes.now

@@ -37,7 +37,7 @@ class _Chore:
 
 class OrderKeeper:
     def __init__(self, client: AsyncClient, site: WooSite) -> None:
-        self.has_missed_one = False  # an order has been deleted
+        self._missed = asyncio.Event()  # an order has been deleted
         self._client = client
         self._site = site
         self._chores: dict[int, _Chore] = {}
@@ -96,9 +96,13 @@ class OrderKeeper:
             for task in running:
                 task.cancel()
 
+    async def follow_deletions(self) -> None:
+        while await self._missed.wait():
+            await self.check_journal()
+
     async def check_journal(self) -> None:
         """Looks at every order that has units, and frees those of one that the site has lost."""
-        self.has_missed_one = False
+        self._missed.clear()
         for status in LIVE:
             after, more = 0, True
             while more:
@@ -120,7 +124,8 @@ class OrderKeeper:
         must_retry = True
         try:
             if order is None:
-                self.has_missed_one, must_retry = True, False
+                self._missed.set()
+                must_retry = False
             else:
                 must_retry = await self._sync(order, chore)
         except Exception as error:  # whatever it was, the order must not be forgotten
