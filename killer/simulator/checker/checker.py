@@ -1,6 +1,7 @@
 """Watches every commit and every answer, and at the end demands that all has settled."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 from math import inf
 
 from ecommerce.model import Event, Result, Terms
@@ -65,6 +66,8 @@ class Checker:
         holds = self.stocks[store].shelves.holds
         for (its_channel, _), story in self.stories.items():
             here = [key for key, share in story.shares.items() if share.store == store]
+            for share in chain.from_iterable(story.whole_attempts):
+                share.was_of_a_whole = True
             for key in here if its_channel == channel else ():
                 story.final, story.final_at, story.promised_at = None, inf, inf
                 if hold := holds.get(key):

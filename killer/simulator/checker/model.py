@@ -92,6 +92,7 @@ class StoryPart:
     is_waiting: bool = False
     closed_at: float = inf
     lost_its_disk: bool = False
+    was_of_a_whole: bool = False  # before another part was lost with its store and the journal
     awaits_replay: bool = False  # its store came back complete, perhaps without the web's last word
     earlier_lines: list[tuple[float, Goods]] = field(default_factory=list)  # each with its end
     happenings: list[Happening] = field(default_factory=list)  # that its shop must hear of

@@ -219,7 +219,7 @@ class StockCheck:
             raise self._broken(Promise.ONE_FILL, f"is one of stores {stores} that all fill", new)
         if story.final and (moved or share.is_waiting):
             raise self._broken(Promise.HONEST, f"fills the {story.final} order", new)
-        if moved and not any(share in shares for shares in story.whole_attempts):
+        if moved and not (share.was_of_a_whole or any(share in it for it in story.whole_attempts)):
             raise self._broken(Promise.HONEST, "handed over a part before all were held of", new)
 
     def _compare_books(self) -> None:
