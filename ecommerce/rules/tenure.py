@@ -85,6 +85,7 @@ class Tenure:
         self._unknown: dict[int, list[Holder]] = {}  # by the store that told of them
         self._rival: Holder | None = None
         self._rival_since: float | None = None
+        self._rival_in_doubt_at: float | None = None  # when it was believed, until heard once more
         self._has_renewed = False
 
     def renew(self) -> bool:
@@ -109,6 +110,7 @@ class Tenure:
         journal, holder = self._journal, greeting.holder
         self.forget(store)
         self.heard[store] = reply, greeting
+        self._review_rival(greeting)
         told_of = [holder, *greeting.copied] if holder else greeting.copied
         self._unknown.pop(store, None)
         if unknown := [each for each in told_of if is_unknown(each, journal)]:
@@ -186,7 +188,17 @@ class Tenure:
         if self._rival_since is None:
             self._rival_since = now
         if now - self._rival_since > PRESENT_S and greeting.silent_s < BEAT_S:
-            self._rival = greeting.holder
+            self._rival, self._rival_in_doubt_at = greeting.holder, now
+
+    def _review_rival(self, greeting: Greeting) -> None:
+        """What the store heard may have been a late datagram of a process that has ended."""
+        now, since = self._context.now.steady, self._rival_in_doubt_at
+        if since is None:
+            return
+        if now - greeting.silent_s > since + BEAT_S / 2:
+            self._rival_in_doubt_at = None
+        elif now > since + PRESENT_S + BEAT_S:
+            self._rival = self._rival_since = self._rival_in_doubt_at = None
 
     def _take_answer(self, store: int, reply: Reply | None) -> None:
         self._claiming.discard(store)

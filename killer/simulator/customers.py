@@ -119,7 +119,7 @@ class Customers(Plugin):
         return (yield from self.world.random.choice(channel.shops).place(ids, baskets, terms))
 
     def _is_swept(self, shop: SimulatedShop) -> bool:
-        left = unfinished(shop.journal)
+        left = unfinished(shop.journal) or shop.tracker.health.tenure.objection
         shop.journal.commit()
         return not left
 

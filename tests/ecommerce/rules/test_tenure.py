@@ -226,3 +226,16 @@ def test_news_that_is_read_during_a_rebuild_hides_no_event():
     let_through()
     scene.wait(3)
     assert [kind for kind, *_ in scene.events()] == ["ready", "picked_up"]
+
+
+@pytest.mark.parametrize(("heard_for_s", "is_taken_up"), [(0, True), (5, False)])
+def test_a_refusal_lasts_only_if_the_original_is_heard_once_more(heard_for_s, is_taken_up):
+    """To a store, a late datagram of a dead process looks like a last beat."""
+    scene = Scene({"A": 5}, {"A": 5})
+    moved = another(scene, scene.channel.disk.copy())
+    assert "another journal at its server" in str(scene.place("W1", {"A": 1}, moved))
+    scene.wait(heard_for_s)
+    for shop in scene.channel.shops:
+        shop.freeze(True)
+    scene.wait(15)
+    assert ("confirmed" in str(scene.place("W1", {"A": 1}, moved))) == is_taken_up
