@@ -16,7 +16,10 @@ export function keep(key, value) {
   else sessionStorage.removeItem(key);
 }
 
+let isLoggingOut = false;
+
 export function logInAgain() {
+  if (isLoggingOut) return; // a read that was under way must not leave this page to the next user
   location.assign(`/login?${new URLSearchParams({ next: location.pathname })}${location.hash}`);
 }
 
@@ -29,6 +32,7 @@ export function adopt(session) {
 
 find("form.who").addEventListener("submit", (event) => {
   const inDoubt = Object.keys(sessionStorage).some((key) => key.startsWith("unanswered "));
-  if (inDoubt && !confirm("It is not known yet whether something that you sent went through. Log out all the same?")) event.preventDefault();
-  else sessionStorage.clear();
+  isLoggingOut = !inDoubt || confirm("It is not known yet whether something that you sent went through. Log out all the same?");
+  if (isLoggingOut) sessionStorage.clear();
+  else event.preventDefault();
 });
