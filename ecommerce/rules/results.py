@@ -46,6 +46,8 @@ def result_of(
     live = [part for part in parts if part.status in LIVE] if status in LIVE else []
     handed = total(*[part.handed for part in parts]) if status is not Status.CONFIRMED else None
     short = total(*[part.short for part in live])
+    if live and state.promoted:  # a part can then be gone only with its store's disk and a journal
+        short = total(short, *[part.lines for part in state.parts if part.status is Status.GONE])
     if status is Status.UNKNOWN:
         why = _DATA_LOST
     elif short and state.wish is Status.CONFIRMED:

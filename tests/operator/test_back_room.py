@@ -8,7 +8,7 @@ from ecommerce import Order
 from tests.operator.commands import Till
 from tests.support import wait_for
 from tiendas.model.errors import ReasonCode, Refused
-from tiendas.operator import back_room, receipts, uploads
+from tiendas.operator import back_room, products, receipts, uploads
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol.commands import ReadTransfers, ReceiveTransfer, TransferList
 
@@ -40,6 +40,7 @@ def test_an_override_names_the_orders_that_it_leaves_short(till, web_shop):
 
 def test_a_return_with_no_receipt_needs_a_reason_and_a_known_product(till, web_shop):
     product = web_shop.product(1)
+    wait_for(lambda: products.look_up(web_shop.chain, [product], 1), "store 1 to know the product")
     back = "return", "--id", 1, "--override"
     assert "needs a reason" in till.rejects(*back, f"{product}=1")
     assert "has no product TYPO" in till.refuses(*back, "TYPO=1", "--reason", "gift")

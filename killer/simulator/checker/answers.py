@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ecommerce.model import Result
-from killer.simulator.checker.model import WAITING, Story
+from killer.simulator.checker.model import WAITING, Story, StoryPart
 from killer.simulator.checker.names import has_alias
 from killer.simulator.shop import ShopCall
 from tiendas.model.errors import ReasonCode
@@ -31,6 +31,14 @@ def flaw_in(result: Result, call: ShopCall, story: Story, in_service: set[int]) 
     )
 
 
+def _owns_up_to_lost_part(result: Result, standing: list[StoryPart]) -> bool:
+    """A split that lost a part, with that store's disk and the journal, is short of it."""
+    if not (standing and standing[0].was_of_a_whole):
+        return False
+    kept = sum((share.lines for share in standing), Counter())
+    return standing[0].whole - kept <= Counter(result.short)
+
+
 def _flaw_in_goods(result: Result, call: ShopCall, story: Story) -> str | None:
     status, standing, handed = result.status, story.standing, story.handed
     if status in FINAL and any(share.is_waiting for share in standing):
@@ -48,7 +56,7 @@ def _flaw_in_goods(result: Result, call: ShopCall, story: Story) -> str | None:
     if status in WAITING:
         attempts = [each for each in story.whole_attempts if each[0].store in result.stores]
         if not attempts:
-            return "no store kept it"
+            return None if _owns_up_to_lost_part(result, standing) else "no store kept it"
         closed_at = max(share.closed_at for shares in attempts for share in shares)
         if closed_at < call.at and not result.reason:
             return "it was over before the call"

@@ -105,6 +105,18 @@ def test_two_rebuilds_at_once_learn_a_split_once():
     assert scene.place("W1", {"A": 2}, split=True).status == "expired"
 
 
+def test_a_split_is_short_of_the_part_that_was_lost_with_the_journal():
+    scene = Scene({"A": 1}, {"B": 2})
+    assert scene.place("W1", {"A": 1, "B": 2}, **LATER, split=True).status == "reserved"
+    scene.wire.blocked["10.0.0.0", "10.0.0.1"] += 1  # so that its copy is out of reach
+    scene.replace_journal(None)
+    scene.replace_disk(1, None)
+    scene.reconcile(take_over=True)
+    scene.wait(3)
+    result = scene.status("W1")
+    assert (result.status, result.stores, result.short) == ("reserved", (0,), {"B": 2})
+
+
 def test_an_old_journal_does_not_tell_of_a_pickup_twice():
     scene = Scene({"A": 3}, {})
     scene.place("W1", {"A": 2}, **LATER)
