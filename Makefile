@@ -1,7 +1,7 @@
 PYTHON ?= python3
 # Most tests wait on other processes, so more workers than cores pays.
 # A file stays on one worker, so that its stores start once.
-WORKERS ?= 4
+WORKERS ?= 6
 # Which of tests/benchmarks `make bench` runs.
 NAME = table
 

@@ -12,7 +12,7 @@ from ecommerce.journal import states
 from ecommerce.journal.index import HashRun, Index
 from ecommerce.journal.records import Decision, OrderState, Standing
 from ecommerce.journal.sql import Sql
-from ecommerce.journal.states import News
+from ecommerce.journal.states import NewEvent
 from ecommerce.model import Event
 from tiendas.model.limits import MAX_TEXT_CHARS
 from tiendas.model.packing import pack, unpack
@@ -267,7 +267,7 @@ class Journal:
         upsert = "INSERT INTO memos VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET memo = "
         self._sql.write(upsert + "excluded.memo", [(name, packed)])
 
-    def _add_events(self, state: OrderState, news: list[News], utc: float) -> None:
+    def _add_events(self, state: OrderState, news: list[NewEvent], utc: float) -> None:
         for kind, store, lines, tracking in news:
             about = state.order, states.status_as_heard(state), store, lines
             # Tied to the clock, so that a cursor from a lost journal skips nothing in the next.

@@ -24,7 +24,7 @@ FINAL = CLOSED | {Status.OUT_OF_STOCK}
 OVER = CLOSED | {Status.GONE}  # of a part
 
 
-class News(NamedTuple):
+class NewEvent(NamedTuple):
     kind: EventKind
     store: int
     lines: dict[str, int]  # the units concerned
@@ -129,7 +129,7 @@ def part_of(state: OrderState, store: int, report: Reservation) -> Part | None:
 
 def take_report(
     state: OrderState, part: Part, report: Reservation, generation: int, skew_s: float
-) -> list[News]:
+) -> list[NewEvent]:
     """Applies a store's word on a part, unless it is older than what is known."""
     version = generation, report.position
     never_kept = part.sequence == 0 and part.status not in LIVE
@@ -160,26 +160,26 @@ def take_report(
     return news + _advance_split(state, asked)
 
 
-def impose(state: OrderState, part: Part, status: Status) -> list[News]:
+def impose(state: OrderState, part: Part, status: Status) -> list[NewEvent]:
     """Sets a part's status without its store, which has lost its data or is retired."""
     if part.status in OVER or part.status is status:
         return []
     asked = _asked_of_parts(state)
     part.status = Status.PARTIAL if part.handed and status is Status.CANCELLED else status
     part.handed = part.lines if status is Status.CONFIRMED else part.handed
-    news = [News("unknown", part.store, less(part.lines, part.handed))]
+    news = [NewEvent("unknown", part.store, less(part.lines, part.handed))]
     return news * (status is Status.UNKNOWN) + _advance_split(state, asked)
 
 
-def _advance_split(state: OrderState, asked_before: Status) -> list[News]:
+def _advance_split(state: OrderState, asked_before: Status) -> list[NewEvent]:
     """Whether a split formed can be told from the ledgers alone, so a rebuilt journal agrees."""
     if not state.plan:
         return []
-    news: list[News] = []
+    news: list[NewEvent] = []
     if not state.formed and all(part.status in LIVE | CLOSED for part in state.parts):
         state.formed = True
         news = [
-            News("expired", part.store, part.lines)
+            NewEvent("expired", part.store, part.lines)
             for part in state.parts
             if part.status is Status.EXPIRED
         ]
@@ -199,7 +199,7 @@ def _is_closed_by_wish(state: OrderState, part: Part, report: Reservation) -> bo
     return not has_missed_keep or (state.wish in CLOSED and report.sequence >= state.sequence)
 
 
-def _news_in(state: OrderState, part: Part, report: Reservation) -> list[News]:
+def _news_in(state: OrderState, part: Part, report: Reservation) -> list[NewEvent]:
     news: dict[EventKind, dict[str, int]] = {}
     by_our_wish = _is_closed_by_wish(state, part, report)
     if (handed := less(report.handed, part.handed)) and not by_our_wish:
@@ -215,6 +215,6 @@ def _news_in(state: OrderState, part: Part, report: Reservation) -> list[News]:
     if report.status is Status.UNKNOWN and part.status is not Status.UNKNOWN:
         news["unknown"] = less(part.lines, part.handed)
     return [
-        News(kind, part.store, lines, report.tracking if kind == "shipped" else None)
+        NewEvent(kind, part.store, lines, report.tracking if kind == "shipped" else None)
         for kind, lines in news.items()
     ]

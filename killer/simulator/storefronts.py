@@ -13,7 +13,7 @@ CATCH_UP_S = 15.0
 Levels = dict[tuple[int, str], int]
 
 
-class Storefront:
+class SimulatedStorefront:
     def __init__(self, shop: SimulatedShop) -> None:
         self.shop = shop
         self.levels: Levels = {}
@@ -36,7 +36,9 @@ class Storefronts(Plugin):
     def __init__(self, topology: Topology, _: Checker) -> None:
         super().__init__(topology)
         share = self.world.given("views_share", 0.3)
-        self._fronts = [Storefront(shop) for shop in topology.shops if self.world.chance(share)]
+        self._fronts = [
+            SimulatedStorefront(shop) for shop in topology.shops if self.world.chance(share)
+        ]
         self._misled = [front for front in self._fronts if self.world.chance(0.4)]
         self._reading = 0
 
@@ -57,7 +59,7 @@ class Storefronts(Plugin):
             self.world.counts["views.ended_equal"] += 1
             front.shop.tracker.stop_following()  # heartbeats would double the cost of a seed
 
-    def _mirror(self, front: Storefront) -> Script[None]:
+    def _mirror(self, front: SimulatedStorefront) -> Script[None]:
         random = self.world.random
         self._reading += 1
         while self.world.stormy:
@@ -78,7 +80,7 @@ class Storefronts(Plugin):
         for store in live.following.followers:
             live.view.take(store, products, self.world.random.choices((0, 99), k=len(products)))
 
-    def _wrong(self, front: Storefront, page: LevelPage | None) -> str:
+    def _wrong(self, front: SimulatedStorefront, page: LevelPage | None) -> str:
         if page is None or page.more or page.silent:
             return f"still says {page}"
         products, ring = self.topology.products, front.shop.tracker.health.ring.stores

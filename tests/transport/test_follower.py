@@ -2,7 +2,7 @@
 
 from tiendas.model.values import Mark
 from tiendas.protocol.following import HEARTBEAT_S, LEASE_S, CopyPage, Pulse
-from tiendas.stock.followers import LONG_PAGES_IN_FLIGHT, Followers, Part, Source
+from tiendas.stock.followers import LONG_PAGES_IN_FLIGHT, Followers, Portion, Source
 from tiendas.transport.follower import GAP_S, Follower
 
 
@@ -13,7 +13,7 @@ class Numbers(Source):
     def page(self, topic, cursor):
         number = cursor[0] + 1
         more = number < self.last
-        return Part(CopyPage(bytes([number])), (number,), more) if number <= self.last else None
+        return Portion(CopyPage(bytes([number])), (number,), more) if number <= self.last else None
 
 
 def following(last):

@@ -80,7 +80,7 @@ LAST_PAUSE_S = 11.0  # into the demo; a slow machine has given them time enough
 _PACKAGES = {"tiendas": "tiendas", "ecommerce": "ecommerce", "asesino": "killer"}
 
 
-class Stage:
+class DemoStage:
     def __init__(self, out: Output, chain: Chain, opening: Mapping[int, int]) -> None:
         self._out = out
         self._chain = chain

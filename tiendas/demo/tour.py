@@ -9,7 +9,7 @@ from typing import Any
 
 from tiendas.demo.generate import Sizes, order_rows, stock_rows
 from tiendas.demo.scratch import ScratchChain
-from tiendas.demo.stage import Stage
+from tiendas.demo.stage import DemoStage
 from tiendas.model.errors import TiendasError
 from tiendas.operator.admin.backups import database_files
 from tiendas.operator.audit.checks import audit
@@ -39,12 +39,12 @@ def run_demo(out: Output) -> None:
             out.say("Starting four stores, each a process with a database of its own...")
         shops.start()
         chain = stack.enter_context(Chain(shops.config))
-        stage = stack.enter_context(Stage(out, chain, opening))
+        stage = stack.enter_context(DemoStage(out, chain, opening))
         Tour(stage, shops, chain, sum(opening.values())).play()
 
 
 class Tour:
-    def __init__(self, stage: Stage, shops: ScratchChain, chain: Chain, opening: int) -> None:
+    def __init__(self, stage: DemoStage, shops: ScratchChain, chain: Chain, opening: int) -> None:
         self._stage = stage
         self._shops = shops
         self._chain = chain

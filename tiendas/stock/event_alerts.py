@@ -2,7 +2,7 @@
 
 from tiendas.protocol.following import Cursor, EventsOf, NewEvents
 from tiendas.stock.books import Books
-from tiendas.stock.followers import Part, Source
+from tiendas.stock.followers import Portion, Source
 
 GATHER_S = 0.1
 
@@ -14,7 +14,7 @@ class EventAlerts(Source[EventsOf]):
     def gather_s(self, topic: EventsOf, cursor: Cursor) -> float:
         return GATHER_S
 
-    def page(self, topic: EventsOf, cursor: Cursor) -> Part | None:
+    def page(self, topic: EventsOf, cursor: Cursor) -> Portion | None:
         binding = self._books.bindings.get(topic.channel)
         latest = self._books.boot, binding.last_news if binding else 0
-        return None if cursor == latest else Part(NewEvents(), latest)
+        return None if cursor == latest else Portion(NewEvents(), latest)

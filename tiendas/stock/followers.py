@@ -15,7 +15,7 @@ PAGES_IN_FLIGHT = 16
 LONG_PAGES_IN_FLIGHT = 2  # to a follower that is behind, so that orders still get through the link
 
 
-class Part(NamedTuple):
+class Portion(NamedTuple):
     page: Page
     cursor: Cursor  # where the page ends
     more: bool = False
@@ -25,7 +25,7 @@ class Source(ABC, Generic[T]):
     """Serves one kind of topic, from what is committed."""
 
     @abstractmethod
-    def page(self, topic: T, cursor: Cursor) -> Part | None:
+    def page(self, topic: T, cursor: Cursor) -> Portion | None:
         """What follows the cursor, if anything does. It is asked at every step."""
 
     def gather_s(self, topic: T, cursor: Cursor) -> float:
@@ -96,7 +96,7 @@ class Followers:
             self.deadline = min(self.deadline, now if is_owed else lease.beat_at)
         return sends
 
-    def _next_part(self, topic: Topic, lease: _Lease, now: float) -> Part | None:
+    def _next_part(self, topic: Topic, lease: _Lease, now: float) -> Portion | None:
         source = self.sources.get(type(topic))
         if source is None or not lease.has_room:
             return None

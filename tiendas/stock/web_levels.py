@@ -8,7 +8,7 @@ from tiendas.catalogue.products import Trait
 from tiendas.protocol.following import Cursor
 from tiendas.protocol.levels import PART_PRODUCTS, LevelsPart, WebLevels
 from tiendas.stock.channels import Channels
-from tiendas.stock.followers import Part, Source
+from tiendas.stock.followers import Portion, Source
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.reads import Reader
 
@@ -52,7 +52,7 @@ class LevelSource(Source[WebLevels]):
             pause_s = max(pause_s, LINE_PAUSE_S * place.flooded_lines)
         return max(GATHER_S, min(pause_s, LONGEST_PAUSE_S))
 
-    def page(self, topic: WebLevels, cursor: Cursor) -> Part | None:
+    def page(self, topic: WebLevels, cursor: Cursor) -> Portion | None:
         place, log = _Place.of(cursor), self._log
         rules = hash((self._products.rule_changes, self._products.max_quantity)) % 2**62
         state = self._books.boot, int(bool(self._channels.closed)), rules
@@ -70,7 +70,7 @@ class LevelSource(Source[WebLevels]):
             return self._sweep(place)
         return self._part(keys, place, begins_sweep=False)
 
-    def _sweep(self, place: _Place) -> Part:
+    def _sweep(self, place: _Place) -> Portion:
         """Those with no stock of their own come first, as the others are only ever added to."""
         stockless, stocked = self._products.stockless(), self._reader.stocked()
         start, end = place.swept, place.swept + PART_PRODUCTS
@@ -81,7 +81,7 @@ class LevelSource(Source[WebLevels]):
             list(dict.fromkeys(keys)) if stockless else keys, after, begins_sweep=not start
         )
 
-    def _part(self, keys: list[str], after: _Place, *, begins_sweep: bool) -> Part:
+    def _part(self, keys: list[str], after: _Place, *, begins_sweep: bool) -> Portion:
         products = self._products
         ids = products.ids_of(keys)
         renamed = map(products.listing, filter(products.traits[Trait.ID].__contains__, keys))
@@ -94,4 +94,6 @@ class LevelSource(Source[WebLevels]):
         end = after._replace(
             web_lines=self._log.web_lines, flooded_levels=flooded, flooded_lines=sold
         )
-        return Part(page, tuple(end), more=bool(after.swept) and FLOOD_PAUSE_S * flooded < GATHER_S)
+        return Portion(
+            page, tuple(end), more=bool(after.swept) and FLOOD_PAUSE_S * flooded < GATHER_S
+        )

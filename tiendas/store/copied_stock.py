@@ -17,10 +17,10 @@ from tiendas.protocol.copies import CopyPart, Known, Point, ReadCopy, ReadKnown,
 from tiendas.protocol.following import Cursor, LedgerOf, News, Parted
 from tiendas.protocol.messages import NoteTaken
 from tiendas.protocol.peers import Address, Peer
-from tiendas.stock.followers import Part, Source
+from tiendas.stock.followers import Portion, Source
 from tiendas.stock.ledger import Writes
 from tiendas.stock.stockroom import Request, Step, Stockroom
-from tiendas.store.copy_pages import PARTED, Pages, Summary
+from tiendas.store.copy_pages import PARTED, CopySummary, Pages
 from tiendas.store.database import Database
 from tiendas.store.durable_stock import DurableStock
 from tiendas.store.held_copies import CopyFiles, HeldCopies, Warn
@@ -141,7 +141,7 @@ class CopiedStock(Source[LedgerOf]):
         self._held.close()
         self.durable_stock.close()
 
-    def page(self, topic: LedgerOf, cursor: Cursor) -> Part | None:
+    def page(self, topic: LedgerOf, cursor: Cursor) -> Portion | None:
         if cursor == PARTED:
             return None
         if topic.store != self._store:
@@ -152,8 +152,8 @@ class CopiedStock(Source[LedgerOf]):
             return None
         try:
             if not self._pages.contains(place):
-                return Part(Parted(books.doubted_era), PARTED)
-            return self._pages.read(place, Summary(self._pages.end(books.era), books.bindings))
+                return Portion(Parted(books.doubted_era), PARTED)
+            return self._pages.read(place, CopySummary(self._pages.end(books.era), books.bindings))
         except (
             Damaged,
             apsw.CorruptError,

@@ -18,7 +18,7 @@ from tiendas.model.packing import Damaged, is_sound, pack, unpack
 from tiendas.protocol.copies import CopyEnd
 from tiendas.protocol.following import CopyPage
 from tiendas.stock.books import Binding
-from tiendas.stock.followers import Part
+from tiendas.stock.followers import Portion
 from tiendas.store.database import Database
 
 R = TypeVar("R", bound=tuple[Any, ...])
@@ -32,7 +32,7 @@ PARTED = (0,)  # the cursor after a `Parted`, which nothing follows
 _WHOLE = "copy"  # the fact that only a copy has
 
 
-class Summary(Struct, array_like=True):
+class CopySummary(Struct, array_like=True):
     """How a store stood when its copy was last whole. The rows beyond that do not count."""
 
     end: CopyEnd
@@ -42,11 +42,11 @@ class Summary(Struct, array_like=True):
 class _Rows(Struct, array_like=True):
     entries: list[tuple[int, float, str | None, str | None, bytes]]
     receipts: list[tuple[int, str, int, bytes]]
-    summary: Summary | None  # with a page that leaves the copy whole
+    summary: CopySummary | None  # with a page that leaves the copy whole
 
 
 _rows = Decoder(_Rows)
-_summaries = Decoder(Summary)
+_summaries = Decoder(CopySummary)
 
 
 class Pages:
@@ -90,7 +90,7 @@ class Pages:
             self._sql.execute(query, (place.position,)).get < NEAR_BYTES
         )
 
-    def read(self, after: Place, summary: Summary) -> Part:
+    def read(self, after: Place, summary: CopySummary) -> Portion:
         """What follows a place that this file contains, as far as the summary's end at most."""
         end = Place.at(summary.end)
         query = """
@@ -115,13 +115,13 @@ class Pages:
         is_whole = reached.covers(end)
         body = msgspec.msgpack.encode(_Rows(entries, receipts, summary if is_whole else None))
         page = CopyPage(zstandard.compress(body, 1))
-        return Part(page, tuple(end if is_whole else reached), more=not is_whole)
+        return Portion(page, tuple(end if is_whole else reached), more=not is_whole)
 
     def begin(self) -> None:
         """Makes this file a copy, so that pages can be added. From now on it is also a backup."""
         if self.summary is None:
             with self._sql:
-                self._note(Summary(self.end(0)))
+                self._note(CopySummary(self.end(0)))
                 self.database.set_fact("backup", True)
 
     def add(self, page: CopyPage, through: Place) -> None:
@@ -162,7 +162,7 @@ class Pages:
             self._sql.execute("DELETE FROM facts WHERE name = ?", (_WHOLE,))
             self.summary = None
 
-    def _note(self, summary: Summary) -> None:
+    def _note(self, summary: CopySummary) -> None:
         self.database.set_fact(_WHOLE, pack(summary))
         self.summary = summary
 

@@ -17,8 +17,8 @@ from tiendas.protocol.copies import Known, Sighting
 from tiendas.protocol.following import LEASE_S, CopyPage, Cursor, LedgerOf, News, Parted
 from tiendas.protocol.peers import Peer
 from tiendas.stock.books import Binding
-from tiendas.stock.followers import Part
-from tiendas.store.copy_pages import PARTED, Pages, Summary
+from tiendas.stock.followers import Portion
+from tiendas.store.copy_pages import PARTED, CopySummary, Pages
 from tiendas.store.database import Database
 from tiendas.transport.follower import Follower
 
@@ -99,7 +99,7 @@ class HeldCopies:
                 elif isinstance(it.page, Parted):
                     self._part_ways(store, follower, it.page)
 
-    def page(self, store: int, cursor: Cursor) -> Part | None:
+    def page(self, store: int, cursor: Cursor) -> Portion | None:
         """For a store that has fallen behind its own copy, and for `tiendas restore`."""
         place = Place.of(cursor)
         with self._guarded(store):
@@ -112,7 +112,7 @@ class HeldCopies:
                 and self._pages(store).contains(place)
             ):
                 return self._pages(store).read(place, summary)
-        return Part(Parted(0), PARTED)
+        return Portion(Parted(0), PARTED)
 
     def due(self, now: float) -> list[tuple[Peer, object]]:
         sends: list[tuple[Peer, object]] = []
@@ -161,7 +161,7 @@ class HeldCopies:
             return
         follower.start_over(tuple(self._pages(store).head()))
 
-    def _whole(self, store: int) -> Summary | None:
+    def _whole(self, store: int) -> CopySummary | None:
         return self._pages(store).summary if store in self._open or self._files.has(store) else None
 
     def _pages(self, store: int) -> Pages:

@@ -10,7 +10,7 @@ from ecommerce.model import Terms
 from ecommerce.rules.requests import AwaitEvents, ReadAvailability, ReadView
 from ecommerce.rules.store_health import Ring
 from ecommerce.rules.view import StockView
-from killer.simulator.storefronts import Storefront
+from killer.simulator.storefronts import SimulatedStorefront
 from tests.scene import Scene
 from tiendas.model.baskets import Baskets
 from tiendas.model.values import Status
@@ -25,7 +25,7 @@ TURN_S = 0.0002
 
 
 def mirror(scene, front=None):
-    front = front or Storefront(scene.shop)
+    front = front or SimulatedStorefront(scene.shop)
     while scene.play(front.read(10_000, 0)).more:
         pass
     return front
