@@ -126,7 +126,12 @@ class Disasters(Plugin):
         stores = [store for store in self.topology.stores if store is not besides]
         is_known = all(it.is_open and channel.name in it.room.books.bindings for it in stores)
         is_busy = self._restoring or channel.name in self._checker.lost_journals
-        return is_known and not is_busy and self.world.stormy
+        return is_known and not is_busy and self.world.stormy and not self._has_unseen_loss(stores)
+
+    def _has_unseen_loss(self, stores: list[SimulatedStore]) -> bool:
+        """Until the journal asks about a sale whose note it lost, it alone knows of that sale."""
+        is_unaware = any(it.disks and not it.room.books.losses for it in stores)
+        return is_unaware and any(it.rests_on_its_store for it in self._checker.stories.values())
 
     def _lose_a_journal(self) -> Script[None]:
         random, channel = self.world.random, self.world.random.choice(self.topology.channels)

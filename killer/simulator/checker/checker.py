@@ -48,6 +48,10 @@ class Checker:
         after = self.stocks[store].shelves
         self._forgotten_credits |= before.credited - after.credited
         self._forgotten_credits |= before.outcomes.keys() - after.outcomes.keys()
+        for story in self.stories.values():  # a later backup has what `lose_both` forgot
+            for key, share in story.shares.items():
+                if share.store == store and (hold := after.holds.get(key)):
+                    share.handed = share.handed | hold.handed
 
     def lose_journal(self, channel: str) -> None:
         """An order that no store kept whole was known to the journal alone."""
