@@ -1,7 +1,9 @@
 PYTHON ?= python3
 # Most tests wait on other processes, so more workers than cores pays.
-# A file stays on one worker, so that its stores start once.
-WORKERS ?= 6
+# A file stays on one worker, so that its stores start once. By default those with the fewest
+# tests would start last, and they are the slow ones.
+WORKERS ?= 4
+PARALLEL = -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 # Which of tests/benchmarks `make bench` runs.
 NAME = table
 
@@ -14,7 +16,7 @@ demo: .venv/installed
 	.venv/bin/tiendas demo
 
 test: check
-	.venv-dev/bin/pytest -n $(WORKERS) --dist loadfile
+	.venv-dev/bin/pytest $(PARALLEL)
 
 check: .venv-dev/installed
 	.venv-dev/bin/ruff check .
@@ -24,7 +26,7 @@ check: .venv-dev/installed
 
 # The tests again, on the oldest version of each library that pyproject.toml allows.
 floors: .venv-floors/installed
-	.venv-floors/bin/pytest -n $(WORKERS) --dist loadfile
+	.venv-floors/bin/pytest $(PARALLEL)
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m tests.benchmarks.$(NAME) $(OPTIONS)

@@ -207,19 +207,16 @@ def test_last_nights_backup_is_not_complete_because_the_holder_is_down(open_mach
     assert till.stock(0, "A") == 38
 
 
-def test_an_older_copy_is_not_complete_because_the_later_holder_is_down(open_machines):
+def test_a_copy_is_not_complete_while_a_store_that_may_have_a_later_one_is_down(open_machines):
     machines = open_machines({"A": 95}, {}, {})
     till, there = Till(machines), at(machines, 0)
-    machines.wait_for_copy(0)
-    machines.kill(1)
     till.says("sell", "--id", 0, "A", 57)
     machines.wait_for_copy(0)
     machines.lose_disk(0)
     machines.kill(2)
-    machines.start([1])
     assert "a later copy may be there" in there.refuses("restore", "--id", 0, "--complete")
     machines.start([2])
-    assert there.line("restore", "--id", 0, "--complete")["holder"] == 2
+    assert there.line("restore", "--id", 0, "--complete")["holder"] == 1
     machines.start()
     assert till.stock(0, "A") == 38
 

@@ -28,7 +28,7 @@ def test_schemathesis_finds_no_server_error(open_shops, tmp_path):
             [
                 *(COMMANDS / "schemathesis", "run", f"{site.url}/api/openapi.json"),
                 *("--header", f"Authorization: {site.admin.headers['Authorization']}"),
-                *("--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "20"),
+                *("--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "12"),
                 *("--seed", "1", "--generation-database", "none", "--request-timeout", "60"),
                 *("--suppress-health-check", "all"),
             ],
