@@ -96,7 +96,9 @@ class FaultRunner:
         with Chain(self._stage.chain.config) as chain:
             while True:
                 try:
-                    restore(chain, store.id, complete=True)
+                    with self._stage.restoring:
+                        if not self._stage.closed.is_set():
+                            restore(chain, store.id, complete=True)
                     return
                 except TiendasError:
                     if time.monotonic() > give_up_at or self._stage.closed.wait(POLL_S):

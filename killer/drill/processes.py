@@ -30,6 +30,7 @@ class DrillProcesses:
         self.began = 0.0
         self.heard_at: dict[Target, float] = {}  # when each ecommerce last had an answer
         self.closed = threading.Event()
+        self.restoring = threading.Lock()
         self.tills = [threading.Lock() for _ in range(plan.stores)]  # held during each write
         self._plan = plan
         self._told = told
@@ -87,6 +88,8 @@ class DrillProcesses:
             for process in self._processes.values():
                 process.wait()
             self.chain.close()
+        with self.restoring:  # it would write into a folder that is being removed
+            pass
 
     @contextmanager
     def _open(self) -> Iterator[None]:

@@ -79,6 +79,7 @@ export class Writer {
   }
 
   async finish() {
+    settle(); // a dialog may have closed, which puts another button under the pointer
     this.lock();
     if (!this.write) await this.hooks.after?.();
     this.isSending = false;
