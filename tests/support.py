@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tiendas.demo.scratch import ScratchChain
 from tiendas.operator.chain import Chain
-from tiendas.protocol.commands import ReadStatus
+from tiendas.protocol.status import ReadStatus
 
 COMMANDS = Path(sysconfig.get_path("scripts"))
 ROOT = Path(__file__).parent.parent

@@ -19,7 +19,8 @@ from tiendas.model.values import Status
 from tiendas.operator.admin.restoring import restore
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SideDoors
-from tiendas.protocol.commands import Cut, Failure, ReadStatus, Reconnect, StoreStatus
+from tiendas.protocol.commands import Cut, Failure, Reconnect
+from tiendas.protocol.status import ReadStatus, StoreStatus
 
 PROBE_CHANNEL = "probe"
 RECOVERY_S = 60.0  # a process that takes longer is stuck

@@ -12,7 +12,7 @@ from ecommerce import Client, Order
 from tests.benchmarks.peers import median_latency_ms
 from tests.benchmarks.work import PLENTY
 from tests.support import Shops, memory_mb, wait_for
-from tiendas.protocol.commands import ReadStatus
+from tiendas.protocol.status import ReadStatus
 
 PATIENCE_S = 60
 QUIET_S = 0.7

@@ -8,7 +8,7 @@ from tiendas.monitor.sales import SPANS, Sales, SalesTotal, series
 from tiendas.monitor.sampler import StatusSampler
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
-from tiendas.protocol.commands import StoreStatus, Traffic
+from tiendas.protocol.status import StoreStatus, Traffic
 from tiendas.settings.network import Network, Store
 
 NETWORK = Network((Store(0, "127.0.0.1:9000"),))

@@ -14,7 +14,8 @@ from ecommerce import Client, Order
 from tests.store.damage import DAMAGE, on_small_disk
 from tests.support import Shops
 from tiendas.operator.side_doors import SideDoors, stamp
-from tiendas.protocol.commands import ReadStatus, SaleStatus, Sell
+from tiendas.protocol.commands import SaleStatus, Sell
+from tiendas.protocol.status import ReadStatus
 from tiendas.store.launcher import store_command
 
 UNITS = 10_000

@@ -19,7 +19,7 @@ from tiendas.model.baskets import Baskets
 from tiendas.model.records import Stamp
 from tiendas.model.values import Mark, Status
 from tiendas.protocol import codec
-from tiendas.protocol.commands import Command, ReadStatus, Sell
+from tiendas.protocol.commands import Command, Sell
 from tiendas.protocol.messages import (
     Denial,
     Denied,
@@ -31,6 +31,7 @@ from tiendas.protocol.messages import (
     Release,
 )
 from tiendas.protocol.peers import ecommerce_peer, operator_peer, side_door
+from tiendas.protocol.status import ReadStatus
 from tiendas.ring import router
 from tiendas.stock import channels, locks
 from tiendas.stock.ledger import Writes

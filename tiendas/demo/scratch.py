@@ -12,7 +12,7 @@ from typing import Self
 
 from tiendas.model.errors import TiendasError
 from tiendas.operator.side_doors import SideDoors
-from tiendas.protocol.commands import ReadStatus
+from tiendas.protocol.status import ReadStatus
 from tiendas.settings.config import Config
 from tiendas.settings.network import SIDE_DOOR_OFFSET
 from tiendas.settings.scaffold import write_chain

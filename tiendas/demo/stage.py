@@ -18,7 +18,7 @@ from rich.text import Text
 
 from tiendas.model.errors import TiendasError
 from tiendas.operator.chain import Chain
-from tiendas.protocol.commands import ReadStatus, StoreStatus
+from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.settings.network import Store
 from tiendas.store.launcher import stop_all, uninterrupted
 from tiendas.system.output import COLOURS, Output

@@ -6,7 +6,8 @@ from contextlib import suppress
 from tiendas.model.errors import TiendasError
 from tiendas.monitor.sales import LONGEST_S, Sales
 from tiendas.operator.chain import Chain
-from tiendas.protocol.commands import LedgerPage, ReadLedger, StoreStatus
+from tiendas.protocol.commands import LedgerPage, ReadLedger
+from tiendas.protocol.status import StoreStatus
 
 
 class _Bookmark:

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from tiendas.monitor.sampler import State, Vitals
 from tiendas.operator.status import copy_trouble
-from tiendas.protocol.commands import StoreStatus, Traffic
+from tiendas.protocol.status import StoreStatus, Traffic
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tiendas.model.errors import TiendasError
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import StoreState, state_of
-from tiendas.protocol.commands import StoreStatus, Traffic
+from tiendas.protocol.status import StoreStatus, Traffic
 from tiendas.settings.config import Config
 from tiendas.settings.network import Network, Store
 

@@ -18,6 +18,7 @@ from tiendas.operator import products, uploads
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import SLOW_ANSWER_S
 from tiendas.protocol import commands
+from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.stock import counts
 from tiendas.stock.shelf import MAX_COUNT_AGE_S
 from tiendas.tables.pairs import stock_table
@@ -155,7 +156,7 @@ def _read_since(
     alone = next(iter(action.counted)) if len(action.counted) == 1 else ""
     while True:
         age_s = 0 if taken_at is None else max(0, time.time() - taken_at)
-        status = chain.read(store, commands.ReadStatus(), commands.StoreStatus)
+        status = chain.read(store, ReadStatus(), StoreStatus)
         since = commands.Since(status.at - age_s, status.position, {})
         moments = counts.Moments(
             action.counted, since.counted_at, action.earlier_s, undated=taken_at is None

@@ -14,8 +14,9 @@ from tiendas.model.records import Entry, Stamp
 from tiendas.model.values import Reservation
 from tiendas.operator.side_doors import SILENCE_S, SideDoors
 from tiendas.protocol import commands
-from tiendas.protocol.commands import Answer, Failure, StockRow, StoreStatus
+from tiendas.protocol.commands import Answer, Failure, StockRow
 from tiendas.protocol.products import ReadRenames, Renames
+from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.settings.config import Config
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Chain:
 
     def statuses(self, silence_s: float = SILENCE_S) -> dict[int, StoreStatus]:
         """Of the stores that answer, all asked at once."""
-        asks = {store.id: commands.ReadStatus() for store in self.config.network.active}
+        asks = {store.id: ReadStatus() for store in self.config.network.active}
         answers = self.doors.ask_each(asks, silence_s=silence_s)
         return {store: self._expect(store, each, StoreStatus) for store, each in answers.items()}
 
@@ -58,7 +59,7 @@ class Chain:
         network = self.config.network
         named = [network.store(store) for store in only if store is not None]
         stores = [each.id for each in named or network.active]
-        asks = {each: commands.ReadStatus() for each in stores if not self._is_stopped_here(each)}
+        asks = {each: ReadStatus() for each in stores if not self._is_stopped_here(each)}
         answers = self.doors.ask_each(asks)
         silent = [store for store in asks if store not in answers]
         return [store for store in stores if store not in silent], silent
@@ -160,7 +161,7 @@ class Chain:
         self, store: int, mentioning: str = "", since_s: float | None = None, after: int = 0
     ) -> Iterator[Entry]:
         """Oldest first, up to about where the ledger ended when this began."""
-        end = self.read(store, commands.ReadStatus(), StoreStatus).position
+        end = self.read(store, ReadStatus(), StoreStatus).position
         question = commands.ReadLedger(after, mentioning, since_s)
         while question.after < end:
             page = self.read(store, question, commands.LedgerPage)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tiendas.model.ids import clean_id
 from tiendas.model.records import Stamp
 from tiendas.operator.chain import Chain
-from tiendas.protocol.commands import StoreStatus, Vouch, Vouching
+from tiendas.protocol.commands import Vouch, Vouching
+from tiendas.protocol.status import StoreStatus
 
 
 class Doubt(NamedTuple):

@@ -8,8 +8,7 @@ from msgspec import Struct
 from tiendas.model.errors import NoAnswer
 from tiendas.model.ids import clean_id
 from tiendas.operator.chain import Chain
-from tiendas.protocol import commands
-from tiendas.protocol.commands import PastSale
+from tiendas.protocol.sales import FindSale, PastSale, PastSales, ReadRecentSales
 
 
 class SaleRecord(Struct, frozen=True):
@@ -30,7 +29,7 @@ class SaleOrigin(NamedTuple):
 
 def recent_sales(chain: Chain, store: int, most: int = 20) -> list[SaleRecord]:
     """Those at its counter, newest first."""
-    found = chain.read(store, commands.ReadRecentSales(most), commands.PastSales)
+    found = chain.read(store, ReadRecentSales(most), PastSales)
     return [_record(chain, SaleOrigin(store, sale)) for sale in found.sales]
 
 
@@ -50,7 +49,7 @@ def search(
     found = []
     for store in stores:
         try:
-            while (answer := chain.read(store, commands.FindSale(name), commands.PastSales)).more:
+            while (answer := chain.read(store, FindSale(name), PastSales)).more:
                 continue
         except NoAnswer:
             silent.append(store)

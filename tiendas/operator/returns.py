@@ -15,6 +15,7 @@ from tiendas.operator.products import by_key
 from tiendas.operator.receipts import SaleOrigin, search
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
+from tiendas.protocol.status import ReadStatus
 
 
 class TakenBack(Struct, frozen=True):
@@ -46,7 +47,7 @@ def take_return(
     """`sale` is an order id or a counter sale's ref. With no `lines`, all that is left of it."""
     sale = clean_id(sale, "order id or ref")
     wanted = None if lines is None else check_basket(lines)
-    if not chain.doors.ask_each({store: commands.ReadStatus()}):
+    if not chain.doors.ask_each({store: ReadStatus()}):
         raise chain.no_answer([store], "nothing was returned")
     retired = [each.id for each in chain.config.network.stores if each.retired]
     instead = _as_an_override(store, sale, wanted, damaged)

@@ -12,8 +12,8 @@ from tiendas.model.errors import BadInput
 from tiendas.model.values import tally
 from tiendas.operator.chain import Chain
 from tiendas.operator.reports import Figures, Row
-from tiendas.protocol import commands
-from tiendas.protocol.commands import MAX_PERIODS, PeriodSales
+from tiendas.protocol.sales import MAX_PERIODS, PeriodSales, ReadSales, SalesPage
+from tiendas.protocol.status import ReadStatus, StoreStatus
 
 HEADINGS = "store", "product", "name", "counter", "web", "returned"
 DEFAULT_DAYS = 30  # of a report by day
@@ -81,12 +81,10 @@ def read_sales(
     chain: Chain, store: int, edges: Sequence[float], *, by_shelf: bool = False
 ) -> StoreSales:
     periods: defaultdict[int, PeriodSales] = defaultdict(lambda: PeriodSales({}, {}, {}))
-    end = chain.read(store, commands.ReadStatus(), commands.StoreStatus).position
+    end = chain.read(store, ReadStatus(), StoreStatus).position
     after = 0
     while True:
-        page = chain.read(
-            store, commands.ReadSales(list(edges), after, by_shelf), commands.SalesPage
-        )
+        page = chain.read(store, ReadSales(list(edges), after, by_shelf), SalesPage)
         for period, sums in page.periods.items():
             tally(periods[period].counter, [sums.counter])
             tally(periods[period].web, [sums.web])

@@ -10,7 +10,7 @@ from msgspec import Struct
 from tiendas.operator.chain import Chain
 from tiendas.operator.losses import doubts
 from tiendas.operator.side_doors import SILENCE_S
-from tiendas.protocol.commands import ReadStatus, StoreStatus, Traffic
+from tiendas.protocol.status import ReadStatus, StoreStatus, Traffic
 from tiendas.settings.network import Store
 from tiendas.store.database_lock import is_running
 

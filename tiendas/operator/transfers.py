@@ -17,6 +17,7 @@ from tiendas.model.values import Transfer
 from tiendas.operator.chain import Chain
 from tiendas.operator.side_doors import stamp
 from tiendas.protocol import commands
+from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.tables.pairs import stock_table
 
 _Status = Literal["in_transit", "unannounced", "called_back", "received", "closed", "cancelled"]
@@ -195,7 +196,7 @@ def _denying_sender(chain: Chain, store: int, name: str) -> int | None:
         chain.read(each, question, commands.TransferList).transfers for each in (store, source)
     ):
         return None
-    doubts = chain.read(source, commands.ReadStatus(), commands.StoreStatus).doubts
+    doubts = chain.read(source, ReadStatus(), StoreStatus).doubts
     return source if doubts.uncounted is None else None
 
 

@@ -11,7 +11,6 @@ from tiendas.model.products import Listing
 from tiendas.model.records import Entry, Note, Remembered, Stamp
 from tiendas.model.values import (
     Basket,
-    Draws,
     Levels,
     Lines,
     Name,
@@ -25,15 +24,19 @@ from tiendas.model.values import (
     Transfer,
     Utc,
     Value,
-    less,
-    total,
 )
 from tiendas.protocol import products
 from tiendas.protocol.cards import CardPage, EditCards, GiveCards, ReadCards
-from tiendas.protocol.copies import CopyPart, CopyState, Known, ReadCopy, ReadKnown
+from tiendas.protocol.copies import CopyPart, Known, ReadCopy, ReadKnown
 from tiendas.protocol.mail import AskJobs, JobsAnswer
-
-MAX_PERIODS = 3_700  # in one report: ten years of days
+from tiendas.protocol.sales import (
+    FindSale,
+    PastSales,
+    ReadRecentSales,
+    ReadSales,
+    SalesPage,
+)
+from tiendas.protocol.status import ReadStatus, StoreStatus
 
 # The network
 
@@ -59,51 +62,6 @@ class Switched(Value, frozen=True, tag="Switched"):
 
 
 # Reads
-
-
-class ReadStatus(Value, frozen=True, tag="ReadStatus"):
-    pass
-
-
-class Traffic(Value, frozen=True):
-    """What the server knows of a running store. Counts are since it started."""
-
-    cut: bool
-    loss: float
-    delay_s: float
-    network_digest: str
-    key_digests: dict[str, list[str]]
-    suspects: list[int]
-    round_trips_s: dict[int, float]
-    delegated: dict[int, int]  # orders, by the store that they went to
-    dropped: dict[str, int]
-    counts: dict[str, int]
-    version: str  # of tiendas
-    folder_faults: list[str] = []  # what is wrong with its network file or its users' file
-
-
-class Doubts(Value, frozen=True):
-    """What a loss of data has left for people to see to."""
-
-    uncounted: int | None = None  # products that are off the web. None if no count is awaited
-    unknown: int = 0  # reservations
-    doubled: dict[str, str] = {}  # open transfers, each with the forgotten one that it repeats
-
-
-class StoreStatus(Value, frozen=True, tag="StoreStatus"):
-    at: float
-    position: int
-    products: int
-    reservations: int
-    locked_orders: int
-    awaiting: list[str]  # channels that must replay their orders before it takes any again
-    unread: list[str]  # channels that may not have read its latest news
-    undelivered_notes: int
-    memos: dict[str, str]
-    traffic: Traffic | None = None  # None when read from a stopped store's file
-    doubts: Doubts = Doubts()
-    full: str = ""  # of what, if it takes no more reservations
-    copy: CopyState | None = None
 
 
 class ReadStock(Value, frozen=True, tag="ReadStock"):
@@ -182,52 +140,6 @@ class TransferList(Value, frozen=True, tag="Transfers"):
 
 class ReadRef(Value, frozen=True, tag="ReadRef"):
     ref: Text
-
-
-class FindSale(Value, frozen=True, tag="FindSale"):
-    name: Name  # a counter sale's ref or an order's id, in any letter case
-
-
-class ReadRecentSales(Value, frozen=True, tag="ReadRecentSales"):
-    most: Annotated[int, Meta(ge=1, le=200)]
-
-
-class PastSale(Value, frozen=True):
-    name: str
-    at: float
-    sold: dict[str, int]
-    returns: list[tuple[str, dict[str, int]]]  # each with its ref
-    reservation: Reservation | None = None  # None for a counter sale
-    draws: Draws = {}  # by the keys of `sold`
-
-    def returnable(self, but_for_ref: str | None = None) -> dict[str, int]:
-        return less(self.sold, total(*[each for ref, each in self.returns if ref != but_for_ref]))
-
-
-class PastSales(Value, frozen=True, tag="PastSales"):
-    sales: list[PastSale]
-    more: bool = False  # the store has yet to index some orders: ask again
-
-
-class ReadSales(Value, frozen=True, tag="ReadSales"):
-    """Sums a stretch of the ledger for each period between two `edges`."""
-
-    edges: Annotated[list[float], Meta(min_length=2, max_length=MAX_PERIODS + 1)]
-    after: Number = 0  # the `through` of the page before
-    by_shelf: bool = False  # a variant counts as its parent, and the untracked not at all
-
-
-class PeriodSales(Value, frozen=True):
-    counter: dict[str, int]
-    web: dict[str, int]
-    returned: dict[str, int]  # at this store, wherever they were sold
-
-
-class SalesPage(Value, frozen=True, tag="SalesPage"):
-    periods: dict[int, PeriodSales]
-    through: int
-    more: bool
-    opened_at: float  # when the ledger began
 
 
 # Writes

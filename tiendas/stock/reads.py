@@ -12,6 +12,8 @@ from tiendas.protocol import commands
 from tiendas.protocol.commands import StockRow
 from tiendas.protocol.messages import Feed, ReadFeed
 from tiendas.protocol.products import CatalogueQuestion, ReadRenames
+from tiendas.protocol.sales import FindSale, ReadRecentSales, ReadSales
+from tiendas.protocol.status import Doubts, ReadStatus, StoreStatus
 from tiendas.stock.ledger import Ledger
 from tiendas.stock.locks import Locks
 from tiendas.stock.reservations import Reservations, meant_by
@@ -37,7 +39,7 @@ class Reader:
 
     def read(self, question: commands.Read) -> commands.Outcome:
         match question:
-            case commands.ReadStatus():
+            case ReadStatus():
                 return self._status()
             case commands.ReadStock():
                 return self.stock(question)
@@ -50,11 +52,11 @@ class Reader:
                 outcome = receipt.outcome if receipt else None
                 adjusted = outcome if isinstance(outcome, commands.Adjusted) else None
                 return commands.RefUse(receipt is not None, adjusted)
-            case commands.FindSale():
+            case FindSale():
                 return self.sales.find(question.name)
-            case commands.ReadRecentSales():
+            case ReadRecentSales():
                 return self.sales.recent(question.most)
-            case commands.ReadSales():
+            case ReadSales():
                 return self.sales.sums(question)
             case ReadRenames():
                 return self.catalogue.renames(question)
@@ -130,14 +132,14 @@ class Reader:
                     units[key] += max(0, it.lines[key] - arrived)
         return units
 
-    def _status(self) -> commands.StoreStatus:
+    def _status(self) -> StoreStatus:
         books = self._books
         unread = [
             channel
             for channel, binding in books.bindings.items()
             if binding.last_news > self._read_through.get(channel, 0)
         ]
-        return commands.StoreStatus(
+        return StoreStatus(
             at=self._ledger.now.utc,
             position=books.position,
             products=len(books.on_hand),
@@ -150,10 +152,10 @@ class Reader:
             doubts=self._doubts(),
         )
 
-    def _doubts(self) -> commands.Doubts:
+    def _doubts(self) -> Doubts:
         books = self._books
         if not books.ever_frozen:
-            return commands.Doubts()
+            return Doubts()
         lost = {(it.target, *it.lines.items()): it.id for it in books.relearnt.values()}
         again = [books.transfers.get(name) for name in sorted(books.sent_in_doubt)]
         doubled = {
@@ -161,7 +163,7 @@ class Reader:
             for it in again
             if it and it.source == self._store and not it.called_back
         }
-        return commands.Doubts(
+        return Doubts(
             uncounted=sum(map(books.is_uncounted, books.on_hand)) if books.awaits_counts else None,
             unknown=sum(each.status is Status.UNKNOWN for each in books.open.values()),
             doubled={new: old for new, old in doubled.items() if new != old},

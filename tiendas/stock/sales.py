@@ -7,8 +7,7 @@ from math import inf
 from tiendas.model import records
 from tiendas.model.records import Changed, Entry, Kept, Moved, Returned, Why
 from tiendas.model.values import Reservation, Token, as_products, tag_of, tally, total
-from tiendas.protocol import commands
-from tiendas.protocol.commands import PastSale, PeriodSales
+from tiendas.protocol.sales import PastSale, PastSales, PeriodSales, ReadSales, SalesPage
 from tiendas.stock.ledger import Ledger
 
 PAGES_A_STEP = 3  # of the ledger, so that no sale waits long
@@ -82,18 +81,18 @@ class SalesReader:
         """For a step with nothing else to do."""
         self._is_indexing = self.deadline < inf and not self._orders.advance()
 
-    def find(self, name: str) -> commands.PastSales:
+    def find(self, name: str) -> PastSales:
         if not self._orders.advance():
-            return commands.PastSales([], more=True)
+            return PastSales([], more=True)
         refs = dict.fromkeys((name, name.lower(), name.upper(), name.capitalize()))
         found = [sale for ref in refs if (sale := self.at_the_counter(ref))]
         for token in self._orders.tokens(name):
             found += self._orders_named(token, name.upper())
-        return commands.PastSales(found)
+        return PastSales(found)
 
-    def recent(self, most: int) -> commands.PastSales:
+    def recent(self, most: int) -> PastSales:
         refs = self._ledger.archive.recent_sales(most)
-        return commands.PastSales([sale for ref in refs if (sale := self.at_the_counter(ref))])
+        return PastSales([sale for ref in refs if (sale := self.at_the_counter(ref))])
 
     def at_the_counter(self, ref: str) -> PastSale | None:
         past = self._ledger.about(records.sale_subject(ref))
@@ -108,7 +107,7 @@ class SalesReader:
         draws = {each.product: each for each in it.draws.values() if each.shelf != each.product}
         return PastSale(it.order, at, as_products(it.handed, it.draws), _returns(past), it, draws)
 
-    def sums(self, question: commands.ReadSales) -> commands.SalesPage:
+    def sums(self, question: ReadSales) -> SalesPage:
         edges, ledger = question.edges, self._ledger
         through = question.after or ledger.position_before(edges[0])
         periods: dict[int, PeriodSales] = {}
@@ -121,7 +120,7 @@ class SalesReader:
                         periods[period] = PeriodSales({}, {}, {})
                     _add(periods[period], entry.record, question.by_shelf)
         more = through < self._books.position
-        return commands.SalesPage(periods, through, more, ledger.time_of(1))
+        return SalesPage(periods, through, more, ledger.time_of(1))
 
     def _orders_named(self, token: Token, name: str) -> list[PastSale]:
         past = self._ledger.about(records.token_subject(token))

@@ -24,6 +24,7 @@ from tiendas.protocol.messages import NoteTaken, OrderBatch, Query, Release, Rep
 from tiendas.protocol.peers import Peer
 from tiendas.protocol.products import EditProduct, LoadProducts
 from tiendas.protocol.recall import Recall, Recollection
+from tiendas.protocol.status import StoreStatus
 from tiendas.stock import offers
 from tiendas.stock.bookings import Bookings
 from tiendas.stock.books import Binding, Books
@@ -248,7 +249,7 @@ class Stockroom:
         action, ref = command.action, command.stamp.ref
         if isinstance(action, commands.Read):
             outcome = self.reader.read(action)
-            if isinstance(outcome, commands.StoreStatus):
+            if isinstance(outcome, StoreStatus):
                 outcome = replace(outcome, full=self.channels.full)
             return Answer(command.number, outcome)
         if isinstance(action, ReadCards):

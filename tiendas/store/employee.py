@@ -15,6 +15,7 @@ from tiendas.model.records import Remembered, Stamp
 from tiendas.protocol import commands
 from tiendas.protocol.commands import Answer, Command, Sale, SaleStatus
 from tiendas.protocol.products import OwnLimits, ReadLimits
+from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Request, Step
 from tiendas.store.actor import OnFailure, StoreActor
@@ -85,9 +86,9 @@ class Employee(StoreActor):
     def _start_file(self, again: bool) -> None:
         """A long file is read on another thread, so that no customer waits for it."""
         by = Stamp("employee")
-        status, own = self._do([(commands.ReadStatus(), by), (ReadLimits(), by)])
+        status, own = self._do([(ReadStatus(), by), (ReadLimits(), by)])
         assert isinstance(own.outcome, OwnLimits)
-        assert isinstance(status.outcome, commands.StoreStatus)
+        assert isinstance(status.outcome, StoreStatus)
         given = status.outcome.memos.get(self._stem), again, own.outcome.limits
         threading.Thread(target=self._read_file, args=given, name="pedidos", daemon=True).start()
 

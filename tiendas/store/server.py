@@ -18,6 +18,7 @@ from tiendas.protocol.commands import Answer, Command
 from tiendas.protocol.copies import CopyState
 from tiendas.protocol.mail import AskJobs
 from tiendas.protocol.peers import Peer, is_operator
+from tiendas.protocol.status import StoreStatus
 from tiendas.settings.config import Config
 from tiendas.stock.stockroom import Request, Step
 from tiendas.store.copied_stock import CopiedStock
@@ -161,7 +162,7 @@ class Server:
             self._housekeeping_at = 0.0
         self._copy = step.copy or self._copy
         for operator, answer in step.released:
-            if isinstance(answer.outcome, commands.StoreStatus):
+            if isinstance(answer.outcome, StoreStatus):
                 traffic = self._traffic.for_status(self._folder.warnings)
                 status = replace(answer.outcome, traffic=traffic, copy=step.copy)
                 answer = replace(answer, outcome=status)

@@ -3,10 +3,10 @@
 from collections import Counter
 
 from tiendas import __version__
-from tiendas.protocol.commands import Traffic
 from tiendas.protocol.copies import CopyState
 from tiendas.protocol.drops import Drop
 from tiendas.protocol.peers import is_ecommerce, is_store
+from tiendas.protocol.status import Traffic
 from tiendas.settings.config import Config
 from tiendas.settings.keys import key_digest
 from tiendas.store.log import Log

@@ -14,7 +14,7 @@ from tiendas.model.errors import NoAnswer, TiendasError
 from tiendas.monitor.ledger_reader import LedgerReader
 from tiendas.monitor.sampler import Vitals, rounds
 from tiendas.operator.chain import Chain
-from tiendas.protocol.commands import ReadStatus, StoreStatus
+from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.serving.log import log
 from tiendas.settings.config import Config
 from tiendas.settings.network import Network

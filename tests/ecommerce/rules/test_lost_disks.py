@@ -8,16 +8,9 @@ from tests.scene import Scene
 from tiendas.model.errors import Refused
 from tiendas.model.records import Note, Shipment
 from tiendas.model.values import Status, Transfer
-from tiendas.protocol.commands import (
-    Count,
-    Deliver,
-    Pickup,
-    ReadStatus,
-    ReceiveTransfer,
-    SendTransfer,
-    Vouch,
-)
+from tiendas.protocol.commands import Count, Deliver, Pickup, ReceiveTransfer, SendTransfer, Vouch
 from tiendas.protocol.messages import Claim, Keep, Want
+from tiendas.protocol.status import ReadStatus
 
 LATER = {"wish": Status.RESERVED, "hold_s": 3600}
 

@@ -16,8 +16,9 @@ from tiendas.operator.admin import backups, sharing
 from tiendas.operator.chain import Chain
 from tiendas.operator.losses import doubts
 from tiendas.operator.status import copy_trouble
-from tiendas.protocol.commands import Probe, StoreStatus, Traffic
+from tiendas.protocol.commands import Probe
 from tiendas.protocol.drops import Drop
+from tiendas.protocol.status import StoreStatus, Traffic
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import key_digest, read_keys
 from tiendas.settings.network_cards import network_clashes

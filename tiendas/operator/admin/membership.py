@@ -15,7 +15,8 @@ from tiendas.operator.admin import sharing
 from tiendas.operator.admin.backups import database_files, set_aside
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import answering, lagging, reconcile_commands
-from tiendas.protocol.commands import Done, ReadStatus, ReadTransfers, StoreStatus, TransferList
+from tiendas.protocol.commands import Done, ReadTransfers, TransferList
+from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.settings.config import Config
 from tiendas.settings.network import Store, network_from
 from tiendas.settings.network_cards import bodies_of, ids_in

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from tiendas.model.errors import Refused
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import answering, lagging
-from tiendas.protocol.commands import Traffic
+from tiendas.protocol.status import Traffic
 from tiendas.settings.config import Config, KeyKind
 from tiendas.settings.keys import digests_ever, key_digest, new_key, read_key_file, write_keys
 from tiendas.settings.network_file import changing

@@ -10,7 +10,7 @@ from tiendas.model.errors import NoAnswer, TiendasError
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import answering
 from tiendas.protocol.cards import CardPage, GiveCards, ReadCards, bundle, unbundle
-from tiendas.protocol.commands import StoreStatus
+from tiendas.protocol.status import StoreStatus
 from tiendas.settings.config import Config
 from tiendas.settings.network_file import NetworkFile, changing
 from tiendas.settings.users_file import UsersFile

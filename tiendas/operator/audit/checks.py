@@ -14,7 +14,7 @@ from tiendas.operator.audit.replay import MAX_FAULTS, Replay, Units
 from tiendas.operator.chain import Chain
 from tiendas.operator.losses import doubts
 from tiendas.operator.status import copy_trouble
-from tiendas.protocol.commands import ReadStatus, StoreStatus
+from tiendas.protocol.status import ReadStatus, StoreStatus
 
 
 class Totals(Struct, frozen=True):
