@@ -40,7 +40,7 @@ from tiendas.model.handling import clean_link, clean_text
 from tiendas.model.ids import clean_id, product_key
 from tiendas.model.limits import MAX_ORDER_LINES
 from tiendas.model.lines import Typed, check_basket
-from tiendas.model.products import Found, Listing, clean_words
+from tiendas.model.products import Found, Listing
 from tiendas.model.values import Status
 from tiendas.protocol.products import PAGE_LISTINGS
 
@@ -143,7 +143,9 @@ def products(names: Iterable[str]) -> RunProcedure[dict[str, Listing]]:
 
 def search(words: str, limit: int) -> RunProcedure[Found]:
     _check_page(0, limit, PAGE_LISTINGS, "products")
-    return RunProcedure(partial(product_lookup.search, words=clean_words(words), most=limit))
+    return RunProcedure(
+        partial(product_lookup.search, words=clean_text(words, "search"), most=limit)
+    )
 
 
 def stock_page(after: int, limit: int, wait: Duration) -> ReadView:

@@ -97,7 +97,7 @@ class Rebuilder:
 
     def _add_if_new(self, store: int, reply: Reply, kept: Kept, at: float) -> list[int]:
         """Adds the whole orders that the journal lacks. Returns the places of the others."""
-        places = kept.places or list(range(len(kept.ids)))
+        places = list(kept.all_places)
         if kept.plan or kept.sequence > 1:
             return places
         known = self._journal.find(kept.ids)

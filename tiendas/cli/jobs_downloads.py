@@ -1,6 +1,5 @@
 """Fetching a run's files from its stores."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from tiendas.cli.options import end_if_silent
@@ -8,6 +7,7 @@ from tiendas.jobs.client import Jobs
 from tiendas.jobs.define.context import inside
 from tiendas.jobs.model.records import RunState
 from tiendas.model.errors import BadInput, NoAnswer, Refused
+from tiendas.system.files import replacing
 from tiendas.system.output import Output
 
 
@@ -22,7 +22,8 @@ def fetch_files(jobs: Jobs, state: RunState, folder: Path, out: Output) -> None:
             try:
                 path = inside(folder / state.run.id / step / str(it.store), file.name)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                _save(jobs.read_file(it.store, file), path)
+                with replacing(path) as saved:
+                    saved.writelines(jobs.read_file(it.store, file))
             except NoAnswer:
                 silent.add(it.store)
             except (Refused, BadInput) as refusal:
@@ -32,14 +33,3 @@ def fetch_files(jobs: Jobs, state: RunState, folder: Path, out: Output) -> None:
     if refusals:
         raise Refused("; ".join(refusals))
     end_if_silent(jobs.chain, sorted(silent))
-
-
-def _save(pieces: Iterable[bytes], path: Path) -> None:
-    """Whole or not at all."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(pieces)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ import typer
 
 from tiendas.model.errors import Refused
 from tiendas.model.ids import printable
+from tiendas.model.lines import and_more
 
 if TYPE_CHECKING:
     from tiendas.operator.chain import Chain
@@ -52,6 +53,6 @@ def confirm(question: str) -> None:
 
 
 def now_short(orders: list[str]) -> str:
-    more = f" and {len(orders) - LISTED:,} more" if len(orders) > LISTED else ""
+    more = and_more(len(orders), LISTED)
     names = ", ".join(orders[:LISTED])
     return f" Orders now short, whose web shop is told: {names}{more}." if orders else ""

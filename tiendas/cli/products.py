@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tiendas.cli.options import connect, repeated
+from tiendas.cli.options import LISTED, connect, repeated
 from tiendas.model.errors import BadInput
+from tiendas.model.lines import and_more
 from tiendas.system.commands import (
     DEFAULT_CONFIG,
     AsJson,
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from tiendas.model.products import Listing
     from tiendas.operator.products import LoadedProducts
 
-LISTED = 20
 HEADINGS = (
     *("product", "name", "barcodes", "former_ids", "unit", "max_quantity", "parent"),
     *("discontinued", "untracked"),
@@ -149,7 +149,7 @@ def products(
 
 
 def say_new(new: list[str]) -> str:
-    more = f" and {len(new) - LISTED:,} more" if len(new) > LISTED else ""
+    more = and_more(len(new), LISTED)
     return f" New to the chain: {shown(new[:LISTED])}{more}." if new else ""
 
 

@@ -1,4 +1,4 @@
-"""Checks the texts that go with an order: its note, its link and its tracking number."""
+"""Checks the short texts that people type: a note, a link, a tracking number or a search."""
 
 import re
 

@@ -104,5 +104,9 @@ def in_full(lines: Mapping[str, object]) -> str:
 
 
 def in_words(lines: Mapping[str, int], most: int = 8) -> str:
-    rest = f" and {len(lines) - most:,} more" if len(lines) > most else ""
-    return in_full(dict(islice(lines.items(), most))) + rest
+    return in_full(dict(islice(lines.items(), most))) + and_more(len(lines), most)
+
+
+def and_more(count: int, listed: int) -> str:
+    """How a list that was cut short ends."""
+    return f" and {count - listed:,} more" if count > listed else ""

@@ -6,8 +6,7 @@ from typing import Annotated, TypeVar
 from msgspec import Meta, Struct
 
 from tiendas.model.errors import Facts, ReasonCode, Refused
-from tiendas.model.ids import clean_id
-from tiendas.model.limits import MAX_TEXT_CHARS, MAX_UNITS
+from tiendas.model.limits import MAX_UNITS
 from tiendas.model.values import Number, Product, Text, Value
 
 T = TypeVar("T")
@@ -93,12 +92,6 @@ def spellings(code: str) -> tuple[str, ...]:
     if len(code) == 13 and code.isdigit() and code[0] == "0":
         return code, code[1:]
     return (code,)
-
-
-def clean_words(words: str) -> str:
-    """Of a search. With none, every product matches."""
-    text = " ".join(words.split())
-    return text and clean_id(text, "search", MAX_TEXT_CHARS)
 
 
 def renamed(lines: dict[str, T], ids: dict[str, str]) -> dict[str, T]:

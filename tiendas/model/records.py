@@ -1,6 +1,6 @@
 """What a ledger is made of. These are stored, and also sent to whoever reads a ledger."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from tiendas.model.baskets import Baskets
@@ -144,9 +144,13 @@ class Kept(Value, frozen=True, tag="Kept"):
     floor: int = 0  # whatever is kept after this has a higher decision
     draws: Draws = {}
 
+    @property
+    def all_places(self) -> Sequence[int]:
+        return self.places or range(len(self.ids))
+
     def reservations(self, position: int, wanted: Iterable[int] | None = None) -> list[Reservation]:
         """Unpacks the orders at the `wanted` places, or all of them."""
-        places = self.places or range(len(self.ids))
+        places = self.all_places
         chosen = set(places if wanted is None else wanted)
         sold = self.status is Status.CONFIRMED
         return [

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tiendas.model.errors import BadInput
+from tiendas.model.handling import clean_text
 from tiendas.model.ids import clean_id, product_key
 from tiendas.model.limits import MAX_ORDER_LINES, MAX_PRODUCT_CHARS, MAX_TEXT_CHARS
 from tiendas.model.lines import check_units
@@ -17,7 +18,6 @@ from tiendas.model.products import (
     Found,
     Listing,
     ProductEdit,
-    clean_words,
 )
 from tiendas.model.records import Stamp
 from tiendas.model.values import Draws, as_products
@@ -106,7 +106,7 @@ def search(
     store = any_store(chain, to_read=True) if store is None else store
     end = None if size is None else start + size
     most = end if end and end <= messages.PAGE_LISTINGS else None
-    question, pages = messages.FindProducts(clean_words(words), 0, most), []
+    question, pages = messages.FindProducts(clean_text(words, "search"), 0, most), []
     while True:
         pages.append(page := chain.read(store, question, messages.Matches))
         if page.next is None:

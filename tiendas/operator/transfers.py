@@ -99,12 +99,12 @@ def cancel_transfer(
     outcome, replayed = chain.write(
         store, commands.CallBack(name), by, commands.TransferList, shown
     )
-    (asked,), question = outcome.transfers, commands.ReadTransfers(name)
+    (asked,) = outcome.transfers
     with suppress(TiendasError):  # otherwise the two stores settle it when they next meet
         tell(chain, asked.target, asked, by)
-        for theirs in chain.read(asked.target, question, commands.TransferList).transfers:
+        for theirs in _as_known_at(chain, asked.target, name):
             tell(chain, store, theirs, by)
-    (it,) = chain.read(store, question, commands.TransferList).transfers
+    (it,) = _as_known_at(chain, store, name)
     if not it.in_transit and not it.cancelled:
         raise Refused(
             f"{chain.title(it.target)} has received or closed transfer {name} already",
@@ -123,6 +123,11 @@ def open_transfers(chain: Chain, stores: list[int]) -> list[Consignment]:
 
 def open_at(chain: Chain, store: int) -> list[Transfer]:
     return chain.read(store, commands.ReadTransfers(), commands.TransferList).transfers
+
+
+def _as_known_at(chain: Chain, store: int, name: str) -> list[Transfer]:
+    """That transfer in any state, or nothing."""
+    return chain.read(store, commands.ReadTransfers(name), commands.TransferList).transfers
 
 
 def best_known(copies: dict[int, list[Transfer]]) -> list[Transfer]:
@@ -191,10 +196,8 @@ def _act(
 
 def _denying_sender(chain: Chain, store: int, name: str) -> int | None:
     """A sender that hears of a transfer it never sent takes that for a loss, and leaves the web."""
-    source, question = transfer_source(name, store), commands.ReadTransfers(name)
-    if source is None or any(
-        chain.read(each, question, commands.TransferList).transfers for each in (store, source)
-    ):
+    source = transfer_source(name, store)
+    if source is None or any(_as_known_at(chain, each, name) for each in (store, source)):
         return None
     doubts = chain.read(source, ReadStatus(), StoreStatus).doubts
     return source if doubts.uncounted is None else None
@@ -204,10 +207,9 @@ def ask_the_sender(chain: Chain, store: int, name: str, by: Stamp) -> None:
     """Fetches what the receiver lacks: the transfer's lines, and the names of new products."""
     if (source := transfer_source(name, store)) is None:
         return
-    question = commands.ReadTransfers(name)
-    copies = chain.read(store, question, commands.TransferList).transfers
+    copies = _as_known_at(chain, store, name)
     if not copies or not copies[0].lines:
-        copies = chain.read(source, question, commands.TransferList).transfers
+        copies = _as_known_at(chain, source, name)
         if not copies:
             return
         tell(chain, store, copies[0], by)

@@ -68,7 +68,7 @@ class Hearsay:
         """A batch that was sold at once goes back as the one entry that it was."""
         if sale.token[0] in self._books.whole_boots:
             return {}
-        places = sale.places or list(range(len(sale.ids)))
+        places = list(sale.all_places)
         if known := self._ledger.places_kept(sale.token):
             new = [index for index, place in enumerate(places) if place not in known]
             ids, baskets = pick(sale.ids, new), sale.baskets.pick(new)

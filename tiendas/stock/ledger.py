@@ -146,7 +146,7 @@ class Ledger:
         places: set[int] = set()
         for entry in self.about(token_subject(token)):
             if isinstance(record := entry.record, Kept):
-                places.update(record.places or range(len(record.ids)))
+                places.update(record.all_places)
             elif isinstance(record, Changed):
                 places.update(each.place for each in record.reservations)
         return places

@@ -106,7 +106,7 @@ class Reservations:
     def keep(self, stamp: Stamp, kept: Kept) -> None:
         self._ledger.write(stamp, kept)
         if kept.status is not Status.CONFIRMED:
-            for place in kept.places or range(len(kept.ids)):
+            for place in kept.all_places:
                 self._index(None, self._books.open[kept.token, place])
 
     def change(self, stamp: Stamp, changed: Iterable[Reservation]) -> list[Reservation]:

@@ -127,7 +127,7 @@ class SalesReader:
         places: set[int] = set()
         for entry in past:
             if isinstance(record := entry.record, Kept):
-                listed = zip(record.places or range(len(record.ids)), record.ids, strict=True)
+                listed = zip(record.all_places, record.ids, strict=True)
                 places.update(place for place, order in listed if order.upper() == name)
             elif isinstance(record, Changed):
                 places.update(it.place for it in record.reservations if it.order.upper() == name)

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from tiendas.model.errors import BadInput, StorageError
 
@@ -47,6 +48,22 @@ def file_version(path: Path) -> FileVersion:
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to fill, which takes that path's place only once it is whole and on disk."""
+    draft = path.with_name(f".tiendas-{os.urandom(8).hex()}.part")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode & 0o777)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_private(path: Path, text: str | bytes, *, replace: bool, mode: int = 0o600) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tiendas.model.errors import BadInput
+from tiendas.system.files import replacing
 from tiendas.tables.cells import guard
 
 Cell = str | int | float | bool | None
@@ -40,15 +41,9 @@ def check_ending(path: Path) -> None:
 def write_table(path: Path, headings: Sequence[str], rows: Rows) -> None:
     """Write a table in the format of the path's ending. An older file stays if this fails."""
     check_ending(path)
-    draft = path.with_name(f".tiendas-{os.urandom(8).hex()}.part")
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode & 0o777)
+        with replacing(path) as file:
             _WRITERS[path.suffix.lower()](file, headings, rows)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
     except _TooLarge as error:
         raise BadInput(f"{path}: {error} at most; write this table as .csv") from None
     except OSError as error:
@@ -56,8 +51,6 @@ def write_table(path: Path, headings: Sequence[str], rows: Rows) -> None:
             f"{path} could not be written ({error.strerror or error}); "
             "check the disk and the folder, or choose another path"
         ) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write_delimited(delimiter: str, file: BinaryIO, headings: Sequence[str], rows: Rows) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 
 from tiendas.model.errors import ReasonCode, TiendasError
+from tiendas.model.lines import and_more
 
 LINES_LISTED = 8
 
@@ -93,5 +94,4 @@ def for_clerks(error: TiendasError, store_name: Callable[[int], str]) -> str:
 def _listed(lines: Mapping[str, int]) -> str:
     first = islice(lines.items(), LINES_LISTED)
     text = "; ".join(f"{units:,} \N{MULTIPLICATION SIGN} {name}" for name, units in first)
-    rest = f" and {len(lines) - LINES_LISTED:,} more" if len(lines) > LINES_LISTED else ""
-    return (text or "nothing") + rest
+    return (text or "nothing") + and_more(len(lines), LINES_LISTED)

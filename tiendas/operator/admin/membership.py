@@ -15,7 +15,8 @@ from tiendas.operator.admin import sharing
 from tiendas.operator.admin.backups import database_files, set_aside
 from tiendas.operator.chain import Chain
 from tiendas.operator.status import answering, lagging, reconcile_commands
-from tiendas.protocol.commands import Done, ReadTransfers, TransferList
+from tiendas.operator.transfers import open_at
+from tiendas.protocol.commands import Done
 from tiendas.protocol.status import ReadStatus, StoreStatus
 from tiendas.settings.config import Config
 from tiendas.settings.network import Store, network_from
@@ -131,7 +132,7 @@ def _loose_ends(chain: Chain, store: int, statuses: dict[int, StoreStatus]) -> I
 
 
 def _transfers_with(chain: Chain, asked: int, store: int) -> list[Transfer]:
-    found = chain.read(asked, ReadTransfers(), TransferList).transfers
+    found = open_at(chain, asked)
     return [each for each in found if store in (each.source, each.target)]
 
 

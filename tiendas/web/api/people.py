@@ -7,7 +7,7 @@ from litestar import Router
 from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
-from tiendas.model.errors import BadInput, Refused
+from tiendas.model.errors import BadInput
 from tiendas.model.values import Name
 from tiendas.operator.admin.people import People
 from tiendas.serving.log import log
@@ -15,7 +15,7 @@ from tiendas.settings.credentials import hash_password, new_password
 from tiendas.settings.grants import ADMIN, KINDS
 from tiendas.settings.users import Directory, User, clean_name
 from tiendas.web.api.bodies import Missing
-from tiendas.web.api.routing import TheCaller, api_get, api_post, revision_of
+from tiendas.web.api.routing import TheCaller, api_get, api_post, revision_of, stale_edit
 from tiendas.web.console import Caller, Console, TheConsole
 
 Words = Annotated[list[Name], Meta(max_length=5_000)]
@@ -162,8 +162,7 @@ def _change(
 
 def _check_revision(data: NamedBody, record: User | set[str] | None) -> None:
     if data.revision != (None if record is None else revision_of(record)):
-        why = "has changed meanwhile: look again" if data.revision else "exists already"
-        raise Refused(f"nothing was saved, as {data.name} {why}")
+        raise stale_edit(data.name, data.revision)
 
 
 def _keep_own_right(

@@ -6,11 +6,11 @@ from litestar import Router
 from litestar.exceptions import HTTPException
 from litestar.params import JSONBody, QueryParameter
 
-from tiendas.model.errors import Refused
 from tiendas.model.ids import product_key
 from tiendas.model.limits import MAX_ID_CHARS
 from tiendas.model.products import ProductEdit
 from tiendas.operator import products
+from tiendas.operator.uploads import is_used
 from tiendas.protocol import commands
 from tiendas.protocol.commands import StockRow
 from tiendas.settings.grants import COUNTER, STOCKROOM, VIEW
@@ -24,6 +24,7 @@ from tiendas.web.api.routing import (
     api_post,
     at_store,
     revision_of,
+    stale_edit,
     store_view,
 )
 from tiendas.web.console import Caller, Console, TheConsole
@@ -97,9 +98,8 @@ def save_product(
     with at.writing(STOCKROOM, data) as (chain, by):
         old = products.look_up(chain, [data.product], at.store).get(product_key(data.product))
         is_stale = data.revision != (old and revision_of(old))
-        if is_stale and not chain.read(at.store, commands.ReadRef(by.ref), commands.RefUse).used:
-            why = "has changed meanwhile: look again" if data.revision else "exists already"
-            raise Refused(f"nothing was saved, as {(old and old.name) or data.product} {why}")
+        if is_stale and not is_used(chain, at.store, by.ref):
+            raise stale_edit((old and old.name) or data.product, data.revision)
         return products.edit(chain, edit, by, at.store)
 
 

@@ -107,6 +107,12 @@ def revision_of(record: object) -> str:
     return blake2s(msgspec.json.encode(record, order="sorted"), digest_size=8).hexdigest()
 
 
+def stale_edit(name: str, revision: str | None) -> Refused:
+    """For a write that was made from another revision than the present one."""
+    why = "has changed meanwhile: look again" if revision else "exists already"
+    return Refused(f"nothing was saved, as {name} {why}")
+
+
 def store_view(vitals: Vitals, caller: Caller) -> bodies.StoreView:
     store, summary = vitals.store, vitals.summary
     grants = [grant for grant in KINDS if caller.has([grant], store.id)]

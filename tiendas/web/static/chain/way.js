@@ -1,7 +1,7 @@
 // An order's way: how it stands now, the stores that it came through, and what became of it.
 
 import { get } from "../shared/api.js";
-import { deadline, find, html, inWords, moment, number, pill } from "../shared/dom.js";
+import { deadline, find, html, inWords, moment, number, pill, unitsIn } from "../shared/dom.js";
 import { nameOf } from "../shared/stores.js";
 import { View } from "../shared/view.js";
 
@@ -15,7 +15,6 @@ const UNFILLED = {
 
 const section = find("#way");
 const form = find("form", section);
-const unitsIn = (lines) => Object.values(lines).reduce((sum, units) => sum + units, 0);
 
 function standing(part) {
   const [gone, left] = [unitsIn(part.handed), unitsIn(part.remaining)];

@@ -101,6 +101,7 @@ export const deadline = (at) => new Date(at).toLocaleString(undefined, { day: "n
 
 /** A product's id may be `__proto__` or `constructor`. */
 export const entryIn = (object, product, otherwise = 0) => (Object.hasOwn(object, product) ? object[product] : otherwise);
+export const unitsIn = (lines) => Object.values(lines).reduce((sum, units) => sum + units, 0);
 export const nameIn = (names, product) => entryIn(names, product, product);
 export const code = (text) => html("span", { class: "code" }, text);
 

@@ -3,12 +3,10 @@
 import { get } from "../shared/api.js";
 import { Basket } from "../shared/basket.js";
 import { Cards, card, chosenIn, row } from "../shared/cards.js";
-import { code, find, html, number, offer, tell } from "../shared/dom.js";
+import { code, find, html, number, offer, tell, unitsIn } from "../shared/dom.js";
 import { available } from "../shared/remarks.js";
 import { stepper } from "../shared/scanner.js";
 import { asChoices, nameOf, stores } from "../shared/stores.js";
-
-const unitsIn = (lines) => Object.values(lines).reduce((sum, units) => sum + units, 0);
 
 export function arrived({ transfer, in_transit, lost }) {
   const [coming, gone] = [unitsIn(in_transit), unitsIn(lost)];
