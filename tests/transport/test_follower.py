@@ -1,7 +1,8 @@
 """Both ends of following a store, with a wire that the test controls."""
 
 from tiendas.model.values import Mark
-from tiendas.protocol.following import HEARTBEAT_S, LEASE_S, CopyPage, Pulse
+from tiendas.protocol.following import HEARTBEAT_S, LEASE_S, CopyPage
+from tiendas.protocol.levels import WebLevels
 from tiendas.stock.followers import LONG_PAGES_IN_FLIGHT, Followers, Portion, Source
 from tiendas.transport.follower import GAP_S, Follower
 
@@ -17,8 +18,8 @@ class Numbers(Source):
 
 
 def following(last):
-    store, follower = Followers(), Follower(Pulse(), (0,), 7)
-    store.sources[Pulse] = Numbers(last)
+    store, follower = Followers(), Follower(WebLevels(), (0,), 7)
+    store.sources[WebLevels] = Numbers(last)
     store.take(1, follower.due(0), 0)
     return store, follower
 

@@ -14,10 +14,6 @@ LEASE_S = 10.0  # a follower that is silent for this long is forgotten
 Cursor = Annotated[tuple[Number, ...], Meta(max_length=8)]
 
 
-class Pulse(Value, frozen=True, tag="Pulse"):
-    """A topic with no pages: only the store's position, each second."""
-
-
 class EventsOf(Value, frozen=True, tag="EventsOf"):
     """Word that a channel has news, which only its journal may then read."""
 
@@ -44,7 +40,7 @@ class Parted(Value, frozen=True, tag="Parted"):
     doubted_era: Number  # the store knows that it has lost part of the eras before this one
 
 
-OpenTopic = Pulse | WebLevels | EventsOf  # those that an ecommerce may follow
+OpenTopic = WebLevels | EventsOf  # those that an ecommerce may follow
 Topic = OpenTopic | LedgerOf
 Page = LevelsPart | NewEvents | CopyPage | Parted
 

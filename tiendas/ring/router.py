@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tiendas.model.baskets import BYTES_A_LINE
 from tiendas.model.values import LIVE
-from tiendas.protocol.cards import CompareCards, DifferingCards, ReadCards
+from tiendas.protocol.cards import CompareCards, DifferingCards
 from tiendas.protocol.mail import Mail
 from tiendas.protocol.messages import Keep, Offer, OrderBatch, Origin, Query, ReadFeed
 from tiendas.protocol.peers import Address, Datagram, Peer, is_operator
@@ -27,8 +27,6 @@ PAGES_A_STEP = 2
 RESERVATIONS_A_STEP = 2_000
 MAX_DELEGATED_BYTES = 2**20  # waiting to go to one store
 MAX_MAIL_BACKLOG_BYTES = 2**18  # so that jobs never crowd orders off a link
-
-_PAGE_READS = (ReadCards, ReadFeed)
 
 
 class Router:

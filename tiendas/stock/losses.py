@@ -41,8 +41,8 @@ class Losses:
 
     def ended_at(self, loss: Loss) -> float:
         """The time of the last entry before what is missing, or 0 if that is not known."""
-        last = self._ledger.archive.page(loss.through - 1).entries if loss.through else []
-        return self._books.timeline.read(loss.through, last[0].at) if last else 0.0
+        at = self._ledger.archive.time_of(loss.through)
+        return 0.0 if at is None else self._books.timeline.read(loss.through, at)
 
     def in_use_since(self, utc: float) -> list[str]:
         read, utc = self._books.timeline.read, max(utc, 0.0)

@@ -23,7 +23,7 @@ from tiendas.stock.reservations import Reservations
 MAX_COUNT_AGE_S = 31 * 24 * 3600
 MAX_ON_HAND = 1000 * MAX_UNITS
 # A line past both of these must be confirmed. The shortest barcodes have more digits.
-USUAL_UNITS = 1_000_000  # a tonne, in grams. The shortest barcodes have eight digits
+USUAL_UNITS = 1_000_000  # a tonne, in grams
 USUAL_GROWTH = 100  # times the most that the store has held of any product
 
 

@@ -110,8 +110,8 @@ class Stockroom:
         """Records that the ledger, as this boot found it, may lack its end or another branch."""
         self._keep_time(now)
         through = self._opened_on
-        last = self._ledger.archive.page(through.position - 1).entries if through.position else []
-        self._ledger.write(THE_STORE, CameBack(complete, era, through, last[0].at if last else 0.0))
+        through_at = self._ledger.archive.time_of(through.position) or 0.0
+        self._ledger.write(THE_STORE, CameBack(complete, era, through, through_at))
         self._losses.record(complete=complete, forked=not self._is_starting)
 
     def _keep_time(self, now: Now) -> None:
