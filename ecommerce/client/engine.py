@@ -18,6 +18,7 @@ from ecommerce.journal.journal import Journal
 from ecommerce.journal.sql import Sql
 from ecommerce.journal.sqlite import FORMAT
 from ecommerce.rules.requests import (
+    AmendOrder,
     Asked,
     ChangeOrders,
     LookUpOrders,
@@ -61,7 +62,7 @@ def _patience_s(request: TrackerRequest[Any]) -> float:
     match request:
         case PlaceOrders():
             return request.terms.timeout_s
-        case ChangeOrders() | LookUpOrders():
+        case AmendOrder() | ChangeOrders() | LookUpOrders():
             return request.timeout_s
     return PROCEDURE_S
 

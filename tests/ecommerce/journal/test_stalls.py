@@ -7,6 +7,8 @@ import apsw
 import pytest
 
 from ecommerce import AsyncClient, Client, Order, StorageError
+from ecommerce.client.engine import _patience_s
+from ecommerce.rules.requests import AmendOrder
 from tests.api_server import serving
 from tests.postgres import postgres
 from tests.support import wait_for
@@ -37,6 +39,10 @@ def test_a_process_that_holds_the_lock_is_named_in_every_way_of_calling(web_shop
         stopped.execute("ROLLBACK")
     assert {result.status for result in client.place_many(orders)} == {"confirmed"}
     assert web_shop.on_hand(product)[0] == 5
+
+
+def test_an_amendment_waits_for_a_hung_journal_as_long_as_its_timeout():
+    assert _patience_s(AmendOrder("W1", {"A": 1}, timeout_s=1.5)) == 1.5
 
 
 def test_a_standby_is_passed_over_and_a_missing_one_fails_calls_and_health(web_shop):
