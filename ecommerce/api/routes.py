@@ -40,6 +40,7 @@ from ecommerce.model import EventPage, LevelPage, OrderPage, Result
 from tiendas.model.limits import MAX_ID_CHARS, MAX_ORDER_LINES
 from tiendas.model.products import Found
 from tiendas.model.values import Status
+from tiendas.protocol.products import PAGE_LISTINGS
 
 ORDER = "/orders/{id:str}"
 
@@ -72,6 +73,9 @@ Wait = Annotated[
 ]
 OrdersAPage = Annotated[
     int, QueryParameter(ge=1, le=ORDERS_A_PAGE, description="The most orders to return.")
+]
+MatchesAPage = Annotated[
+    int, QueryParameter(ge=1, le=PAGE_LISTINGS, description="The most products to return.")
 ]
 Words = Annotated[str, QueryParameter(description="Parts of a name, an id or a barcode.")]
 OnlyStatus = Annotated[Status | None, QueryParameter(description="Only orders in this status.")]
@@ -216,7 +220,7 @@ def _looking(shop: ShopOperations) -> list[HTTPRouteHandler]:
         summary="Search the catalogue. An exact id or barcode comes first.",
         responses=failing(503),
     )
-    async def products(search: Words = "", limit: PageSize = MATCHES_A_PAGE) -> Found:
+    async def products(search: Words = "", limit: MatchesAPage = MATCHES_A_PAGE) -> Found:
         return await shop.search(search, limit)
 
     @get("/stores", summary="The ring, and which stores take orders.", responses=failing(503))

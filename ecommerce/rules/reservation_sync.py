@@ -71,9 +71,7 @@ class ReservationSync:
         self._journal = context.journal
         self._health = health
         self.keeping_lines = 0
-        self.reopened: list[
-            tuple[str, Waiter]
-        ] = []  # undecided again, for the offer_search to take
+        self.reopened: list[tuple[str, Waiter]] = []  # undecided again, to be searched for
         self._keeping: set[int] = set()
         self._watches: dict[str, _Watch] = {}
         self._to_review: dict[str, None] = {}
